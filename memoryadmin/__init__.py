@@ -1,0 +1,1 @@
+"""Provenance, review, retention and deletion for the memory of AI agents."""

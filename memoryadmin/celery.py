@@ -1,0 +1,49 @@
+"""The Celery application. Every job is a database row first, so a lost message only delays it."""
+
+import os
+
+from celery import Celery
+from django.conf import settings
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryadmin.settings")
+
+SWEEPS = ["provenance.analyse", "retention.expire", "privacy.advance"]
+
+app = Celery("memoryadmin")
+app.conf.update(
+    beat_schedule={
+        name: {"task": name, "schedule": settings.SWEEP_SECONDS, "options": {"expires": 60}}
+        for name in SWEEPS
+    },
+    beat_scheduler="celery.beat:Scheduler",
+    broker_connection_retry_on_startup=True,
+    task_acks_late=True,
+    task_ignore_result=True,
+    task_publish_retry=False,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    worker_prefetch_multiplier=1,
+)
+
+if settings.BROKER_URL:
+    app.conf.update(
+        broker_url=settings.BROKER_URL,
+        # A request that rings must not wait for a broker that is down.
+        broker_transport_options={"socket_connect_timeout": 1, "max_retries": 0},
+    )
+else:
+    queue = settings.HOME / "broker"
+    queue.mkdir(exist_ok=True)
+    app.conf.update(
+        broker_url="filesystem://localhost",
+        broker_transport="memoryadmin.server.broker:Transport",
+        broker_transport_options={
+            "data_folder_in": queue,
+            "data_folder_out": queue,
+            "control_folder": queue / "control",
+            "polling_interval": 0.1,
+        },
+    )
+
+app.set_default()
+app.autodiscover_tasks()

@@ -1,0 +1,50 @@
+"""The REST API's conventions for bodies and lists."""
+
+from collections.abc import Mapping
+from typing import IO, Any
+
+import orjson
+from django.conf import settings
+from rest_framework.exceptions import APIException, ParseError
+from rest_framework.pagination import CursorPagination
+from rest_framework.parsers import JSONParser
+
+MAX_NESTING = 100
+
+
+class TooLarge(APIException):
+    status_code = 413
+
+
+class BoundedJSONParser(JSONParser):
+    def parse(
+        self,
+        stream: IO[Any],
+        media_type: str | None = None,
+        parser_context: Mapping[str, Any] | None = None,
+    ) -> Any:
+        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        body = stream.read(limit + 1)
+        if len(body) > limit:
+            raise TooLarge(f"The body is larger than the limit of {limit // 2**20} MiB.")
+        try:
+            value = orjson.loads(body)
+        except orjson.JSONDecodeError as error:
+            raise ParseError(f"The body is not valid JSON: {error}") from None
+        if _nested_deeper(value, MAX_NESTING):
+            raise ParseError(f"The body is nested deeper than the limit of {MAX_NESTING} levels.")
+        return value
+
+
+def _nested_deeper(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    children = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_nested_deeper(child, levels - 1) for child in children)
+
+
+class Pages(CursorPagination):
+    ordering = "-pk"
+    page_size = 100
+    page_size_query_param = "limit"
+    max_page_size = 1000

@@ -1,0 +1,16 @@
+from typing import Any
+
+from django.db import OperationalError
+from rest_framework.response import Response
+from rest_framework.views import exception_handler
+
+from memoryadmin.core.errors import Refused
+
+
+def explain(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, Refused):
+        return Response({"detail": str(error)}, status=409)
+    if isinstance(error, OperationalError):
+        detail = "The database is busy or unavailable. Try again."
+        return Response({"detail": detail}, status=503, headers={"Retry-After": "1"})
+    return exception_handler(error, context)

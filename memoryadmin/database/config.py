@@ -1,0 +1,28 @@
+from pathlib import Path
+from typing import Any
+
+import dj_database_url
+
+SQLITE_OPTIONS = {
+    # A deferred transaction that reads and then writes fails at once when another writer is ahead.
+    "transaction_mode": "IMMEDIATE",
+    "timeout": 20,
+    "init_command": (
+        "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON;"
+        "PRAGMA cache_size=-16000; PRAGMA wal_autocheckpoint=10000"
+    ),
+}
+
+
+def database_config(url: str | None, home: Path) -> dict[str, Any]:
+    config: dict[str, Any] = {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": home / "memoryadmin.sqlite3",
+    }
+    if url:
+        if not url.startswith(("postgres://", "postgresql://", "sqlite://")):
+            raise SystemExit("DATABASE_URL must start with postgresql:// or sqlite://.")
+        config = dict(dj_database_url.parse(url))
+    if config["ENGINE"].endswith("sqlite3"):
+        config["OPTIONS"] = SQLITE_OPTIONS
+    return config | {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
