@@ -1,0 +1,60 @@
+"""How a route states who may use it. A test fails for any route that does not."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods
+
+from memoryadmin.accounts.actors import Actor
+from memoryadmin.accounts.models import Project, User
+from memoryadmin.accounts.roles import Permission
+
+View = Callable[..., HttpResponseBase]
+
+ANYONE = "anyone"
+SIGNED_IN = "signed in"
+
+
+class PageRequest(HttpRequest):
+    """What a view under `page` receives."""
+
+    user: User
+    project: Project
+    actor: Actor
+
+
+def stating(view: View, access: object) -> View:
+    vars(view)["access"] = access
+    return view
+
+
+def public(view: View) -> View:
+    return stating(view, ANYONE)
+
+
+def signed_in(view: View) -> View:
+    return stating(login_required(view), SIGNED_IN)
+
+
+def page(**permissions: Permission) -> Callable[[View], View]:
+    """A page of one project, with the permission that each method needs: `page(GET=…, POST=…)`."""
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: PageRequest, project: str, **kwargs: Any) -> HttpResponseBase:
+            # An outsider gets 404, which does not reveal that the project exists.
+            request.project = get_object_or_404(request.user.projects(), slug=project)
+            request.actor = Actor.of_user(request.user, request.project)
+            request.actor.require(permissions[str(request.method)])
+            return view(request, **kwargs)
+
+        only_stated_methods = require_http_methods(list(permissions))
+        return stating(never_cache(only_stated_methods(login_required(guarded))), permissions)
+
+    return decorate

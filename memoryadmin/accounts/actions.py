@@ -1,0 +1,111 @@
+"""Changes to projects, members and keys."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.text import slugify
+
+from memoryadmin.accounts.actors import Actor
+from memoryadmin.accounts.models import ApiKey, Invitation, Member, Project, User
+from memoryadmin.accounts.roles import KeyRole, Permission, Role
+from memoryadmin.accounts.tokens import new_token, token_digest
+from memoryadmin.audit import log as audit
+from memoryadmin.core.errors import Refused
+from memoryadmin.database.locks import writing
+
+INVITATION_LIFETIME = timedelta(days=7)
+
+
+@transaction.atomic
+def create_project(name: str, *, creator: User | None = None, is_demo: bool = False) -> Project:
+    slug = slugify(name, allow_unicode=True)
+    if not slug or max(len(name), len(slug)) > 80:
+        raise Refused("A project's name needs a letter or a digit, and at most 80 characters.")
+    if Project.objects.filter(slug=slug).exists():
+        raise Refused(f"There is already a project called “{slug}”.")
+    project = Project.objects.create(name=name, slug=slug, is_demo=is_demo)
+    actor = Actor.of_user(creator, project) if creator else Actor.server(project)
+    audit.record("project.created", actor)
+    return project
+
+
+@transaction.atomic
+def ensure_project(name: str, *, is_demo: bool = False) -> Project:
+    existing = Project.objects.filter(slug=slugify(name, allow_unicode=True)).first()
+    return existing or create_project(name, is_demo=is_demo)
+
+
+def create_key(
+    *, name: str, role: str, stores: Sequence[str] = (), token: str = "", actor: Actor
+) -> tuple[ApiKey, str]:
+    """The key and its token. Only a hash is stored, so the token cannot be shown again."""
+    actor.require(Permission.ADMINISTER)
+    if stores and role != KeyRole.AGENT:
+        raise Refused("Only an agent's key can be bound to stores.")
+    token = token or new_token(f"ma_{role}_")
+    with writing(actor.project_id):
+        key = actor.project.keys.create(
+            name=name, role=role, stores=list(stores), ending=token[-4:], digest=token_digest(token)
+        )
+        audit.record("key.created", actor, key=key.pk, role=KeyRole(role))
+    return key, token
+
+
+def revoke_key(key: ApiKey, *, actor: Actor) -> None:
+    actor.require(Permission.ADMINISTER)
+    with writing(actor.project_id):
+        if ApiKey.objects.filter(pk=key.pk, revoked_at=None).update(revoked_at=timezone.now()):
+            audit.record("key.revoked", actor, key=key.pk)
+
+
+def invite_member(*, email: str, role: str, actor: Actor) -> tuple[Invitation, str]:
+    actor.require(Permission.ADMINISTER)
+    email, token = email.lower(), new_token()
+    with writing(actor.project_id):
+        if actor.project.members.filter(user__email=email).exists():
+            raise Refused(f"{email} is already a member.")
+        actor.project.invitations.filter(email=email).delete()
+        invitation = actor.project.invitations.create(
+            email=email,
+            role=role,
+            digest=token_digest(token),
+            expires_at=timezone.now() + INVITATION_LIFETIME,
+        )
+        audit.record("member.invited", actor, invitation=invitation.pk, role=Role(role))
+    return invitation, token
+
+
+def withdraw_invitation(invitation: Invitation, *, actor: Actor) -> None:
+    actor.require(Permission.ADMINISTER)
+    with writing(actor.project_id):
+        audit.record("invitation.withdrawn", actor, invitation=invitation.pk)
+        invitation.delete()
+
+
+def accept_invitation(invitation: Invitation, *, user: User) -> None:
+    """`user` may be new, and is then saved."""
+    with writing(invitation.project_id):
+        deleted, _ = Invitation.objects.filter(pk=invitation.pk).delete()
+        if not deleted:
+            raise Refused("This invitation was already used or withdrawn.")
+        user.save()
+        invitation.project.members.get_or_create(user=user, defaults={"role": invitation.role})
+        actor = Actor.of_user(user, invitation.project)
+        audit.record("member.joined", actor, invitation=invitation.pk)
+
+
+def change_role(member: Member, *, role: str, actor: Actor) -> None:
+    actor.require(Permission.ADMINISTER)
+    with writing(actor.project_id):
+        member.role = role
+        member.save(update_fields=["role"])
+        audit.record("member.role_changed", actor, user=member.user_id, role=Role(role))
+
+
+def remove_member(member: Member, *, actor: Actor) -> None:
+    actor.require(Permission.ADMINISTER)
+    with writing(actor.project_id):
+        audit.record("member.removed", actor, user=member.user_id)
+        member.delete()

@@ -1,0 +1,131 @@
+from typing import Any
+
+from django.urls import reverse
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memoryadmin.accounts import actions
+from memoryadmin.accounts.api_access import ProjectAPIView
+from memoryadmin.accounts.models import ApiKey, Invitation, Member
+from memoryadmin.accounts.roles import Permission
+from memoryadmin.audit.log import first_broken_entry
+from memoryadmin.audit.models import Entry
+from memoryadmin.core.pages import public_url
+
+
+class KeySerializer(serializers.ModelSerializer[ApiKey]):
+    stores = serializers.ListField(child=serializers.CharField(), required=False)
+    key = serializers.CharField(read_only=True, required=False, help_text="Shown only on creation.")
+
+    class Meta:
+        model = ApiKey
+        fields = ["id", "name", "role", "stores", "ending", "created_at", "revoked_at", "key"]
+        read_only_fields = ["ending", "revoked_at"]
+
+
+class MemberSerializer(serializers.ModelSerializer[Member]):
+    email = serializers.EmailField(source="user.email", read_only=True)
+
+    class Meta:
+        model = Member
+        fields = ["id", "email", "role"]
+
+
+class InvitationSerializer(serializers.ModelSerializer[Invitation]):
+    url = serializers.URLField(read_only=True, required=False, help_text="Shown only on creation.")
+
+    class Meta:
+        model = Invitation
+        fields = ["id", "email", "role", "expires_at", "url"]
+        read_only_fields = ["expires_at"]
+
+
+class EntrySerializer(serializers.ModelSerializer[Entry]):
+    class Meta:
+        model = Entry
+        fields = ["number", "at", "actor", "action", "ids", "hash"]
+
+
+class ChainSerializer(serializers.Serializer[Any]):
+    first_broken_entry = serializers.IntegerField(allow_null=True)
+
+
+class Keys(ProjectAPIView[ApiKey], generics.ListAPIView[ApiKey]):
+    access = {"GET": Permission.ADMINISTER, "POST": Permission.ADMINISTER}
+    queryset = ApiKey.objects.all()
+    serializer_class = KeySerializer
+
+    @extend_schema(responses={201: KeySerializer})
+    def post(self, request: Request) -> Response:
+        key, token = actions.create_key(**self.validated(), actor=self.actor)
+        return Response({**KeySerializer(key).data, "key": token}, status=201)
+
+
+class Key(ProjectAPIView[ApiKey], generics.DestroyAPIView[ApiKey]):
+    """Revoke a key."""
+
+    access = {"DELETE": Permission.ADMINISTER}
+    queryset = ApiKey.objects.all()
+    serializer_class = KeySerializer
+
+    def perform_destroy(self, instance: ApiKey) -> None:
+        actions.revoke_key(instance, actor=self.actor)
+
+
+class Members(ProjectAPIView[Member], generics.ListAPIView[Member]):
+    access = {"GET": Permission.ADMINISTER}
+    queryset = Member.objects.select_related("user")
+    serializer_class = MemberSerializer
+
+
+class OneMember(ProjectAPIView[Member], generics.DestroyAPIView[Member]):
+    access = {"PUT": Permission.ADMINISTER, "DELETE": Permission.ADMINISTER}
+    queryset = Member.objects.all()
+    serializer_class = MemberSerializer
+
+    def put(self, request: Request, pk: int) -> Response:
+        member = self.get_object()
+        actions.change_role(member, **self.validated(), actor=self.actor)
+        return Response(MemberSerializer(member).data)
+
+    def perform_destroy(self, instance: Member) -> None:
+        actions.remove_member(instance, actor=self.actor)
+
+
+class Invitations(ProjectAPIView[Invitation], generics.ListAPIView[Invitation]):
+    access = {"GET": Permission.ADMINISTER, "POST": Permission.ADMINISTER}
+    queryset = Invitation.objects.all()
+    serializer_class = InvitationSerializer
+
+    @extend_schema(responses={201: InvitationSerializer})
+    def post(self, request: Request) -> Response:
+        invitation, token = actions.invite_member(**self.validated(), actor=self.actor)
+        url = public_url(request, reverse("join", args=[token]))
+        return Response({**InvitationSerializer(invitation).data, "url": url}, status=201)
+
+
+class OneInvitation(ProjectAPIView[Invitation], generics.DestroyAPIView[Invitation]):
+    access = {"DELETE": Permission.ADMINISTER}
+    queryset = Invitation.objects.all()
+    serializer_class = InvitationSerializer
+
+    def perform_destroy(self, instance: Invitation) -> None:
+        actions.withdraw_invitation(instance, actor=self.actor)
+
+
+class AuditLog(ProjectAPIView[Entry], generics.ListAPIView[Entry]):
+    access = {"GET": Permission.AUDIT}
+    queryset = Entry.objects.all()
+    serializer_class = EntrySerializer
+
+
+class AuditChain(ProjectAPIView[Entry]):
+    """Check the audit log's hash chain."""
+
+    access = {"GET": Permission.AUDIT}
+    serializer_class = ChainSerializer
+
+    def get(self, request: Request) -> Response:
+        return Response({"first_broken_entry": first_broken_entry(self.actor.project_id)})

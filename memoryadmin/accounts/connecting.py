@@ -1,0 +1,13 @@
+def agent_environment(url: str, key: str) -> dict[str, str]:
+    """All that a stock OpenTelemetry exporter and the SDK need to reach a project."""
+    return {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": url,
+        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+        "OTEL_EXPORTER_OTLP_HEADERS": f"Authorization=Bearer%20{key}",
+        "MEMORYADMIN_URL": url,
+        "MEMORYADMIN_KEY": key,
+    }
+
+
+def as_shell(environment: dict[str, str]) -> str:
+    return "\n".join(f"export {name}={value}" for name, value in environment.items())

@@ -1,0 +1,59 @@
+"""Who may do what."""
+
+from enum import StrEnum
+
+from django.db import models
+
+
+class Permission(StrEnum):
+    VIEW = "view"
+    REVIEW = "review"
+    OPERATE = "operate"
+    PRIVACY = "privacy"
+    AUDIT = "audit"
+    ADMINISTER = "administer"
+    ACT_AS_AGENT = "act_as_agent"
+
+
+class Role(models.TextChoices):
+    ADMINISTRATOR = "administrator"
+    REVIEWER = "reviewer"
+    OPERATOR = "operator"
+    PRIVACY_OFFICER = "privacy_officer", "Privacy officer"
+    VIEWER = "viewer"
+
+
+class KeyRole(models.TextChoices):
+    AGENT = "agent"
+    PRIVACY = "privacy"
+    ADMIN = "admin"
+
+
+# Whoever can approve a write cannot also pose as the agent that asks for it, and the reverse.
+_ADMINISTRATOR = frozenset(Permission) - {Permission.ACT_AS_AGENT}
+
+MEMBER_PERMISSIONS: dict[str, frozenset[Permission]] = {
+    Role.ADMINISTRATOR: _ADMINISTRATOR,
+    Role.REVIEWER: frozenset({Permission.VIEW, Permission.REVIEW}),
+    Role.OPERATOR: frozenset({Permission.VIEW, Permission.OPERATE}),
+    Role.PRIVACY_OFFICER: frozenset(
+        {Permission.VIEW, Permission.OPERATE, Permission.PRIVACY, Permission.AUDIT}
+    ),
+    Role.VIEWER: frozenset({Permission.VIEW}),
+}
+
+KEY_PERMISSIONS: dict[str, frozenset[Permission]] = {
+    KeyRole.AGENT: frozenset({Permission.ACT_AS_AGENT}),
+    KeyRole.PRIVACY: frozenset({Permission.PRIVACY}),
+    KeyRole.ADMIN: _ADMINISTRATOR,
+}
+
+PURPOSES = {
+    Permission.VIEW: "read the ledger",
+    Permission.REVIEW: "approve or reject promotions",
+    Permission.OPERATE: "attest tasks or retire copies of a store",
+    Permission.PRIVACY: "handle privacy requests",
+    Permission.AUDIT: "read the audit log",
+    Permission.ADMINISTER: "change the project's settings",
+    Permission.ACT_AS_AGENT: "send spans, ask the gate or carry out commands: use an agent key",
+}
