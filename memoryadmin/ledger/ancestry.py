@@ -1,0 +1,75 @@
+"""What a span inherits from the spans above it, however many of those have arrived."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Protocol
+
+
+class Outline(Protocol):
+    """The part of a span that its relatives need; a stored row and a new observation both fit."""
+
+    span_id: str
+    parent_id: str
+    name: str
+    service: str
+    start_ns: int
+    end_ns: int
+    user: str
+    tenant: str
+    thread: str
+
+
+class Inherited(NamedTuple):
+    user: str = ""
+    tenant: str = ""
+    thread: str = ""
+
+
+class Family:
+    """The known spans of one trace."""
+
+    def __init__(self, spans: Iterable[Outline]) -> None:
+        self.spans = {span.span_id: span for span in spans}
+        self._inherited: dict[str, Inherited] = {}
+
+    def line(self, span_id: str) -> Iterator[Outline]:
+        """The span, then its ancestors. A loop of parents ends where it closes."""
+        seen = set()
+        while span_id not in seen and (span := self.spans.get(span_id)):
+            seen.add(span_id)
+            yield span
+            span_id = span.parent_id
+
+    def inherited(self, span_id: str) -> Inherited:
+        unresolved = []
+        values = Inherited()
+        for span in self.line(span_id):
+            if span.span_id in self._inherited:
+                values = self._inherited[span.span_id]
+                break
+            unresolved.append(span)
+        for span in reversed(unresolved):
+            if span.user or span.tenant or span.thread:
+                values = Inherited(
+                    span.user or values.user,
+                    span.tenant or values.tenant,
+                    span.thread or values.thread,
+                )
+            self._inherited[span.span_id] = values
+        return values
+
+    def in_order(self) -> list[Outline]:
+        """Roots first, then by start."""
+        return sorted(
+            self.spans.values(),
+            key=lambda span: (bool(span.parent_id), span.start_ns, span.span_id),
+        )
+
+    def people(self) -> list["Person"]:
+        """Everyone whom a span names as its user, the trace's own user first."""
+        named = (self.inherited(span.span_id) for span in self.in_order() if span.user)
+        return list(dict.fromkeys(Person(values.tenant, values.user) for values in named))
+
+
+class Person(NamedTuple):
+    tenant: str
+    external_id: str

@@ -1,0 +1,86 @@
+"""A batch of spans sorted by trace, each beside what the ledger already holds of that trace."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from memoryadmin.accounts.models import Project
+from memoryadmin.database.bulk import chunks
+from memoryadmin.ledger.ancestry import Family
+from memoryadmin.ledger.identity import StoreName
+from memoryadmin.ledger.models import Event, Span
+from memoryadmin.ledger.observations import MemoryEvent, Observation
+from memoryadmin.ledger.placing import Placement, place
+from memoryadmin.ledger.words import Op
+
+OUTLINE = "span_id parent_id name service start_ns end_ns user tenant thread".split()  # noqa: SIM905
+
+
+@dataclass(slots=True)
+class Arrival:
+    otel_id: str
+    family: Family
+    trace_pk: int | None = None
+    new_spans: list[Observation] = field(default_factory=list)
+    new_events: list[Placement] = field(default_factory=list)
+    stored_events: list[tuple[Event, Placement]] = field(default_factory=list)
+
+    @property
+    def placements(self) -> list[Placement]:
+        return [*self.new_events, *(placement for _, placement in self.stored_events)]
+
+    @property
+    def memories(self) -> set[UUID]:
+        return {placement.memory for placement in self.placements if placement.memory}
+
+
+def store_name(named: str, service: str) -> StoreName:
+    return StoreName(named) if named else StoreName(service, provisional=True)
+
+
+def sort_into_traces(project: Project, spans: Iterable[Observation]) -> list[Arrival]:
+    """The traces that gain a span, with every event of theirs placed afresh."""
+    spans = list(spans)
+    arrivals = {otel_id: Arrival(otel_id, Family([])) for otel_id in {s.trace_id for s in spans}}
+    _load_stored(project, arrivals)
+
+    for span in spans:
+        arrival = arrivals[span.trace_id]
+        if span.span_id not in arrival.family.spans:
+            arrival.family.spans[span.span_id] = span
+            arrival.new_spans.append(span)
+            arrival.new_events += [
+                Placement(event, store_name(event.store, span.service), span.span_id, position)
+                for position, event in enumerate(span.events)
+            ]
+
+    grown = [arrival for arrival in arrivals.values() if arrival.new_spans]
+    for arrival in grown:
+        place(project, arrival.otel_id, arrival.family, arrival.placements)
+    return grown
+
+
+def _load_stored(project: Project, arrivals: dict[str, Arrival]) -> None:
+    for otel_ids in chunks(arrivals):
+        traces = project.traces.filter(otel_id__in=otel_ids).values_list("pk", "otel_id")
+        by_pk = {pk: arrivals[otel_id] for pk, otel_id in traces}
+        for pk, arrival in by_pk.items():
+            arrival.trace_pk = pk
+        for row in Span.objects.filter(trace__in=by_pk).values_list("trace", *OUTLINE, named=True):
+            by_pk[row.trace].family.spans[row.span_id] = row
+        for event in Event.objects.filter(trace__in=by_pk).select_related("store"):
+            by_pk[event.trace_id or 0].stored_events.append((event, _unplaced(event)))
+
+
+def _unplaced(row: Event) -> Placement:
+    event = MemoryEvent(
+        Op(row.op),
+        address=row.address,
+        record_id=row.record_id,
+        content=row.content,
+        subject=row.named_subject,
+        scope=row.scope,
+        write_id=row.write_id,
+    )
+    store = StoreName(row.store.name, row.store.provisional)
+    return Placement(event, store, row.span_id, row.position)

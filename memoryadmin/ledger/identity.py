@@ -1,0 +1,52 @@
+"""Which events are about the same memory."""
+
+import re
+from typing import NamedTuple
+from uuid import UUID
+
+from memoryadmin.accounts.models import Project
+from memoryadmin.ledger.ancestry import Person
+
+# A run of hex digits that is neither a word nor a number, or a long mix of letters and digits.
+_GENERATED = re.compile(
+    r"(?<![0-9a-f])(?![0-9]{8}|[a-f]{8})[0-9a-f]{8}"
+    r"|[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-"
+    r"|(?=[a-z]{0,15}[0-9][0-9a-z]{0,15}[a-z][0-9])[0-9a-z]{20}",
+    re.IGNORECASE,
+)
+
+
+class StoreName(NamedTuple):
+    name: str
+    provisional: bool = False
+
+
+def memory_uid(
+    project: Project,
+    store: StoreName,
+    *,
+    address: str,
+    record_id: str,
+    subject: Person | None,
+    content: str | None,
+    fallback: str,
+) -> UUID:
+    """A keyed hash of what identifies the record, so that it is the same in any order of arrival.
+
+    An id such as "profile" is unique only within one address or person. A generated id is unique
+    in its store; leaving the person out then makes a memory that was served to the wrong person
+    show as that, not as a new memory.
+    """
+    owner = subject or Person("", "")
+    key: tuple[str, ...]
+    if record_id and address:
+        key = ("address", address, record_id)
+    elif record_id and _GENERATED.search(record_id):
+        key = ("id", record_id)
+    elif record_id:
+        key = ("subject", *owner, record_id)
+    elif content is not None:
+        key = ("content", *owner, content)
+    else:
+        key = ("unidentified", fallback)
+    return project.keyed_hash("memory", store.name, str(store.provisional), *key)

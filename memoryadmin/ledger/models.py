@@ -1,0 +1,205 @@
+from django.db import models
+from django.urls import reverse
+
+from memoryadmin.accounts.models import Project
+from memoryadmin.core.erasure import Blank, Delete, Keep
+from memoryadmin.ledger.words import Layer, Scope
+
+
+class Store(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="stores")
+    name = models.TextField()
+    provisional = models.BooleanField(
+        default=False, help_text="Its spans name no store, so it is named after their service."
+    )
+    layer = models.CharField(max_length=20, default=Layer.LONG_TERM)
+    system = models.CharField(max_length=60, default="")
+
+    on_erasure = [Keep("A store serves many people.")]
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint("project", "name", "provisional", name="one_store_a_name")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("store", args=[self.project.slug, self.pk])
+
+
+class Subject(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="subjects", db_index=False)
+    tenant = models.TextField(default="")
+    external_id = models.TextField(help_text="The application's own id for the person.")
+
+    on_erasure = [Delete(via="pk")]
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint("project", "external_id", "tenant", name="one_subject_an_id")
+        ]
+
+
+class Trace(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="traces", db_index=False)
+    otel_id = models.CharField(max_length=32)
+    name = models.TextField()
+    service = models.TextField()
+    user = models.ForeignKey(Subject, models.SET_NULL, null=True, related_name="traces")
+    serves_several = models.BooleanField(help_text="Its spans name more than one user.")
+    thread = models.TextField()
+    started_at = models.DateTimeField()
+    ended_at = models.DateTimeField()
+    span_count = models.IntegerField()
+    awaits_analysis = models.BooleanField()
+
+    on_erasure = [Delete(via="pk")]
+
+    class Meta:
+        constraints = [models.UniqueConstraint("project", "otel_id", name="one_trace_an_id")]
+        indexes = [
+            models.Index(fields=["project", "started_at"], name="trace_by_time"),
+            models.Index(fields=["id"], condition=models.Q(awaits_analysis=True), name="backlog"),
+        ]
+
+
+class Span(models.Model):
+    """A masked span. `user`, `tenant` and `thread` are its own, not what it inherits."""
+
+    trace = models.ForeignKey(Trace, models.CASCADE, related_name="spans", db_index=False)
+    span_id = models.CharField(max_length=16)
+    parent_id = models.CharField(max_length=16)
+    name = models.TextField()
+    service = models.TextField()
+    role = models.CharField(max_length=20)
+    start_ns = models.BigIntegerField()
+    end_ns = models.BigIntegerField()
+    failed = models.BooleanField()
+    user = models.TextField()
+    tenant = models.TextField()
+    thread = models.TextField()
+    detail = models.TextField(help_text="JSON: attributes, events and status message.")
+
+    on_erasure = [Delete(via="trace")]
+
+    class Meta:
+        constraints = [models.UniqueConstraint("trace", "span_id", name="one_span_an_id")]
+
+
+class Memory(models.Model):
+    """A summary of one record's events. Only `folding.refold` writes it."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="memories", db_index=False)
+    uid = models.UUIDField(unique=True, help_text="See `identity.memory_uid`.")
+    store = models.ForeignKey(Store, models.CASCADE, related_name="memories")
+    address = models.TextField()
+    record_id = models.TextField()
+    subject = models.ForeignKey(Subject, models.DO_NOTHING, null=True, related_name="memories")
+    layer = models.CharField(max_length=20)
+    scope = models.CharField(max_length=20)
+    kind = models.CharField(max_length=20)
+    kind_inferred = models.BooleanField()
+    content = models.TextField()
+    state = models.CharField(max_length=20)
+    evidence = models.CharField(max_length=20, help_text="The outcome that the state rests on.")
+    evidence_at = models.DateTimeField()
+    source_type = models.CharField(max_length=20)
+    source_inferred = models.BooleanField()
+    first_seen_at = models.DateTimeField()
+    created_at = models.DateTimeField(null=True, help_text="Null if we missed its first write.")
+    written_at = models.DateTimeField(null=True, help_text="Null if we missed its last write.")
+    expires_at = models.DateTimeField(null=True)
+    last_used_at = models.DateTimeField(null=True)
+    use_count = models.IntegerField()
+    version_count = models.IntegerField()
+
+    on_erasure = [Delete(via="pk")]
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "first_seen_at"], name="memory_by_time")]
+
+
+def memory_link(related_name: str) -> "models.ForeignKey[Memory | None, Memory | None]":
+    """A link by uid. It is written before the fold decides whether there is a memory to show."""
+    return models.ForeignKey(
+        Memory,
+        models.DO_NOTHING,
+        to_field="uid",
+        null=True,
+        db_constraint=False,
+        related_name=related_name,
+    )
+
+
+class Event(models.Model):
+    """One thing that happened to one record, as a span reported it or as we did it."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="events", db_index=False)
+    trace = models.ForeignKey(Trace, models.SET_NULL, null=True, related_name="events")
+    span_id = models.CharField(max_length=16, default="", help_text="Empty for our own acts.")
+    position = models.IntegerField(default=0, help_text="In its span; for a read, the rank.")
+    at = models.DateTimeField()
+    op = models.CharField(max_length=20)
+    outcome = models.CharField(max_length=20)
+    store = models.ForeignKey(Store, models.CASCADE, related_name="events", db_index=False)
+    address = models.TextField(default="")
+    record_id = models.TextField(default="")
+    content = models.TextField(null=True, help_text="For a search, the query. Null if not shown.")
+    layer = models.CharField(max_length=20, default=Layer.LONG_TERM)
+    scope = models.CharField(max_length=20, default=Scope.USER)
+    kind = models.CharField(max_length=20, default="")
+    write_id = models.TextField(default="")
+    score = models.FloatField(null=True)
+    source = models.JSONField(null=True, help_text="See `observations.Source`.")
+    expires_at = models.DateTimeField(null=True)
+    named_subject = models.TextField(default="")
+
+    # These depend on other spans of the trace, and change when more of them arrive.
+    user = models.ForeignKey(Subject, models.DO_NOTHING, null=True, related_name="run_events")
+    subject = models.ForeignKey(Subject, models.DO_NOTHING, null=True, related_name="events")
+    memory = memory_link("events")
+    echo = models.BooleanField(default=False, help_text="An inner span reports the same call.")
+
+    on_erasure = [
+        Delete(via="memory"),
+        Delete(via="subject"),
+        Blank(via="user", columns=("user", "source")),
+        Blank(via="trace", columns=("trace", "source")),
+    ]
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "at"], name="event_by_time")]
+
+
+class Redirect(models.Model):
+    """Keeps an address working after its memory proved to be another."""
+
+    uid = models.UUIDField(primary_key=True)
+    memory = memory_link("+")
+
+    on_erasure = [Delete(via="memory")]
+
+
+class Checkpoint(models.Model):
+    """Run state was saved or picked up again: a checkpoint, a snapshot or a session's history."""
+
+    trace = models.ForeignKey(Trace, models.CASCADE, related_name="checkpoints")
+    span_id = models.CharField(max_length=16)
+    at = models.DateTimeField()
+    store = models.ForeignKey(Store, models.CASCADE, related_name="checkpoints")
+    operation = models.CharField(max_length=20)
+    thread = models.TextField()
+    checkpoint_id = models.TextField(db_index=True)
+    parent_id = models.TextField()
+
+    on_erasure = [Delete(via="trace")]
+
+
+class Tombstone(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="tombstones")
+    digest = models.UUIDField(unique=True)
+    cutoff = models.DateTimeField()
+
+    on_erasure = [Keep("It is a keyed hash, and keeps the erased data from coming back.")]

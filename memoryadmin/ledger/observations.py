@@ -1,0 +1,72 @@
+"""What the ledger is told about a span. Dialects produce these; none of it needs a database."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from typing import Any, NotRequired, TypedDict
+
+from memoryadmin.ledger.words import Layer, Op, Outcome, Role, Scope
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def moment(unix_ns: int) -> datetime:
+    return EPOCH + timedelta(microseconds=unix_ns // 1000)
+
+
+class Source(TypedDict):
+    """Where a version came from. An inferred source carries its evidence."""
+
+    type: str
+    inferred: bool
+    id: NotRequired[str]  # the span, or the context item that the gate was given
+    name: NotRequired[str]  # the speaker or the tool
+    excerpt: NotRequired[str]
+    passage: NotRequired[list[int]]  # start and end of the match within the excerpt
+    confidence: NotRequired[float]
+    derived_from: NotRequired[list[str]]
+
+
+@dataclass(slots=True)
+class MemoryEvent:
+    op: Op
+    outcome: Outcome = Outcome.REPORTED
+    store: str = ""
+    address: str = ""
+    record_id: str = ""
+    content: str | None = None
+    subject: str = ""
+    layer: str = Layer.LONG_TERM
+    scope: str = Scope.USER
+    kind: str = ""
+    write_id: str = ""
+    score: float | None = None
+    source: Source | None = None
+    expires_at: datetime | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)  # the record's own, which is not stored
+
+
+@dataclass(slots=True)
+class CheckpointEvent:
+    operation: str
+    store: str
+    checkpoint_id: str
+    parent_id: str
+
+
+@dataclass(slots=True)
+class Observation:
+    trace_id: str
+    span_id: str
+    parent_id: str
+    name: str
+    service: str
+    role: Role
+    start_ns: int
+    end_ns: int
+    failed: bool
+    user: str
+    tenant: str
+    thread: str
+    detail: str
+    events: list[MemoryEvent] = field(default_factory=list)
+    checkpoint: CheckpointEvent | None = None

@@ -1,0 +1,96 @@
+"""The ledger's vocabulary. docs/concepts.md explains each word."""
+
+from enum import StrEnum
+
+MAX_ID_LENGTH = 256
+
+
+class Layer(StrEnum):
+    LONG_TERM = "long_term"
+    SESSION = "session"
+    CHECKPOINT = "checkpoint"
+    WORKSPACE = "workspace"
+
+
+class Scope(StrEnum):
+    USER = "user"
+    TENANT = "tenant"
+    AGENT = "agent"
+    WORKFLOW = "workflow"
+    GLOBAL = "global"
+
+
+class Kind(StrEnum):
+    SEMANTIC = "semantic"
+    EPISODIC = "episodic"
+    PROCEDURAL = "procedural"
+
+
+class State(StrEnum):
+    ACTIVE = "active"
+    HELD = "held"
+    REJECTED = "rejected"
+    BLOCKED = "blocked"
+    QUARANTINED = "quarantined"
+    RESTRICTED = "restricted"
+    EXPIRED = "expired"
+    DELETED = "deleted"
+
+
+class SourceType(StrEnum):
+    USER_MESSAGE = "user_message"
+    TOOL_RESULT = "tool_result"
+    DOCUMENT = "document"
+    MODEL = "model"
+    MEMORY = "memory"
+    PERSON = "person"
+    UNKNOWN = "unknown"
+
+
+class Role(StrEnum):
+    """What a span does in a run."""
+
+    AGENT = "agent"
+    MODEL = "model"
+    TOOL = "tool"
+    RETRIEVAL = "retrieval"
+    MEMORY = "memory"
+    CHECKPOINT = "checkpoint"
+    OTHER = "other"
+
+
+class Op(StrEnum):
+    """What an event is about. Spans report the first four; the rest are our own acts."""
+
+    SEARCH = "search"
+    READ = "read"
+    WRITE = "write"
+    DELETE = "delete"
+    PROPOSE = "propose"
+    APPROVE = "approve"
+    REJECT = "reject"
+    EXPIRE = "expire"
+
+
+class Outcome(StrEnum):
+    """How an event ended, and so how much we know about the store."""
+
+    REPORTED = "reported"  # a span says that it happened
+    FAILED = "failed"  # it failed or was never answered, so its effect is unknown
+    ALLOWED = "allowed"
+    HELD = "held"
+    BLOCKED = "blocked"
+    ORDERED = "ordered"  # a command is on its way
+    CONFIRMED = "confirmed"  # read back from the store
+    ATTESTED = "attested"  # a member says that they did it by hand
+    OVERTAKEN = "overtaken"  # the record had changed, so the command left it alone
+
+
+CHECKPOINT_LAYERS = {
+    "create_checkpoint": Layer.CHECKPOINT,
+    "resume_checkpoint": Layer.CHECKPOINT,
+    "create_snapshot": Layer.WORKSPACE,
+    "restore_snapshot": Layer.WORKSPACE,
+    "append_session": Layer.SESSION,
+    "compact_session": Layer.SESSION,
+}
