@@ -1,0 +1,1 @@
+"""The OTLP receiver, and the dialects that find memory events in spans."""

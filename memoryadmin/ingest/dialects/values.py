@@ -1,0 +1,88 @@
+"""Reads attribute values, which may be nested, JSON text, cut short or of the wrong type."""
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any
+
+from memoryadmin.ledger.text import storable
+from memoryadmin.ledger.words import MAX_ID_LENGTH
+from memoryadmin_sdk.content import text_of
+
+
+def parsed(value: Any) -> Any:
+    """JSON text as its value. Anything else, broken JSON included, stays as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def as_dict(value: Any) -> dict[str, Any]:
+    value = parsed(value)
+    return value if isinstance(value, dict) else {}
+
+
+def as_dicts(value: Any) -> list[dict[str, Any]]:
+    value = parsed(value)
+    items = map(parsed, value) if isinstance(value, list) else ()
+    return [item for item in items if isinstance(item, dict)]
+
+
+def text(value: Any) -> str | None:
+    try:
+        return None if value is None else storable(text_of(value))
+    except RecursionError:
+        return None
+
+
+def identifier(value: Any) -> str:
+    """An id as text. A very long one is shortened in a way that keeps it distinct."""
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        return ""
+    name = storable(str(value))
+    if len(name) <= MAX_ID_LENGTH:
+        return name
+    return f"{name[: MAX_ID_LENGTH - 17]}…{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+
+
+def first_id(values: Mapping[str, Any], *keys: str) -> str:
+    for key in keys:
+        if key in values and (found := identifier(values[key])):
+            return found
+    return ""
+
+
+def number(value: Any) -> float | None:
+    fits = isinstance(value, int | float) and abs(value) < 1e300 and math.isfinite(value)
+    return float(value) if fits else None
+
+
+def word(words: type[StrEnum], value: Any) -> str:
+    """The value if it is one of `words`, in any letter case."""
+    found = value.lower() if isinstance(value, str) else ""
+    return found if found in words._value2member_map_ else ""
+
+
+def instant(value: Any) -> datetime | None:
+    try:
+        at = datetime.fromisoformat(value)
+        return at.astimezone(UTC) if at.tzinfo else at.replace(tzinfo=UTC)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def numbered(attributes: Mapping[str, Any], prefix: str) -> list[dict[str, Any]]:
+    """Rebuilds a list that was flattened into `prefix.0.a`, `prefix.0.b`, `prefix.1.a`…"""
+    items: dict[int, dict[str, Any]] = {}
+    for key, value in attributes.items():
+        if key.startswith(prefix + "."):
+            index, _, rest = key[len(prefix) + 1 :].partition(".")
+            if index.isdecimal() and len(index) < 10:
+                items.setdefault(int(index), {})[rest] = value
+    return [items[index] for index in sorted(items)]
