@@ -1,0 +1,1 @@
+"""The outbox: orders to stores, and the proof that comes back."""

@@ -1,0 +1,144 @@
+from typing import Any
+
+from django.http import Http404
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memoryadmin.accounts.api_access import ProjectAPIView
+from memoryadmin.accounts.roles import Permission
+from memoryadmin.commands import leasing, outbox
+from memoryadmin.commands.models import Command, Copy
+from memoryadmin.ledger.fields import IdField, TextField
+from memoryadmin.ledger.words import Layer
+
+
+class CopyNameSerializer(serializers.Serializer[Any]):
+    store = IdField()
+    copy = IdField()
+
+
+class LeaseRequestSerializer(CopyNameSerializer):
+    system = serializers.CharField(max_length=60, default="")
+    layer = serializers.ChoiceField(list(Layer), default=Layer.LONG_TERM.value)
+
+
+class OrderSerializer(serializers.Serializer[Command]):
+    id = serializers.IntegerField()
+    kind = serializers.ChoiceField(Command.Kind.choices)
+    payload = serializers.DictField()
+
+
+class LeaseSerializer(serializers.Serializer[Any]):
+    token = serializers.IntegerField()
+    seconds = serializers.FloatField()
+    commands = OrderSerializer(many=True)
+
+
+class ResultSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField(min_value=1, max_value=2**63 - 1)
+    outcome = serializers.ChoiceField(["done", "overtaken", "failed"])
+    found = serializers.IntegerField(min_value=0, max_value=2**31 - 1, required=False)
+    checked = TextField(max_length=1000, default="")
+    error = TextField(max_length=1000, default="")
+
+
+class ReportSerializer(CopyNameSerializer):
+    token = serializers.IntegerField(min_value=1, max_value=2**63 - 1)
+    results = serializers.ListField(child=ResultSerializer(), max_length=leasing.LEASE_SIZE)
+
+
+class CommandSerializer(serializers.ModelSerializer[Command]):
+    store = serializers.CharField(source="store.name")
+    copy = serializers.CharField(source="copy.name", allow_null=True, help_text="Null if manual.")
+
+    class Meta:
+        model = Command
+        fields = "id kind store copy state created_at finished_at found checked error".split()  # noqa: SIM905
+
+
+class AgentView(ProjectAPIView[Command]):
+    access = {"POST": Permission.ACT_AS_AGENT}
+
+    def named_copy(self, data: dict[str, Any]) -> Copy:
+        copy = leasing.find_copy(store=data["store"], name=data["copy"], actor=self.actor)
+        if copy is None:
+            raise Http404("No executor has announced this copy.")
+        return copy
+
+
+class Lease(AgentView):
+    """Announce a copy of a store, and take its due commands."""
+
+    serializer_class = LeaseRequestSerializer
+
+    @extend_schema(responses=LeaseSerializer)
+    def post(self, request: Request) -> Response:
+        data = self.validated()
+        copy = leasing.hear_from(name=data.pop("copy"), **data, actor=self.actor)
+        commands = leasing.lease_commands(copy, actor=self.actor)
+        lease = {
+            "token": copy.token,
+            "seconds": leasing.LEASE.total_seconds(),
+            "commands": commands,
+        }
+        return Response(LeaseSerializer(lease).data)
+
+
+class Report(AgentView):
+    """Report what was read back, and end the lease."""
+
+    serializer_class = ReportSerializer
+
+    @extend_schema(responses={204: None})
+    def post(self, request: Request) -> Response:
+        data = self.validated()
+        results = [leasing.Result(**result) for result in data["results"]]
+        copy = self.named_copy(data)
+        leasing.report_results(copy, token=data["token"], results=results, actor=self.actor)
+        return Response(status=204)
+
+
+class Farewell(AgentView):
+    """Retire a copy that lived only in the memory of a process that is ending."""
+
+    serializer_class = CopyNameSerializer
+
+    @extend_schema(responses={204: None})
+    def post(self, request: Request) -> Response:
+        outbox.retire_copy(self.named_copy(self.validated()), actor=self.actor)
+        return Response(status=204)
+
+
+class Commands(ProjectAPIView[Command], generics.ListAPIView[Command]):
+    access = {"GET": Permission.VIEW}
+    queryset = Command.objects.select_related("store", "copy").defer("payload")
+    serializer_class = CommandSerializer
+    filterset_fields = ["state", "kind"]
+
+
+class Attest(ProjectAPIView[Command]):
+    """Say that a manual task was done."""
+
+    access = {"POST": Permission.OPERATE}
+    queryset = Command.objects.all()
+    serializer_class = CommandSerializer
+
+    @extend_schema(request=None)
+    def post(self, request: Request, pk: int) -> Response:
+        command = self.get_object()
+        outbox.attest_task(command, actor=self.actor)
+        return Response(CommandSerializer(command).data)
+
+
+class Retire(ProjectAPIView[Copy]):
+    """Declare that a copy of a store is gone, with all its data."""
+
+    access = {"POST": Permission.OPERATE}
+
+    @extend_schema(request=None, responses={204: None})
+    def post(self, request: Request, pk: int) -> Response:
+        copies = Copy.objects.filter(store__project=self.actor.project)
+        outbox.retire_copy(generics.get_object_or_404(copies, pk=pk), actor=self.actor)
+        return Response(status=204)

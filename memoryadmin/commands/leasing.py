@@ -1,0 +1,98 @@
+"""Hands commands to the executor beside an agent, one executor to a copy at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from memoryadmin.accounts.actors import Actor
+from memoryadmin.commands.models import Command, Copy
+from memoryadmin.commands.outbox import finish
+from memoryadmin.core.errors import Refused
+from memoryadmin.database.locks import writing
+from memoryadmin.ledger.masking import mask_text
+from memoryadmin.ledger.words import Layer
+
+LEASE = timedelta(seconds=30)
+LEASE_SIZE = 100
+# Executors ask every second; noting each time would keep the write lock busy.
+HEARTBEAT = timedelta(seconds=20)
+MAX_BACKOFF_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Result:
+    id: int
+    outcome: str  # done, overtaken or failed
+    found: int | None = None
+    checked: str = ""
+    error: str = ""
+
+
+def find_copy(*, store: str, name: str, actor: Actor) -> Copy | None:
+    actor.require_store(store)
+    return Copy.objects.filter(store__project=actor.project, store__name=store, name=name).first()
+
+
+def hear_from(
+    *, store: str, name: str, system: str = "", layer: str = Layer.LONG_TERM, actor: Actor
+) -> Copy:
+    """Note that an executor holds this copy. A retired copy that speaks was not gone after all."""
+    now = timezone.now()
+    copy = find_copy(store=store, name=name, actor=actor)
+    if copy and not copy.retired_at and now - copy.heard_at < HEARTBEAT:
+        return copy
+    with writing(actor.project_id):
+        row, _ = actor.project.stores.update_or_create(
+            name=store,
+            provisional=False,
+            defaults={"system": system, "layer": layer} if system else {},
+        )
+        heard = {"heard_at": now, "retired_at": None}
+        return row.copies.update_or_create(name=name, defaults=heard)[0]
+
+
+def lease_commands(copy: Copy, *, actor: Actor) -> list[Command]:
+    """The copy's due commands, oldest first. `copy.token` then fences the lease."""
+    if not _due(copy).exists():
+        return []
+    with writing(actor.project_id):
+        copy.refresh_from_db()
+        if copy.leased_until and copy.leased_until > timezone.now():
+            return []
+        copy.token += 1
+        copy.leased_until = timezone.now() + LEASE
+        copy.save()
+        return list(_due(copy)[:LEASE_SIZE])
+
+
+def report_results(copy: Copy, *, token: int, results: Sequence[Result], actor: Actor) -> None:
+    """Ends the lease. Commands without a result are leased again."""
+    with writing(actor.project_id):
+        if not Copy.objects.filter(pk=copy.pk, token=token).update(leased_until=None):
+            raise Refused("This lease ran out, and its commands went to another executor.")
+        pending = copy.commands.filter(state=Command.State.PENDING)
+        commands = pending.in_bulk([result.id for result in results])
+        for result in results:
+            if command := commands.pop(result.id, None):
+                _enter(command, result, actor)
+
+
+def _due(copy: Copy) -> QuerySet[Command]:
+    pending = copy.commands.filter(state=Command.State.PENDING)
+    return pending.filter(due_at__lte=timezone.now()).order_by("pk")
+
+
+def _enter(command: Command, result: Result, actor: Actor) -> None:
+    # Whatever has changed in the store, an erasure is not over until it is done.
+    if result.outcome == "done" or (result.outcome == "overtaken" and command.cause_id):
+        command.found, command.checked = result.found, mask_text(result.checked)
+        finish(command, Command.State(result.outcome), actor=actor)
+        return
+    backoff = min(2 ** min(command.failures, 10), MAX_BACKOFF_SECONDS)
+    command.failures += 1
+    command.error = mask_text(result.error)
+    command.due_at = timezone.now() + timedelta(seconds=backoff)
+    command.save()

@@ -1,0 +1,60 @@
+from django.db import models
+
+from memoryadmin.accounts.models import Project
+from memoryadmin.core.encryption import EncryptedJSONField
+from memoryadmin.core.erasure import Delete, Keep
+from memoryadmin.ledger.models import Event, Store
+
+
+class Copy(models.Model):
+    """One physical copy of a store. Three agents with three local files hold three copies."""
+
+    store = models.ForeignKey(Store, models.CASCADE, related_name="copies")
+    name = models.TextField()
+    heard_at = models.DateTimeField()
+    retired_at = models.DateTimeField(null=True)
+    token = models.BigIntegerField(default=0, help_text="Rises with each lease.")
+    leased_until = models.DateTimeField(null=True)
+
+    on_erasure = [Keep("It names a machine and a file, not a person.")]
+
+    class Meta:
+        constraints = [models.UniqueConstraint("store", "name", name="one_copy_a_name")]
+
+
+class Command(models.Model):
+    """An order to one copy of a store. With no copy to carry it out, it is a task for a member."""
+
+    class Kind(models.TextChoices):
+        WRITE = "write", "Write an approved memory"
+        DELETE = "delete", "Delete an expired memory"
+        ERASE = "erase", "Erase a person"
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        DONE = "done"
+        OVERTAKEN = "overtaken"
+        ATTESTED = "attested"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="commands")
+    store = models.ForeignKey(Store, models.CASCADE, related_name="commands")
+    copy = models.ForeignKey(Copy, models.CASCADE, null=True, related_name="commands")
+    kind = models.CharField(max_length=20, choices=Kind)
+    payload = EncryptedJSONField()
+    cause = models.ForeignKey(Event, models.CASCADE, null=True, related_name="commands")
+    state = models.CharField(max_length=20, choices=State, default=State.PENDING)
+    created_at = models.DateTimeField(auto_now_add=True)
+    due_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField(null=True)
+    failures = models.IntegerField(default=0)
+    error = models.TextField(default="")
+    found = models.IntegerField(null=True, help_text="How many records the store held.")
+    checked = models.TextField(default="", help_text="How the effect was read back.")
+
+    # A request's own `erase` commands go when it is scrubbed: see `privacy.scrubbing`.
+    on_erasure = [Delete(via="cause__memory")]
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["copy", "id"], condition=models.Q(state="pending"), name="outbox")
+        ]

@@ -1,0 +1,102 @@
+"""Everything that the ledger knows to be one person's."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from django.db.models import Q
+
+from memoryadmin.accounts.models import Project
+from memoryadmin.database.bulk import chunks
+from memoryadmin.ledger import tombstones
+from memoryadmin.ledger.ancestry import Family, Person
+from memoryadmin.ledger.arrivals import OUTLINE
+from memoryadmin.ledger.models import Checkpoint, Event, Memory, Span, Subject, Trace
+from memoryadmin.ledger.words import Op, Outcome
+
+
+@dataclass
+class Holding:
+    """What one store is known to hold."""
+
+    records: set[tuple[str, str]] = field(default_factory=set)  # address and record id
+    threads: set[str] = field(default_factory=set)
+    writes: int = 0
+
+
+@dataclass
+class Footprint:
+    project: Project
+    person: Person
+    subject: Subject | None
+    traces: dict[int, Trace] = field(default_factory=dict)
+    memories: set[UUID] = field(default_factory=set)
+    holdings: dict[int, Holding] = field(default_factory=lambda: defaultdict(Holding))
+
+    def digests(self) -> list[UUID]:
+        threads = {thread for holding in self.holdings.values() for thread in holding.threads}
+        threads |= {trace.thread for trace in self.own_traces() if trace.thread}
+        return [
+            tombstones.subject_digest(self.project, self.person),
+            *(tombstones.trace_digest(self.project, t.otel_id) for t in self.traces.values()),
+            *(tombstones.thread_digest(self.project, thread) for thread in threads),
+            *self.memories,
+        ]
+
+    def own_traces(self) -> list[Trace]:
+        """Runs that served this person alone. The other traces only carry some of their data."""
+        pk = self.subject.pk if self.subject else 0
+        return [t for t in self.traces.values() if t.user_id == pk and not t.serves_several]
+
+
+def footprint_of(project: Project, person: Person) -> Footprint:
+    subject = project.subjects.filter(**person._asdict()).first()
+    footprint = Footprint(project, person, subject)
+    trace_pks = _shared_traces(project, person)
+    if subject:
+        trace_pks.update(subject.traces.values_list("pk", flat=True))
+        trace_pks.update(_add_memories(footprint, subject))
+    for pks in chunks(trace_pks):
+        footprint.traces |= Trace.objects.in_bulk(pks)
+    _add_threads(footprint)
+    return footprint
+
+
+def _add_memories(footprint: Footprint, subject: Subject) -> set[int]:
+    """Returns the traces in which those memories appear."""
+    theirs = Memory.objects.filter(subject=subject).values("uid")
+    events = Event.objects.filter(Q(subject=subject) | Q(user=subject) | Q(memory__in=theirs))
+    traces = set()
+    for event in events.select_related("memory"):
+        traces.add(event.trace_id or 0)
+        # The gate has heard of a write before the span that makes it a memory arrives.
+        owner = (event.memory or event).subject_id
+        if event.memory_id is None or owner != subject.pk:
+            continue
+        footprint.memories.add(event.memory_id)
+        if event.outcome not in (Outcome.HELD, Outcome.BLOCKED):
+            holding = footprint.holdings[event.store_id]
+            holding.records.add((event.address, event.record_id))
+            holding.writes += event.op in (Op.WRITE, Op.PROPOSE)
+    return traces
+
+
+def _shared_traces(project: Project, person: Person) -> set[int]:
+    naming = Span.objects.filter(
+        trace__in=project.traces.filter(serves_several=True), user=person.external_id
+    )
+    return {
+        pk
+        for pk in set(naming.values_list("trace", flat=True))
+        if person
+        in Family(Span.objects.filter(trace=pk).values_list(*OUTLINE, named=True)).people()
+    }
+
+
+def _add_threads(footprint: Footprint) -> None:
+    for pks in chunks(trace.pk for trace in footprint.own_traces()):
+        for checkpoint in Checkpoint.objects.filter(trace__in=pks):
+            holding = footprint.holdings[checkpoint.store_id]
+            holding.writes += 1
+            if thread := checkpoint.thread or footprint.traces[checkpoint.trace_id].thread:
+                holding.threads.add(thread)

@@ -1,0 +1,1 @@
+"""Expires memories under the rules that an administrator sets."""

@@ -1,0 +1,11 @@
+from celery import shared_task
+
+from memoryadmin.retention.expiry import expire_batch
+from memoryadmin.retention.models import Rule
+
+
+@shared_task(name="retention.expire")
+def expire() -> None:
+    for rule in Rule.objects.select_related("project", "store"):
+        while expire_batch(rule):
+            pass
