@@ -1,0 +1,203 @@
+"""Follows LangChain runs, to give the gate their messages and give spans their trace."""
+
+import json
+import sys
+import threading
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.documents import Document
+from langchain_core.messages import BaseMessage, convert_to_messages
+from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.tracers.context import register_configure_hook
+from langgraph.types import Command
+from opentelemetry import context as otel_context
+from opentelemetry import trace
+
+from memoryadmin_sdk.reporting import Setting, ambient
+
+MAX_ITEMS, MAX_CHARACTERS = 40, 20_000
+
+_TYPES = {"human": "user_message", "ai": "model", "tool": "tool_result", "function": "tool_result"}
+_ROLES = {"user_message": "user", "model": "assistant", "tool_result": "tool", "document": "tool"}
+
+Item = tuple[str, str, str]  # source type, speaker or tool, text
+
+
+@dataclass
+class Run:
+    """One top-level invocation, with everything that runs inside it."""
+
+    id: UUID
+    name: str
+    parent: otel_context.Context = field(default_factory=otel_context.get_current)
+    started_ns: int = field(default_factory=time.time_ns)
+    members: list[UUID] = field(default_factory=list)
+    state: Any = ()  # the graph's messages, as last seen
+    prompt: Sequence[BaseMessage] = ()
+    results: list[Item] = field(default_factory=list)
+    spans: dict[trace.Tracer, trace.Span] = field(default_factory=dict)
+
+    def context(self) -> list[dict[str, str]]:
+        items = dict.fromkeys([*_items(self.state), *_items(self.prompt), *self.results])
+        return [
+            {"type": type_, "name": name[:200], "text": text[:MAX_CHARACTERS]}
+            for type_, name, text in [item for item in items if item[2]][-MAX_ITEMS:]
+        ]
+
+
+@dataclass
+class ThreadRun:
+    run: Run
+    graph_id: UUID
+    resuming: bool
+
+
+def _items(messages: Any) -> Iterable[Item]:
+    try:
+        converted = convert_to_messages(messages if isinstance(messages, list) else [messages])
+    except (ValueError, NotImplementedError):  # a state key that is only called "messages"
+        return []
+    return [(_TYPES[m.type], m.name or "", str(m.text)) for m in converted if m.type in _TYPES]
+
+
+class Runs(BaseCallbackHandler):
+    run_inline = True
+
+    def __init__(self) -> None:
+        self._by_member: dict[UUID, Run] = {}
+        self._by_thread: dict[str, ThreadRun] = {}
+        self._lock = threading.Lock()
+
+    def current(self) -> tuple[Run | None, UUID | None, Mapping[str, Any]]:
+        """The run around the calling node or tool, that caller's own run id, and its config."""
+        config = var_child_runnable_config.get() or {}
+        run_id = getattr(config.get("callbacks"), "parent_run_id", None)
+        return self._by_member.get(run_id) if run_id else None, run_id, config
+
+    def of_thread(self, thread: str) -> ThreadRun | None:
+        """A checkpointer is called outside any node, where only the thread tells runs apart."""
+        return self._by_thread.get(thread)
+
+    def setting(
+        self, tracer: trace.Tracer, run: Run | None, run_id: UUID | None, config: Mapping[str, Any]
+    ) -> Setting:
+        stated = {**config.get("configurable", {}), **config.get("metadata", {})}
+        outer = run.parent if run else None
+        setting = Setting(
+            user=str(stated.get("user_id") or ambient("user.id", outer)),
+            tenant=ambient("memoryadmin.tenant", outer),
+            thread=str(stated.get("thread_id", "")),
+        )
+        if run and run_id:
+            span = _openinference_span(run_id) or self._own_span(tracer, run, setting)
+            setting.parent, setting.started_ns = trace.set_span_in_context(span), run.started_ns
+        return setting
+
+    def _own_span(self, tracer: trace.Tracer, run: Run, setting: Setting) -> trace.Span:
+        """Started only now, so that runs which touch nothing governed are never reported."""
+        with self._lock:
+            if tracer not in run.spans:
+                run.spans[tracer] = tracer.start_span(
+                    f"invoke_agent {run.name}", run.parent, start_time=run.started_ns
+                )
+        known = {"user.id": setting.user, "gen_ai.conversation.id": setting.thread}
+        run.spans[tracer].set_attributes({key: value for key, value in known.items() if value})
+        return run.spans[tracer]
+
+    def _join(self, run_id: UUID, parent_run_id: UUID | None, name: str) -> Run:
+        run = (self._by_member.get(parent_run_id) if parent_run_id else None) or Run(run_id, name)
+        run.members.append(run_id)
+        self._by_member[run_id] = run
+        return run
+
+    def _leave(self, run_id: UUID, error: BaseException | None = None) -> None:
+        run = self._by_member.get(run_id)
+        if run is None or run.id != run_id:
+            return
+        for member in run.members:
+            self._by_member.pop(member, None)
+        for thread, entry in list(self._by_thread.items()):
+            if entry.run is run:
+                self._by_thread.pop(thread, None)
+        for span in run.spans.values():
+            _finish(span, run, error)
+
+    def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        run = self._join(run_id, kwargs.get("parent_run_id"), kwargs.get("name") or "graph")
+        run.state = _messages_of(inputs) or run.state
+        thread = str((kwargs.get("metadata") or {}).get("thread_id", ""))
+        known = self._by_thread.get(thread)
+        if thread and not (known and known.run is run):
+            resuming = inputs is None or isinstance(inputs, Command)
+            self._by_thread[thread] = ThreadRun(run, run_id, resuming)
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        if (run := self._by_member.get(run_id)) and run.id == run_id:
+            run.state = _messages_of(outputs) or run.state
+        self._leave(run_id)
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+        self._leave(run_id, error)
+
+    def on_chat_model_start(
+        self, serialized: Any, messages: list[list[BaseMessage]], **kwargs: Any
+    ) -> None:
+        if run := self._by_member.get(kwargs.get("parent_run_id")):  # type: ignore[arg-type]
+            run.prompt = messages[0]
+
+    def on_tool_start(
+        self, serialized: Any, input_str: str, *, run_id: UUID, **kwargs: Any
+    ) -> None:
+        self._join(run_id, kwargs.get("parent_run_id"), (serialized or {}).get("name", "tool"))
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        if run := self._by_member.get(run_id):
+            text = output.text if isinstance(output, BaseMessage) else output
+            run.results.append(("tool_result", kwargs.get("name") or "", str(text)))
+        self._leave(run_id)
+
+    on_tool_error = on_chain_error
+
+    def on_retriever_end(self, documents: Sequence[Document], **kwargs: Any) -> None:
+        if run := self._by_member.get(kwargs.get("parent_run_id")):  # type: ignore[arg-type]
+            run.results += [("document", "", document.page_content) for document in documents]
+
+
+def _messages_of(state: Any) -> Any:
+    return state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", None)
+
+
+def _openinference_span(run_id: UUID) -> trace.Span | None:
+    """OpenInference does not make its spans current, so ours must be put under them by hand."""
+    module = sys.modules.get("openinference.instrumentation.langchain")
+    if module and (instrumentor := module.LangChainInstrumentor()).is_instrumented_by_opentelemetry:
+        span: trace.Span | None = instrumentor.get_span(run_id)
+        return span
+    return None
+
+
+def _finish(span: trace.Span, run: Run, error: BaseException | None) -> None:
+    messages = [
+        {
+            "role": _ROLES[i["type"]],
+            "name": i["name"],
+            "parts": [{"type": "text", "content": i["text"]}],
+        }
+        for i in run.context()
+    ]
+    span.set_attribute("gen_ai.operation.name", "invoke_agent")
+    span.set_attribute("gen_ai.input.messages", json.dumps(messages))
+    if error:
+        span.set_attribute("error.type", type(error).__name__)
+        span.set_status(trace.StatusCode.ERROR)
+    span.end()
+
+
+RUNS = Runs()
+register_configure_hook(ContextVar("memoryadmin_runs", default=RUNS), inheritable=True)

@@ -1,0 +1,215 @@
+"""A LangGraph store whose writes pass the gate, and whose every use is a span."""
+
+import asyncio
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any
+
+from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, SearchOp
+
+from memoryadmin_sdk import reporting
+from memoryadmin_sdk.adapter import Copy, Erased, StillThere
+from memoryadmin_sdk.adapters.langgraph.backing import Backing
+from memoryadmin_sdk.adapters.langgraph.runs import RUNS
+from memoryadmin_sdk.connection import Connection
+from memoryadmin_sdk.executor import Executor
+from memoryadmin_sdk.gate import Gate, Write
+from memoryadmin_sdk.ownership import Ownership
+
+Namespace = tuple[str, ...]
+
+PAGE = 500
+MAX_ERASE_ROUNDS = 5
+
+
+def wrap(
+    store: BaseStore, name: str, ownership: Ownership, copy: str, connection: Connection
+) -> "GovernedStore":
+    adapter = StoreAdapter(store, name, ownership, Backing(store, copy))
+    gate = Gate(adapter, adapter, connection)
+    connection.add(gate)
+    connection.add(Executor(adapter, connection.server))
+    return GovernedStore(adapter, gate, connection)
+
+
+def _address(namespace: Namespace) -> str:
+    return json.dumps(namespace, ensure_ascii=False)
+
+
+def _namespace(address: str) -> Namespace:
+    return tuple(json.loads(address))
+
+
+class StoreAdapter:
+    system, layer = "LangGraph store", "long_term"
+
+    def __init__(self, store: BaseStore, name: str, ownership: Ownership, backing: Backing) -> None:
+        self.store, self.name, self.ownership, self._backing = store, name, ownership, backing
+
+    @property
+    def copy(self) -> Copy:
+        return self._backing.copy
+
+    def read(self, address: str, record_id: str) -> Any:
+        item = self.store.get(_namespace(address), record_id, refresh_ttl=False)
+        return item.value if item else None
+
+    def write(self, address: str, record_id: str, value: Any, options: dict[str, Any]) -> None:
+        self.store.batch([PutOp(_namespace(address), record_id, value, **options)])
+
+    def delete(self, address: str, record_id: str) -> None:
+        self.store.delete(_namespace(address), record_id)
+
+    def erase(
+        self, subject: str, tenant: str, records: Sequence[Sequence[str]], threads: Sequence[str]
+    ) -> Erased:
+        named = {(_namespace(address), key) for address, key in records if address}
+        named = {(ns, key) for ns, key in named if self.ownership.of(ns).subject in ("", subject)}
+        found: set[tuple[Namespace, str]] = set()
+        # Pages can shift under us, so only a listing that comes back empty proves anything.
+        for _ in range(MAX_ERASE_ROUNDS):
+            left = {(ns, key) for ns, key in named if self.store.get(ns, key, refresh_ttl=False)}
+            left |= {(item.namespace, item.key) for item in self._items_of(subject, tenant)}
+            if not left:
+                return Erased(len(found), self._method() + self._backing.purge())
+            found |= left
+            self.store.batch([PutOp(namespace, key, None) for namespace, key in left])
+        raise StillThere(f"The store still returns {len(left)} records after deleting them.")
+
+    def _method(self) -> str:
+        if self.ownership.subject is None:
+            return (
+                "Each record known to the ledger was read back by its id, and is absent. "
+                "Others could not be looked for, because govern() was given no `subject`."
+            )
+        return "Each known record was read back by its id, and their namespaces list as empty."
+
+    def _items_of(self, subject: str, tenant: str) -> Iterator[Item]:
+        if self.ownership.subject is None:
+            return
+        for namespace in _all_pages(self.store.list_namespaces):
+            if self.ownership.is_theirs(namespace, subject, tenant):
+                # A search matches by prefix, and a longer namespace may be someone else's.
+                hits = _all_pages(self.store.search, namespace, refresh_ttl=False)
+                yield from (item for item in hits if item.namespace == namespace)
+
+
+def _all_pages(lister: Any, *args: Any, **options: Any) -> Iterator[Any]:
+    offset = 0
+    while page := lister(*args, limit=PAGE, offset=offset, **options):
+        yield from page
+        offset += len(page)
+
+
+class GovernedStore(BaseStore):
+    """Every method of a store ends in `batch` or `abatch`."""
+
+    def __init__(self, adapter: StoreAdapter, gate: Gate, connection: Connection) -> None:
+        self._adapter, self._gate, self._tracer = adapter, gate, connection.tracer
+        self._store = adapter.store
+        self.supports_ttl, self.ttl_config = self._store.supports_ttl, self._store.ttl_config
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._store, name)
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        call = _Call(self, list(ops))
+        if call.changes:
+            call.ask_gate(self._store.batch(call.reads_of_replaced()))
+        with call.reporting() as results:
+            results += self._store.batch(call.permitted())
+        return call.answers(results)
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        call = _Call(self, list(ops))
+        if call.changes:
+            await asyncio.to_thread(
+                call.ask_gate, await self._store.abatch(call.reads_of_replaced())
+            )
+        with call.reporting() as results:
+            results += await self._store.abatch(call.permitted())
+        return call.answers(results)
+
+
+class _Call:
+    """One batch, split so that the sync and async paths differ only in how they wait."""
+
+    def __init__(self, store: GovernedStore, ops: list[Op]) -> None:
+        self._adapter, self._gate, self._tracer = store._adapter, store._gate, store._tracer
+        self._ops = ops
+        self._run, run_id, config = RUNS.current()
+        self._setting = RUNS.setting(self._tracer, self._run, run_id, config)
+        self.changes = {index: op for index, op in enumerate(ops) if isinstance(op, PutOp)}
+        self._writes: dict[int, Write] = {}
+        self._withheld: set[int] = set()
+
+    def reads_of_replaced(self) -> list[GetOp]:
+        return [GetOp(op.namespace, op.key, refresh_ttl=False) for op in self.changes.values()]
+
+    def ask_gate(self, replaced: Sequence[Any]) -> None:
+        for (index, op), item in zip(self.changes.items(), replaced, strict=True):
+            where = _address(op.namespace), op.key
+            if op.value is None:
+                self._gate.forget(*where)
+                continue
+            self._writes[index] = Write.of(
+                where,
+                op.value,
+                options={"index": op.index, "ttl": op.ttl},
+                replaces=item.value if item else None,
+                owner=self._adapter.ownership.of(op.namespace),
+                setting=self._setting,
+                context=self._run.context() if self._run else [],
+            )
+            if not self._gate.permits(self._writes[index]):
+                self._withheld.add(index)
+
+    def permitted(self) -> list[Op]:
+        return [op for index, op in enumerate(self._ops) if index not in self._withheld]
+
+    def answers(self, results: list[Result]) -> list[Result]:
+        remaining = iter(results)
+        return [None if i in self._withheld else next(remaining) for i in range(len(self._ops))]
+
+    @contextmanager
+    def reporting(self) -> Iterator[list[Result]]:
+        """A span for each permitted operation. The block puts the results in the yielded list."""
+        results: list[Result] = []
+        lookups: dict[int, dict[str, Any]] = {}
+        with ExitStack() as spans:
+            # Spans end in reverse, and the ledger orders events by their end.
+            for index, op in reversed(list(enumerate(self._ops))):
+                if index in self._withheld:
+                    continue
+                if index in self._writes:
+                    spans.enter_context(self._gate.reporting(self._writes[index]))
+                elif isinstance(op, PutOp):
+                    span = spans.enter_context(self._span("delete_memory", op.namespace))
+                    span |= reporting.records_attributes([self._record(op.namespace, op.key)])
+                elif isinstance(op, GetOp | SearchOp):
+                    lookups[index] = spans.enter_context(self._span("search_memory", op[0]))
+                    lookups[index]["gen_ai.memory.query.text"] = getattr(op, "query", None)
+            yield results
+            answers = self.answers(results)
+            for index, span in lookups.items():
+                span |= reporting.records_attributes(self._hits(answers[index]))
+
+    def _span(self, name: str, namespace: Namespace) -> Any:
+        tenant = self._adapter.ownership.of(namespace).tenant or self._setting.tenant
+        setting = replace(self._setting, tenant=tenant)
+        return reporting.operation(self._tracer, name, self._adapter.name, setting)
+
+    def _hits(self, answer: Any) -> list[dict[str, Any]]:
+        items = answer if isinstance(answer, list) else [answer] if answer else []
+        return [
+            self._record(item.namespace, item.key, item.value, score=getattr(item, "score", None))
+            for item in items
+        ]
+
+    def _record(self, namespace: Namespace, key: str, value: Any = None, **more: Any) -> Any:
+        owner = self._adapter.ownership.of(namespace)
+        return reporting.record(_address(namespace), key, value, owner, **more)

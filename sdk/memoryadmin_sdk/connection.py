@@ -1,0 +1,113 @@
+"""One server and key, and the background thread that talks to it."""
+
+import atexit
+import hashlib
+import logging
+import os
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+import platformdirs
+
+from memoryadmin_sdk.exporting import Exporter
+from memoryadmin_sdk.server import Rejected, Server, Unavailable
+from memoryadmin_sdk.spool import Spool
+
+logger = logging.getLogger("memoryadmin_sdk")
+
+_open: list["Connection"] = []
+_defaults: dict[tuple[str, str], "Connection"] = {}
+
+
+class Duty(Protocol):
+    def attend(self) -> None: ...
+    def leave(self) -> None: ...
+
+
+class Connection:
+    """With `interval=None` there is no thread, and the application calls `attend` itself."""
+
+    def __init__(
+        self, url: str, key: str, *, spool_dir: Path | None = None, interval: float | None = 1
+    ) -> None:
+        spool_dir = spool_dir or Path(
+            os.environ.get("MEMORYADMIN_SPOOL") or platformdirs.user_state_dir("memoryadmin-sdk")
+        )
+        # A key names a project, so what waits under one key must never be sent under another.
+        self.spool = Spool(spool_dir / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.sqlite3")
+        self.server = Server(url, key)
+        self._exporter = Exporter(self.server, self.spool)
+        self.tracer = self._exporter.tracer
+        self._duties: list[Duty] = []
+        self._attending = threading.Lock()
+        self._wake = threading.Event()
+        self._last_problem = ""
+        _open.append(self)
+        atexit.register(self.close)
+        if interval:
+            threading.Thread(target=self._run, args=[interval], daemon=True).start()
+
+    def add(self, duty: Duty) -> None:
+        self._duties.append(duty)
+        self._wake.set()
+
+    def attend(self) -> None:
+        """One round: send spans, retry waiting writes, carry out commands. It never raises."""
+        with self._attending:
+            problems = []
+            for step in (self._exporter.send, *(duty.attend for duty in self._duties)):
+                try:
+                    step()
+                except Exception as error:  # one store's trouble must not stop the others
+                    problems.append(f"{type(error).__name__}: {error}")
+            problem = problems[0] if problems else ""
+            if problem and problem != self._last_problem:
+                logger.warning("memoryadmin will be tried again. %s", problem)
+            self._last_problem = problem
+
+    def flush(self, timeout: float = 30) -> bool:
+        deadline = time.monotonic() + timeout
+        while True:
+            with suppress(Unavailable):
+                self._exporter.send()
+                return True
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(0.25)
+
+    def close(self) -> None:
+        if self not in _open:
+            return
+        _open.remove(self)
+        self._wake.set()
+        with self._attending:
+            if self.flush(timeout=0):
+                for duty in self._duties:
+                    with suppress(Unavailable, Rejected):
+                        duty.leave()
+            self._duties.clear()
+            self.server.close()
+
+    def _run(self, interval: float) -> None:
+        while self in _open:
+            self._wake.clear()
+            self.attend()
+            self._wake.wait(interval)
+
+
+def open_connections() -> list[Connection]:
+    return list(_open)
+
+
+def default_connection() -> Connection:
+    url, key = os.environ.get("MEMORYADMIN_URL"), os.environ.get("MEMORYADMIN_KEY")
+    if not (url and key):
+        raise RuntimeError(
+            "Set MEMORYADMIN_URL and MEMORYADMIN_KEY. `memoryadmin serve` prints both."
+        )
+    if _defaults.get((url, key)) not in _open:
+        _defaults[url, key] = Connection(url, key)
+    return _defaults[url, key]

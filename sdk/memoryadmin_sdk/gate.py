@@ -1,0 +1,152 @@
+"""Asks the gate before a write. While the server is away, the write waits in the spool."""
+
+import json
+import logging
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from memoryadmin_sdk import reporting
+from memoryadmin_sdk.adapter import Adapter, Records
+from memoryadmin_sdk.connection import Connection
+from memoryadmin_sdk.content import hash_of, text_of
+from memoryadmin_sdk.ownership import Owner
+from memoryadmin_sdk.reporting import Setting
+from memoryadmin_sdk.server import Rejected, Unavailable
+
+logger = logging.getLogger("memoryadmin_sdk")
+
+# After a failure, writes go straight to the spool for this long instead of each timing out.
+PAUSE_SECONDS = 2
+_propagator = TraceContextTextMapPropagator()
+
+
+def _iso(unix_ns: int) -> str:
+    return datetime.fromtimestamp(unix_ns / 1e9, UTC).isoformat()
+
+
+@dataclass
+class Write:
+    """A write in a form that can be spooled. Its fields are the gate's own, and `trace`."""
+
+    address: str
+    record_id: str
+    value: dict[str, Any]  # the store's value, and the options to write it with
+    base_hash: str
+    subject: str
+    scope: str
+    tenant: str
+    user: str
+    context: list[dict[str, str]]
+    run_started_at: str
+    trace: dict[str, str]
+    at: str = field(default_factory=lambda: _iso(time.time_ns()))
+    write_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @classmethod
+    def of(
+        cls,
+        where: tuple[str, str],
+        value: Any,
+        *,
+        options: dict[str, Any],
+        replaces: Any,
+        owner: Owner,
+        setting: Setting,
+        context: list[dict[str, str]],
+    ) -> "Write":
+        carrier: dict[str, str] = {}
+        _propagator.inject(carrier, setting.parent)
+        return cls(
+            *where,
+            value={"value": value, "options": options},
+            base_hash=hash_of(replaces),
+            subject=owner.subject,
+            scope=owner.scope,
+            tenant=owner.tenant or setting.tenant,
+            user=setting.user,
+            context=context,
+            run_started_at=_iso(setting.started_ns),
+            trace=carrier | {"thread": setting.thread},
+        )
+
+
+class Gate:
+    def __init__(self, adapter: Adapter, records: Records, connection: Connection) -> None:
+        self._adapter, self._records, self._connection = adapter, records, connection
+        self._paused_until = 0.0
+
+    def permits(self, write: Write) -> bool:
+        """If so, the caller makes the write inside `reporting`. If not, all is taken care of."""
+        self.forget(write.address, write.record_id)
+        if time.monotonic() >= self._paused_until:
+            try:
+                return self._ask(write)
+            except Unavailable as error:
+                logger.warning("A write to “%s” waits for the gate. %s", self._adapter.name, error)
+                self._paused_until = time.monotonic() + PAUSE_SECONDS
+        body = json.dumps(asdict(write), default=str).encode()
+        self._connection.spool.add(
+            self._queue, body, key=json.dumps([write.address, write.record_id])
+        )
+        return False
+
+    def forget(self, address: str, record_id: str) -> None:
+        """Drop a waiting write that a newer write or a delete has made pointless."""
+        self._connection.spool.discard(self._queue, json.dumps([address, record_id]))
+
+    @contextmanager
+    def reporting(self, write: Write, verdict: str = "allow") -> Iterator[None]:
+        parent = _propagator.extract(write.trace)
+        setting = Setting(parent, write.user, write.tenant, write.trace["thread"])
+        name = "update_memory" if write.base_hash else "create_memory"
+        owner = Owner(write.subject, write.scope, write.tenant)
+        record = reporting.record(write.address, write.record_id, write.value["value"], owner)
+        with reporting.operation(
+            self._connection.tracer, name, self._adapter.name, setting
+        ) as span:
+            span |= reporting.records_attributes([record])
+            span |= {"memoryadmin.write.id": write.write_id, "memoryadmin.verdict": verdict}
+            yield
+
+    def attend(self) -> None:
+        for body in self._connection.spool.drain(self._queue):
+            write = Write(**json.loads(body))
+            try:
+                self._replay(write)
+            except Rejected as error:
+                logger.error("A waiting write to “%s” was refused: %s", self._adapter.name, error)
+
+    def leave(self) -> None:
+        """Waiting writes stay in the spool, for the next process that holds this copy."""
+
+    @property
+    def _queue(self) -> str:
+        return json.dumps(["writes", self._adapter.name, self._adapter.copy.name])
+
+    def _ask(self, write: Write) -> bool:
+        question = {name: value for name, value in vars(write).items() if name != "trace"}
+        question |= {"store": self._adapter.name, "copy": self._adapter.copy.name}
+        question["content"] = text_of(write.value["value"])
+        answer = self._connection.server.call("gate", question)
+        write.write_id = answer["write_id"]  # an earlier one, if the same write is already held
+        if answer["verdict"] != "allow":
+            with self.reporting(write, answer["verdict"]):
+                logger.info("Gate: %s. %s", answer["verdict"], " ".join(answer["reasons"]))
+        return bool(answer["verdict"] == "allow")
+
+    def _replay(self, write: Write) -> None:
+        where = write.address, write.record_id
+        if not self._ask(write):
+            return
+        if hash_of(self._records.read(*where)) != write.base_hash:
+            logger.warning("A waiting write was dropped, because its record has changed since.")
+            return
+        with self.reporting(write):
+            self._records.write(*where, write.value["value"], write.value["options"])

@@ -1,0 +1,50 @@
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+_SCHEMA = """
+PRAGMA secure_delete = ON;
+CREATE TABLE IF NOT EXISTS waiting (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, queue TEXT, key TEXT, body BLOB, UNIQUE (queue, key)
+);
+"""
+
+
+class Spool:
+    """What waits on the agent's disk while the server is away. It outlives the process."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def add(self, queue: str, body: bytes, key: str | None = None) -> None:
+        """An entry replaces any earlier one with the same key."""
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._path.touch(mode=0o600)
+        with self._open() as db:
+            db.execute(
+                "REPLACE INTO waiting (queue, key, body) VALUES (?, ?, ?)", (queue, key, body)
+            )
+
+    def discard(self, queue: str, key: str) -> None:
+        if self._path.exists():
+            with self._open() as db:
+                db.execute("DELETE FROM waiting WHERE queue = ? AND key = ?", (queue, key))
+
+    def drain(self, queue: str) -> Iterator[bytes]:
+        """Oldest first. An entry goes only once the loop over it has come back for the next."""
+        oldest = "SELECT id, body FROM waiting WHERE queue = ? ORDER BY id LIMIT 1"
+        while self._path.exists():
+            with self._open() as db:
+                row = db.execute(oldest, (queue,)).fetchone()
+            if row is None:
+                return
+            yield row[1]
+            with self._open() as db:
+                db.execute("DELETE FROM waiting WHERE id = ?", row[:1])
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        with closing(sqlite3.connect(self._path, timeout=30, isolation_level=None)) as db:
+            db.executescript(_SCHEMA)
+            yield db
