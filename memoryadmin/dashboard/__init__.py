@@ -1,0 +1,1 @@
+"""The pages and API routes that draw on several apps."""

@@ -1,0 +1,80 @@
+from django.db.models import Prefetch, QuerySet, Sum
+from rest_framework import generics
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memoryadmin.accounts.api_access import ProjectAPIView
+from memoryadmin.accounts.roles import Permission
+from memoryadmin.dashboard import serializers
+from memoryadmin.ledger.models import Event, Memory, Span, Store, Subject, Trace
+from memoryadmin.ledger.queries import MemoryFilter, TraceFilter, find_memory, stores_in_use, uses
+
+_READ = {"GET": Permission.VIEW}
+
+
+class Status(ProjectAPIView[Trace]):
+    access = _READ
+    serializer_class = serializers.StatusSerializer
+
+    def get(self, request: Request) -> Response:
+        project = self.actor.project
+        return Response(
+            {
+                "spans": project.traces.aggregate(spans=Sum("span_count", default=0))["spans"],
+                "memories": project.memories.count(),
+                "backlog": project.traces.filter(awaits_analysis=True).count(),
+            }
+        )
+
+
+class Memories(ProjectAPIView[Memory], generics.ListAPIView[Memory]):
+    access = _READ
+    queryset = Memory.objects.select_related("store", "subject")
+    serializer_class = serializers.MemorySerializer
+    filterset_class = MemoryFilter
+
+
+class OneMemory(ProjectAPIView[Memory], generics.RetrieveAPIView[Memory]):
+    access = _READ
+    serializer_class = serializers.MemoryDetailSerializer
+
+    def get_object(self) -> Memory:
+        return find_memory(self.actor.project, self.kwargs["uid"])
+
+
+class Uses(ProjectAPIView[Event], generics.ListAPIView[Event]):
+    access = _READ
+    queryset = Event.objects.select_related("trace", "user")
+    serializer_class = serializers.EventSerializer
+
+    def filter_queryset(self, events: QuerySet[Event]) -> QuerySet[Event]:  # type: ignore[override]
+        return uses(events).filter(memory=find_memory(self.actor.project, self.kwargs["uid"]))
+
+
+class Traces(ProjectAPIView[Trace], generics.ListAPIView[Trace]):
+    access = _READ
+    queryset = Trace.objects.select_related("user")
+    serializer_class = serializers.TraceSerializer
+    filterset_class = TraceFilter
+
+
+class OneTrace(ProjectAPIView[Trace], generics.RetrieveAPIView[Trace]):
+    access = _READ
+    queryset = Trace.objects.prefetch_related(
+        Prefetch("spans", Span.objects.order_by("start_ns", "span_id")),
+        Prefetch("events", Event.objects.filter(echo=False).select_related("user").order_by("at")),
+    )
+    serializer_class = serializers.TraceDetailSerializer
+    lookup_field = "otel_id"
+
+
+class Subjects(ProjectAPIView[Subject], generics.ListAPIView[Subject]):
+    access = _READ
+    queryset = Subject.objects.all()
+    serializer_class = serializers.SubjectSerializer
+
+
+class Stores(ProjectAPIView[Store], generics.ListAPIView[Store]):
+    access = _READ
+    queryset = stores_in_use(Store.objects.prefetch_related("copies"))
+    serializer_class = serializers.StoreSerializer

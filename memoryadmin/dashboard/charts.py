@@ -1,0 +1,70 @@
+"""Numbers for the charts. Templates draw them as SVG, so the stylesheet colours them."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from typing import NamedTuple
+
+from django.db.models import Count, QuerySet
+from django.db.models.functions import TruncDate
+from django.utils import timezone
+
+from memoryadmin.ledger.models import Event
+
+
+class Bar(NamedTuple):
+    """Positions and sizes are percentages of the plot."""
+
+    day: date
+    count: int
+    url: str
+    x: str
+    y: str
+    height: str
+
+
+@dataclass(frozen=True)
+class DailyChart:
+    bars: list[Bar]
+    width: str
+    top: int
+    total: int
+
+
+class Share(NamedTuple):
+    label: str
+    count: int
+    url: str
+    width: str = "0"
+
+
+def daily(events: QuerySet[Event], days: int, url: Callable[[date], str]) -> DailyChart:
+    first = timezone.now().date() - timedelta(days=days - 1)
+    recent = events.filter(at__gte=datetime.combine(first, time(), UTC))
+    by_day = dict(recent.values_list(TruncDate("at")).annotate(Count("id")))
+    counts = {day: by_day.get(day, 0) for day in (first + timedelta(n) for n in range(days))}
+    top, slot = _round_up(max(counts.values())), 100 / days
+    bars = [
+        Bar(
+            day,
+            count,
+            url(day),
+            f"{(n + 0.15) * slot:.2f}",
+            f"{100 - 100 * count / top:.2f}",
+            f"{100 * count / top:.2f}",
+        )
+        for n, (day, count) in enumerate(counts.items())
+    ]
+    return DailyChart(bars, f"{slot * 0.7:.2f}", top, sum(counts.values()))
+
+
+def scaled(shares: Sequence[Share]) -> list[Share]:
+    largest = max((share.count for share in shares), default=0) or 1
+    return [share._replace(width=f"{100 * share.count / largest:.1f}") for share in shares]
+
+
+def _round_up(count: int) -> int:
+    """An axis that ends on a round, even number."""
+    step = max(2, 10 ** int(math.log10(count or 1)))
+    return max(step, math.ceil(count / step) * step)

@@ -1,0 +1,146 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from memoryadmin.commands.models import Copy
+from memoryadmin.ingest.observing import restore
+from memoryadmin.ledger.fields import SourceSerializer
+from memoryadmin.ledger.folding import history_of
+from memoryadmin.ledger.history import Fate, Version
+from memoryadmin.ledger.models import Checkpoint, Event, Memory, Span, Store, Subject, Trace
+
+
+class StatusSerializer(serializers.Serializer[Any]):
+    spans = serializers.IntegerField()
+    memories = serializers.IntegerField()
+    backlog = serializers.IntegerField(help_text="Traces that await analysis.")
+
+
+class SourceSummarySerializer(serializers.Serializer[Memory]):
+    type = serializers.CharField(source="source_type")
+    inferred = serializers.BooleanField(source="source_inferred")
+
+
+class MemorySerializer(serializers.ModelSerializer[Memory]):
+    id = serializers.UUIDField(source="uid")
+    store = serializers.CharField(source="store.name")
+    subject = serializers.CharField(source="subject.external_id", allow_null=True)
+    tenant = serializers.CharField(source="subject.tenant", allow_null=True)
+    source = SourceSummarySerializer(source="*")  # type: ignore[assignment]
+
+    class Meta:
+        model = Memory
+        fields = [
+            *("id", "store", "record_id", "subject", "tenant", "layer", "scope", "kind"),
+            *("state", "evidence", "content", "source", "created_at", "first_seen_at"),
+            *("last_used_at", "use_count", "version_count"),
+        ]
+
+
+class VersionSerializer(serializers.Serializer[Version]):
+    number = serializers.IntegerField(allow_null=True, help_text="Null if it was never stored.")
+    fate = serializers.ChoiceField([fate.value for fate in Fate])
+    content = serializers.CharField(allow_null=True)
+    at = serializers.DateTimeField(source="decisive.at")
+    source = SourceSerializer(allow_null=True)  # type: ignore[assignment]
+
+
+class MemoryDetailSerializer(MemorySerializer):
+    versions = serializers.SerializerMethodField()
+
+    class Meta(MemorySerializer.Meta):
+        fields = [*MemorySerializer.Meta.fields, "versions"]
+
+    @extend_schema_field(VersionSerializer(many=True))
+    def get_versions(self, memory: Memory) -> Any:
+        history = history_of(memory)
+        return [
+            VersionSerializer(version).data for version in (history.versions if history else [])
+        ]
+
+
+class EventSerializer(serializers.ModelSerializer[Event]):
+    memory = serializers.UUIDField(source="memory_id", allow_null=True)
+    trace_id = serializers.CharField(source="trace.otel_id", allow_null=True)
+    user = serializers.CharField(source="user.external_id", allow_null=True)
+
+    class Meta:
+        model = Event
+        fields = [
+            "at",
+            "op",
+            "outcome",
+            "memory",
+            "content",
+            "score",
+            "user",
+            "trace_id",
+            "span_id",
+        ]
+
+
+class CheckpointSerializer(serializers.ModelSerializer[Checkpoint]):
+    class Meta:
+        model = Checkpoint
+        fields = ["at", "operation", "thread", "checkpoint_id", "parent_id", "span_id"]
+
+
+class SpanSerializer(serializers.ModelSerializer[Span]):
+    attributes = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Span
+        fields = [
+            "span_id",
+            "parent_id",
+            "name",
+            "role",
+            "start_ns",
+            "end_ns",
+            "failed",
+            "attributes",
+        ]
+
+    def get_attributes(self, span: Span) -> dict[str, Any]:
+        return restore(span).attributes
+
+
+class TraceSerializer(serializers.ModelSerializer[Trace]):
+    trace_id = serializers.CharField(source="otel_id")
+    user = serializers.CharField(source="user.external_id", allow_null=True)
+
+    class Meta:
+        model = Trace
+        fields = ["trace_id", "name", "service", "user", "thread", "started_at", "span_count"]
+
+
+class TraceDetailSerializer(TraceSerializer):
+    spans = SpanSerializer(many=True)
+    events = EventSerializer(many=True)
+    checkpoints = CheckpointSerializer(many=True)
+
+    class Meta(TraceSerializer.Meta):
+        fields = [*TraceSerializer.Meta.fields, "spans", "events", "checkpoints"]
+
+
+class SubjectSerializer(serializers.ModelSerializer[Subject]):
+    subject = serializers.CharField(source="external_id")
+
+    class Meta:
+        model = Subject
+        fields = ["subject", "tenant"]
+
+
+class CopySerializer(serializers.ModelSerializer[Copy]):
+    class Meta:
+        model = Copy
+        fields = ["id", "name", "heard_at", "retired_at"]
+
+
+class StoreSerializer(serializers.ModelSerializer[Store]):
+    copies = CopySerializer(many=True)
+
+    class Meta:
+        model = Store
+        fields = ["id", "name", "provisional", "layer", "system", "copies"]

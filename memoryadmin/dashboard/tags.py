@@ -1,0 +1,59 @@
+"""Template filters, available in every template."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from memoryadmin.ledger.masking import secrets_in
+from memoryadmin.ledger.observations import Source
+
+register = template.Library()
+register.filter("secrets_in", secrets_in)
+
+_UNITS = [(365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "min"), (1, "s")]
+
+
+@register.filter
+def ago(at: datetime | None, otherwise: str = "never") -> SafeString:
+    """Relative time, with the exact time on hover."""
+    if not at:
+        return format_html('<span class="muted">{}</span>', otherwise)
+    seconds = (timezone.now() - at).total_seconds()
+    size, unit = next((pair for pair in _UNITS if abs(seconds) >= pair[0]), _UNITS[-1])
+    amount = f"{int(abs(seconds) // size)} {unit}"
+    text = "just now" if abs(seconds) < 5 else f"{amount} ago" if seconds > 0 else f"in {amount}"
+    exact = f"{at:%Y-%m-%d %H:%M:%S} UTC"
+    return format_html('<time datetime="{}" title="{}">{}</time>', at.isoformat(), exact, text)
+
+
+@register.filter
+def duration(nanoseconds: int) -> str:
+    milliseconds = nanoseconds / 1e6
+    if milliseconds < 1000:
+        return f"{milliseconds:.{int(milliseconds < 10)}f} ms"
+    return f"{milliseconds / 1000:.1f} s"
+
+
+@register.filter
+def words(name: str) -> str:
+    return str(name).replace("_", " ")
+
+
+@register.filter
+def passage(source: Source) -> SafeString:
+    """The excerpt, with the part that matched marked."""
+    text = source.get("excerpt", "")
+    start, end = source.get("passage", [0, 0])
+    return format_html("{}<mark>{}</mark>{}", text[:start], text[start:end], text[end:])
+
+
+@register.filter
+def pretty(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return json.dumps(value, indent=2, ensure_ascii=False)
+    return str(value)

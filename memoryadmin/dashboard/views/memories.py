@@ -1,0 +1,85 @@
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django.db.models import Max
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from memoryadmin.accounts.access import PageRequest, page
+from memoryadmin.accounts.roles import Permission
+from memoryadmin.core.pages import paginate
+from memoryadmin.dashboard import charts
+from memoryadmin.dashboard.diffs import word_diff
+from memoryadmin.dashboard.links import link
+from memoryadmin.ledger.folding import history_of
+from memoryadmin.ledger.history import Version
+from memoryadmin.ledger.models import Memory, Trace
+from memoryadmin.ledger.queries import MemoryFilter, find_memory, uses
+from memoryadmin.review.models import Promotion
+
+MAX_VERSIONS = 50
+_ORDERS = {"new": "-first_seen_at", "old": "first_seen_at", "used": "-use_count"}
+_IN_THE_FORM = {"q", "state", "source", "scope", "kind", "order", "page"}
+
+
+class Shown(NamedTuple):
+    version: Version
+    diff: list[tuple[str, str]]
+    trace: Trace | None
+    promotion: Promotion | None
+
+
+@page(GET=Permission.VIEW)
+def memories(request: PageRequest) -> HttpResponse:
+    rows = request.project.memories.select_related("store", "subject")
+    filters = MemoryFilter(request.GET, rows)
+    order = request.GET.get("order", "")
+    context = {
+        "form": filters.form,
+        "order": order,
+        "page": paginate(request, filters.qs.order_by(_ORDERS.get(order, "-first_seen_at"), "-pk")),
+        "linked_filters": {
+            name: value
+            for name, value in request.GET.items()
+            if value and name in filters.filters.keys() - _IN_THE_FORM
+        },
+    }
+    return render(request, "dashboard/memories.html", context)
+
+
+@page(GET=Permission.VIEW)
+def memory(request: PageRequest, uid: UUID) -> HttpResponse:
+    project = request.project
+    memory = find_memory(project, uid)
+    if memory.uid != uid:
+        return redirect("memory", project.slug, memory.uid)
+    history = history_of(memory)
+    shown = _with_links(memory, history.versions if history else [])
+    reads = uses(memory.events.all())
+    context: dict[str, Any] = {
+        "memory": memory,
+        "current": next((s for s in shown if history and s.version is history.current), None),
+        "versions": shown,
+        "earlier": len(history.versions) - len(shown) if history else 0,
+        "heard_at": memory.store.copies.aggregate(at=Max("heard_at"))["at"],
+        "usage": charts.daily(reads, 60, lambda d: link("traces", project, day=d, memory=uid)),
+        "uses": reads.select_related("trace", "user").order_by("-at")[:10],
+    }
+    return render(request, "dashboard/memory.html", context)
+
+
+def _with_links(memory: Memory, versions: list[Version]) -> list[Shown]:
+    """The latest versions, newest first, each beside the content that was in the store before."""
+    latest = versions[-MAX_VERSIONS:]
+    traces = Trace.objects.in_bulk({version.trace_id for version in latest})
+    held = Promotion.objects.filter(proposal__memory=memory.uid).select_related("proposal")
+    promotions = {promotion.proposal.write_id: promotion for promotion in held.defer("order")}
+    before = next((v.content for v in reversed(versions[:-MAX_VERSIONS]) if v.number), None)
+    shown = []
+    for version in latest:
+        content = version.content or ""
+        diff = word_diff(before, content) if before and content else [("same", content)]
+        promotion = promotions.get(version.facts[0].write_id)
+        shown.append(Shown(version, diff, traces.get(version.trace_id), promotion))
+        before = content if version.number else before
+    return shown[::-1]

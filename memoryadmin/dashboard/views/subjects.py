@@ -1,0 +1,36 @@
+from django.db.models import Count, Max, Q
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from memoryadmin.accounts.access import PageRequest, page
+from memoryadmin.accounts.roles import Permission
+from memoryadmin.core.pages import paginate
+from memoryadmin.dashboard.views.traces import with_activity
+from memoryadmin.ledger.models import Subject
+from memoryadmin.ledger.words import State
+
+
+@page(GET=Permission.VIEW)
+def subjects(request: PageRequest) -> HttpResponse:
+    found = request.project.subjects.filter(external_id__icontains=request.GET.get("q", "").strip())
+    rows = paginate(request, found.order_by("external_id", "tenant"))
+    counted = Subject.objects.filter(pk__in=[subject.pk for subject in rows]).annotate(
+        active=Count("memories", filter=Q(memories__state=State.ACTIVE)),
+        held=Count("memories", filter=Q(memories__state=State.HELD)),
+        last_used_at=Max("memories__last_used_at"),
+    )
+    context = {"page": rows, "subjects": counted.order_by("external_id", "tenant")}
+    return render(request, "dashboard/subjects.html", context)
+
+
+@page(GET=Permission.VIEW)
+def subject(request: PageRequest, pk: int) -> HttpResponse:
+    subject = get_object_or_404(request.project.subjects, pk=pk)
+    memories = subject.memories.select_related("store", "subject").order_by("-first_seen_at")
+    context = {
+        "subject": subject,
+        "page": paginate(request, memories),
+        "trace_count": subject.traces.count(),
+        "traces": with_activity(subject.traces.order_by("-started_at")[:10]),
+    }
+    return render(request, "dashboard/subject.html", context)

@@ -1,0 +1,100 @@
+from django.urls import URLPattern, include, path
+
+from memoryadmin.accounts import api as accounts_api
+from memoryadmin.accounts import settings_views
+from memoryadmin.accounts import views as accounts
+from memoryadmin.commands import api as commands_api
+from memoryadmin.commands import views as commands
+from memoryadmin.dashboard import api as dashboard_api
+from memoryadmin.dashboard.views import memories, overview, stores, subjects, traces
+from memoryadmin.ingest import views as ingest
+from memoryadmin.privacy import api as privacy_api
+from memoryadmin.privacy import views as privacy
+from memoryadmin.retention import api as retention_api
+from memoryadmin.retention import views as retention
+from memoryadmin.review import api as review_api
+from memoryadmin.review import views as review
+from memoryadmin.server import views as server
+
+handler404 = server.not_found
+
+project_pages: list[URLPattern] = [
+    path("", overview.overview, name="overview"),
+    path("/connect", overview.connect, name="connect"),
+    path("/memories", memories.memories, name="memories"),
+    path("/memories/<uuid:uid>", memories.memory, name="memory"),
+    path("/traces", traces.traces, name="traces"),
+    path("/traces/<slug:otel_id>", traces.trace, name="trace"),
+    path("/subjects", subjects.subjects, name="subjects"),
+    path("/subjects/<int:pk>", subjects.subject, name="subject"),
+    path("/stores", stores.stores, name="stores"),
+    path("/stores/<int:pk>", stores.store, name="store"),
+    path("/copies/<int:pk>/retire", commands.retire, name="retire-copy"),
+    path("/commands/<int:pk>/attest", commands.attest, name="attest"),
+    path("/review", review.queue, name="review"),
+    path("/review/<uuid:uid>", review.promotion, name="promotion"),
+    path("/review/<uuid:uid>/approve", review.approve, name="approve"),
+    path("/review/<uuid:uid>/reject", review.reject, name="reject"),
+    path("/retention", retention.rules, name="retention"),
+    path("/retention/<int:pk>/remove", retention.remove, name="remove-rule"),
+    path("/privacy", privacy.requests, name="privacy"),
+    path("/privacy/<uuid:uid>", privacy.one_request, name="privacy-request"),
+    path("/members", settings_views.members, name="members"),
+    path("/members/<int:pk>/role", settings_views.change_role, name="change-role"),
+    path("/members/<int:pk>/remove", settings_views.remove_member, name="remove-member"),
+    path("/invitations/<int:pk>/withdraw", settings_views.withdraw_invitation, name="withdraw"),
+    path("/keys", settings_views.keys, name="keys"),
+    path("/keys/<int:pk>/revoke", settings_views.revoke_key, name="revoke-key"),
+    path("/audit", settings_views.audit_log, name="audit"),
+]
+
+api: list[URLPattern] = [
+    path("schema", server.Schema.as_view()),
+    path("status", dashboard_api.Status.as_view()),
+    path("memories", dashboard_api.Memories.as_view()),
+    path("memories/<uuid:uid>", dashboard_api.OneMemory.as_view()),
+    path("memories/<uuid:uid>/uses", dashboard_api.Uses.as_view()),
+    path("traces", dashboard_api.Traces.as_view()),
+    path("traces/<slug:otel_id>", dashboard_api.OneTrace.as_view()),
+    path("subjects", dashboard_api.Subjects.as_view()),
+    path("stores", dashboard_api.Stores.as_view()),
+    path("gate", review_api.Gate.as_view()),
+    path("promotions", review_api.Promotions.as_view()),
+    path("promotions/<uuid:uid>", review_api.OnePromotion.as_view()),
+    path("promotions/<uuid:uid>/approve", review_api.Approve.as_view()),
+    path("promotions/<uuid:uid>/reject", review_api.Reject.as_view()),
+    path("commands", commands_api.Commands.as_view()),
+    path("commands/lease", commands_api.Lease.as_view()),
+    path("commands/report", commands_api.Report.as_view()),
+    path("commands/farewell", commands_api.Farewell.as_view()),
+    path("commands/<int:pk>/attest", commands_api.Attest.as_view()),
+    path("copies/<int:pk>/retire", commands_api.Retire.as_view()),
+    path("retention-rules", retention_api.Rules.as_view()),
+    path("retention-rules/<int:pk>", retention_api.OneRule.as_view()),
+    path("privacy-requests", privacy_api.Requests.as_view()),
+    path("privacy-requests/<uuid:uid>", privacy_api.OneRequest.as_view()),
+    path("keys", accounts_api.Keys.as_view()),
+    path("keys/<int:pk>", accounts_api.Key.as_view()),
+    path("members", accounts_api.Members.as_view()),
+    path("members/<int:pk>", accounts_api.OneMember.as_view()),
+    path("invitations", accounts_api.Invitations.as_view()),
+    path("invitations/<int:pk>", accounts_api.OneInvitation.as_view()),
+    path("audit", accounts_api.AuditLog.as_view()),
+    path("audit/chain", accounts_api.AuditChain.as_view()),
+]
+
+urlpatterns = [
+    path("v1/traces", ingest.traces),
+    path("v1/logs", ingest.logs),
+    path("v1/metrics", ingest.metrics),
+    path("api/v1/", include(api)),
+    path("healthz", server.health),
+    path("", accounts.home, name="home"),
+    path("sign-in", accounts.sign_in, name="sign-in"),
+    path("sign-in/<slug:token>", accounts.sign_in_by_link, name="sign-in-link"),
+    path("sign-out", accounts.sign_out, name="sign-out"),
+    path("join/<slug:token>", accounts.join, name="join"),
+    path("account", accounts.account, name="account"),
+    path("projects", accounts.projects, name="projects"),
+    path("p/<str:project>", include(project_pages)),
+]

@@ -1,0 +1,30 @@
+// Conveniences only: every page works without this file.
+
+// A control with data-key="x" is pressed by that key.
+document.addEventListener("keydown", (event) => {
+  const typing = event.target.closest("input, select, textarea");
+  if (typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  const control = [...document.querySelectorAll("[data-key]")].find((c) => c.dataset.key === event.key);
+  if (!control) return;
+  event.preventDefault();
+  control.matches("input") ? control.focus() : control.click();
+});
+
+document.addEventListener("click", async (event) => {
+  const row = event.target.closest(".spans a");
+  if (row) {
+    document.querySelector(".spans [aria-current]")?.removeAttribute("aria-current");
+    row.setAttribute("aria-current", "true");
+  }
+  const button = event.target.closest("[data-copy]");
+  if (button) {
+    await navigator.clipboard.writeText(button.dataset.copy);
+    button.textContent = "Copied";
+    setTimeout(() => (button.textContent = "Copy"), 1500);
+  }
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
