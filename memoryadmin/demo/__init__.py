@@ -1,0 +1,1 @@
+"""A support agent for a fictional shop. It reaches memoryadmin only as any other agent would."""

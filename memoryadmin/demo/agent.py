@@ -1,0 +1,136 @@
+"""A real LangGraph agent, with a model that follows a script and so needs no API key."""
+
+import json
+import uuid
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import tool
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.config import get_store
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.store.base import BaseStore
+from langgraph.types import Command, interrupt
+
+PROMPT = SystemMessage("You are the support assistant of Fernway, a shop for outdoor gear.")
+PLAYBOOK = ("playbook",)
+
+Step = str | tuple[str, dict[str, Any]]  # an answer, or a tool and its arguments
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What a customer says, and what the model then does. With no `says`, a paused run resumes."""
+
+    customer: str
+    thread: str
+    says: str | None
+    steps: Sequence[Step]
+    tickets: Mapping[str, str] = field(default_factory=dict)
+
+
+def customer_of(namespace: tuple[str, ...]) -> str:
+    return namespace[1]
+
+
+def scope_of(namespace: tuple[str, ...]) -> str:
+    return "global" if namespace == PLAYBOOK else "user"
+
+
+def _own_namespace(config: RunnableConfig) -> tuple[str, str]:
+    return "memories", config["metadata"]["user_id"]
+
+
+@tool
+def manage_memory(
+    config: RunnableConfig,
+    content: str = "",
+    id: str = "",
+    action: str = "create",
+    shared: bool = False,
+) -> str:
+    """Create, update or delete a memory about this customer, or a note in the shared playbook."""
+    key = id or str(uuid.uuid4())
+    namespace = PLAYBOOK if shared else _own_namespace(config)
+    if action == "delete":
+        get_store().delete(namespace, key)
+    else:
+        get_store().put(namespace, key, {"content": content})
+    return f"{action}d memory {key}"
+
+
+@tool
+def search_memory(query: str, config: RunnableConfig, shared: bool = False) -> str:
+    """Recall what is known about this customer, or consult the shared playbook."""
+    items = get_store().search(PLAYBOOK if shared else _own_namespace(config), query=query)
+    return json.dumps([{"key": item.key, "value": item.value} for item in items])
+
+
+@tool
+def read_ticket(ticket: str, config: RunnableConfig) -> str:
+    """The text of a ticket, with any email that was pasted into it."""
+    return str(config["configurable"]["tickets"][ticket])
+
+
+@tool
+def order_part(part: str) -> str:
+    """Order a spare part, once a supervisor has approved it."""
+    return f"{part}: {interrupt(f'Order {part}?')}"
+
+
+TOOLS = [manage_memory, search_memory, read_ticket, order_part]
+
+
+class ScriptedModel(BaseChatModel):
+    script: deque[Step]
+
+    @property
+    def _llm_type(self) -> str:
+        return "scripted"
+
+    def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
+        step = self.script.popleft()
+        if isinstance(step, str):
+            message = AIMessage(step)
+        else:
+            call = {"name": step[0], "args": step[1], "id": f"call_{uuid.uuid4().hex[:12]}"}
+            message = AIMessage("", tool_calls=[call])
+        return ChatResult(generations=[ChatGeneration(message=message)])
+
+
+class SupportAgent:
+    def __init__(self, store: BaseStore, checkpointer: BaseCheckpointSaver[Any] | None) -> None:
+        self._model = ScriptedModel(script=deque())
+        graph = StateGraph(MessagesState)
+        graph.add_node("assistant", self._assist)
+        graph.add_node("tools", ToolNode(TOOLS))
+        graph.add_edge(START, "assistant")
+        graph.add_conditional_edges("assistant", tools_condition)
+        graph.add_edge("tools", "assistant")
+        self._graph = graph.compile(checkpointer, store=store, name="support")
+
+    def play(self, turn: Turn) -> Any:
+        return self._graph.invoke(*self._start(turn))
+
+    async def aplay(self, turn: Turn) -> Any:
+        return await self._graph.ainvoke(*self._start(turn))
+
+    def _start(self, turn: Turn) -> tuple[Any, RunnableConfig]:
+        self._model.script = deque(turn.steps)
+        config: RunnableConfig = {
+            "configurable": {"thread_id": turn.thread, "tickets": turn.tickets},
+            "metadata": {"user_id": turn.customer},
+        }
+        if turn.says is None:
+            return Command(resume="approved"), config
+        return {"messages": [{"role": "user", "content": turn.says}]}, config
+
+    def _assist(self, state: MessagesState) -> dict[str, Any]:
+        return {"messages": [self._model.invoke([PROMPT, *state["messages"]])]}

@@ -1,0 +1,1 @@
+"""Runs the product: the command line, and the processes behind `serve`."""

@@ -1,0 +1,45 @@
+"""Starts the demo agent as a separate program, configured as any agent would be."""
+
+import os
+import runpy
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from django.conf import settings
+from django.core.management import CommandError
+
+from memoryadmin.accounts.actions import ensure_project
+from memoryadmin.accounts.connecting import agent_environment
+from memoryadmin.accounts.models import Project
+from memoryadmin.server.onboarding import starter_key
+
+
+def demo_project() -> Project:
+    if not (find_spec("langgraph") and find_spec("time_machine") and find_spec("openinference")):
+        raise CommandError('The demo needs more packages. In the checkout: pip install ".[demo]"')
+    return Project.objects.filter(is_demo=True).first() or ensure_project("Demo", is_demo=True)
+
+
+class DemoAgent:
+    def __init__(self, project: Project, url: str) -> None:
+        self.key, self._url = starter_key(project), url
+        # Named after the project, so that a new database gets a new history.
+        self._directory: Path = settings.HOME / "demo" / project.keyed_hash("demo").hex[:8]
+        self._directory.mkdir(parents=True, exist_ok=True)
+
+    def has_played_history(self) -> bool:
+        return (self._directory / "played").exists()
+
+    def run(self) -> None:
+        # The user's own tracing settings must not send the demo's runs anywhere else.
+        for name in list(os.environ):
+            if name.startswith(("OTEL_", "LANGSMITH_", "LANGCHAIN_")):
+                del os.environ[name]
+        os.environ |= agent_environment(self._url, self.key or "") | {
+            "OTEL_SERVICE_NAME": "support-agent",
+            "MEMORYADMIN_SPOOL": str(self._directory / "spool"),
+            "no_proxy": "*",
+        }
+        sys.argv = ["memoryadmin.demo", str(self._directory)]
+        runpy.run_module("memoryadmin.demo", run_name="__main__")
