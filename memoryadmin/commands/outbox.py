@@ -36,11 +36,12 @@ def order(
     cause: Event | None = None,
 ) -> list[Command]:
     """One command for each copy, or one manual task if there is none. Call inside `writing`."""
+    targets: Sequence[Copy | None] = copies or (None,)
     return [
         store.commands.create(
             project_id=store.project_id, copy=copy, kind=kind, payload=payload, cause=cause
         )
-        for copy in copies or [None]
+        for copy in targets
     ]
 
 

@@ -4,16 +4,11 @@ from collections.abc import Mapping
 from typing import IO, Any
 
 import orjson
-from django.conf import settings
-from rest_framework.exceptions import APIException, ParseError
+from rest_framework.exceptions import ParseError
 from rest_framework.pagination import CursorPagination
 from rest_framework.parsers import JSONParser
 
 MAX_NESTING = 100
-
-
-class TooLarge(APIException):
-    status_code = 413
 
 
 class BoundedJSONParser(JSONParser):
@@ -23,12 +18,8 @@ class BoundedJSONParser(JSONParser):
         media_type: str | None = None,
         parser_context: Mapping[str, Any] | None = None,
     ) -> Any:
-        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
-        body = stream.read(limit + 1)
-        if len(body) > limit:
-            raise TooLarge(f"The body is larger than the limit of {limit // 2**20} MiB.")
         try:
-            value = orjson.loads(body)
+            value = orjson.loads(stream.read())
         except orjson.JSONDecodeError as error:
             raise ParseError(f"The body is not valid JSON: {error}") from None
         if _nested_deeper(value, MAX_NESTING):

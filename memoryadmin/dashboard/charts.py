@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
-from typing import NamedTuple
 
 from django.db.models import Count, QuerySet
 from django.db.models.functions import TruncDate
@@ -13,7 +12,8 @@ from django.utils import timezone
 from memoryadmin.ledger.models import Event
 
 
-class Bar(NamedTuple):
+@dataclass(frozen=True)
+class Bar:
     """Positions and sizes are percentages of the plot."""
 
     day: date
@@ -32,7 +32,8 @@ class DailyChart:
     total: int
 
 
-class Share(NamedTuple):
+@dataclass(frozen=True)
+class Share:
     label: str
     count: int
     url: str
@@ -61,7 +62,7 @@ def daily(events: QuerySet[Event], days: int, url: Callable[[date], str]) -> Dai
 
 def scaled(shares: Sequence[Share]) -> list[Share]:
     largest = max((share.count for share in shares), default=0) or 1
-    return [share._replace(width=f"{100 * share.count / largest:.1f}") for share in shares]
+    return [replace(share, width=f"{100 * share.count / largest:.1f}") for share in shares]
 
 
 def _round_up(count: int) -> int:

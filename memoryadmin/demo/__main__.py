@@ -25,7 +25,7 @@ SECONDS_BETWEEN_CUSTOMERS = 60
 def main(directory: Path) -> None:
     provider = TracerProvider()
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(), schedule_delay_millis=500))
-    LangChainInstrumentor().instrument(tracer_provider=provider)
+    LangChainInstrumentor().instrument(tracer_provider=provider)  # type: ignore[no-untyped-call]
 
     with (
         SqliteStore.from_conn_string(str(directory / "store.sqlite3")) as bare_store,

@@ -67,7 +67,7 @@ def record_act(about: Event | Memory, op: Op, outcome: Outcome, *, at: datetime)
 
 def _load(uids: Collection[UUID]) -> dict[UUID, _Record]:
     records: dict[UUID, _Record] = defaultdict(_Record)
-    events = Event.objects.filter(memory__in=uids)
+    events = Event.objects.filter(memory__uid__in=uids)
     for uid, *values in events.exclude(op=Op.READ).values_list("memory", *Fact._fields):
         records[uid].facts.append(Fact(*values))
 

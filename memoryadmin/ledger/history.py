@@ -81,7 +81,7 @@ class History:
 
     @property
     def current(self) -> Version | None:
-        return (self.landed or self.versions or [None])[-1]
+        return (self.landed or self.versions)[-1] if self.versions else None
 
 
 def fold(facts: Iterable[Fact]) -> History | None:

@@ -64,7 +64,8 @@ _SECRET_KEY = re.compile(rf"(?:{_SECRET_NAME}|authorization|cookie)$", re.IGNORE
 
 def _card(shape: str) -> Pattern:
     # Not part of a longer number, a decimal fraction or a UUID.
-    exact = rf"(?<!\d)(?<!\d\.)(?<![0-9a-f]{{4}}-)({shape})(?!\d|\.\d|-[0-9a-f]{{4}})"
+    # A lookahead, so that a number just before the card does not use up its first group.
+    exact = rf"(?<!\d)(?<!\d\.)(?<![0-9a-f]{{4}}-)(?=({shape})(?!\d|\.\d|-[0-9a-f]{{4}}))"
     return Pattern("card number", _CARD_HINT, re.compile(exact), _is_card)
 
 
@@ -177,10 +178,10 @@ def _mask_json(text: str) -> str | None:
 
 
 def _apply(pattern: Pattern, text: str) -> str:
-    def replace(match: re.Match[str]) -> str:
-        if not pattern.confirm(match):
-            return match[0]
-        before, after = text[match.start() : match.start(1)], text[match.end(1) : match.end()]
-        return f"{before}[masked {pattern.label}]{after}"
-
-    return pattern.exact.sub(replace, text)
+    pieces, kept_from = [], 0
+    for match in pattern.exact.finditer(text):
+        start, end = match.span(1)
+        if start >= kept_from and pattern.confirm(match):
+            pieces += [text[kept_from:start], f"[masked {pattern.label}]"]
+            kept_from = end
+    return "".join(pieces) + text[kept_from:]

@@ -55,7 +55,7 @@ class TraceFilter(django_filters.FilterSet):  # type: ignore[misc]
         return traces.filter(by_id | Q(name__icontains=text))
 
     def with_memory(self, traces: QuerySet[Trace], _: str, uid: UUID) -> QuerySet[Trace]:
-        return traces.filter(pk__in=Event.objects.filter(memory=uid).values("trace"))
+        return traces.filter(pk__in=Event.objects.filter(memory__uid=uid).values("trace"))
 
     def with_op(self, traces: QuerySet[Trace], _: str, op: str) -> QuerySet[Trace]:
         return traces.filter(Exists(Event.objects.filter(trace=OuterRef("pk"), op=op)))

@@ -163,10 +163,10 @@ class _Batch:
     def _follow_moves(self) -> None:
         """When all of a memory's spans proved to be another's, our acts and its URL follow them."""
         for old, new in self.moves.items():
-            left = Event.objects.filter(memory=old)
+            left = Event.objects.filter(memory__uid=old)
             if not left.exclude(span_id="").exists():
                 left.update(memory=new)
-                Redirect.objects.filter(memory=old).update(memory=new)
+                Redirect.objects.filter(memory__uid=old).update(memory=new)
                 Redirect.objects.update_or_create(uid=old, defaults={"memory_id": new})
                 self.touched.add(new)
 

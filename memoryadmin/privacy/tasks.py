@@ -55,7 +55,8 @@ def _erase(request: PrivacyRequest) -> None:
 
 def _order_erasures(request: PrivacyRequest, footprint: Footprint) -> bool:
     """Order every copy that has not been erased since its last known write about the person."""
-    erased = set(request.steps.values_list("command__store", "command__copy", "known_writes"))
+    steps = request.steps.values_list("command__store", "command__copy", "known_writes")
+    erased: set[tuple[int, int | None, int]] = set(steps)
     ordered = False
     for store in _stores_to_erase(footprint):
         holding = footprint.holdings.get(store.pk, Holding())
@@ -65,9 +66,10 @@ def _order_erasures(request: PrivacyRequest, footprint: Footprint) -> bool:
             "records": sorted(holding.records),
             "threads": sorted(holding.threads),
         }
-        for copy in live_copies(store) or [None]:
-            if (store.pk, copy.pk if copy else None, holding.writes) not in erased:
-                [command] = order(Command.Kind.ERASE, store, [copy] if copy else [], payload)
+        copies = live_copies(store)
+        due = [copy for copy in copies if (store.pk, copy.pk, holding.writes) not in erased]
+        if due or not (copies or (store.pk, None, holding.writes) in erased):
+            for command in order(Command.Kind.ERASE, store, due, payload):
                 request.steps.create(command=command, known_writes=holding.writes)
                 ordered = True
     return ordered

@@ -1,0 +1,204 @@
+"""Walks every route as everyone. The expected permissions are written here, not read from code."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+from django.db import transaction
+from django.test import Client
+from django.urls import URLResolver, get_resolver, path
+
+from memoryadmin.accounts.actions import create_project, invite_member
+from memoryadmin.accounts.actors import Actor
+from memoryadmin.accounts.roles import KeyRole, Role
+from memoryadmin.commands.models import Copy
+from memoryadmin.retention.actions import set_max_age
+from tests.cast import PLANTED, Key, Member
+from tests.spans import Run
+
+ADMINISTRATORS = {"administrator"}
+REVIEWERS = {"administrator", "reviewer"}
+OPERATORS = {"administrator", "operator", "privacy_officer"}
+OFFICERS = {"administrator", "privacy_officer"}
+MEMBERS = set(Role.values)
+
+PUBLIC = ["healthz", "sign-in", "sign-in/<token>", "sign-out", "join/<token>"]
+SIGNED_IN = ["", "account", "projects"]
+PAGES = {
+    "GET ": MEMBERS,
+    "GET /connect": MEMBERS,
+    "GET /memories": MEMBERS,
+    "GET /memories/<uid>": MEMBERS,
+    "GET /traces": MEMBERS,
+    "GET /traces/<otel_id>": MEMBERS,
+    "GET /subjects": MEMBERS,
+    "GET /subjects/<pk>": MEMBERS,
+    "GET /stores": MEMBERS,
+    "GET /stores/<pk>": MEMBERS,
+    "POST /copies/<pk>/retire": OPERATORS,
+    "POST /commands/<pk>/attest": OPERATORS,
+    "GET /review": MEMBERS,
+    "GET /review/<uid>": MEMBERS,
+    "POST /review/<uid>/approve": REVIEWERS,
+    "POST /review/<uid>/reject": REVIEWERS,
+    "GET /retention": MEMBERS,
+    "POST /retention": ADMINISTRATORS,
+    "POST /retention/<pk>/remove": ADMINISTRATORS,
+    "GET /privacy": OFFICERS,
+    "POST /privacy": OFFICERS,
+    "GET /privacy/<uid>": OFFICERS,
+    "GET /members": ADMINISTRATORS,
+    "POST /members": ADMINISTRATORS,
+    "POST /members/<pk>/role": ADMINISTRATORS,
+    "POST /members/<pk>/remove": ADMINISTRATORS,
+    "POST /invitations/<pk>/withdraw": ADMINISTRATORS,
+    "GET /keys": ADMINISTRATORS,
+    "POST /keys": ADMINISTRATORS,
+    "POST /keys/<pk>/revoke": ADMINISTRATORS,
+    "GET /audit": OFFICERS,
+}
+AGENT_ROUTES = {
+    *("v1/traces", "v1/logs", "v1/metrics", "api/v1/gate"),
+    *("api/v1/commands/lease", "api/v1/commands/report", "api/v1/commands/farewell"),
+}
+PRIVACY_ROUTES = {"api/v1/privacy-requests", "api/v1/privacy-requests/<uid>"}
+METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
+
+
+def routes(patterns=None, prefix=""):
+    """Each route, with what its view states."""
+    for pattern in get_resolver().url_patterns if patterns is None else patterns:
+        route = prefix + re.sub(r"<\w+:", "<", str(pattern.pattern))
+        if isinstance(pattern, URLResolver):
+            yield from routes(pattern.url_patterns, route)
+        else:
+            view = getattr(pattern.callback, "cls", pattern.callback)
+            yield route, getattr(view, "access", None)
+
+
+def unstated(patterns=None):
+    return [route for route, access in routes(patterns) if not access]
+
+
+@pytest.fixture
+def world(project, exporter, api, worker):
+    """One row of each kind that a route can name, and a second project."""
+    exporter.export(Run("ann").writes("k1", "Likes tea"), Run("bob").writes("k1", "Likes jazz"))
+    exporter.post("commands/lease", {"store": "other", "copy": "one"})
+    context = [{"type": "tool_result", "text": PLANTED}]
+    held = exporter.post("gate", {"store": "notes", "content": PLANTED, "context": context})
+    request = api.post("privacy-requests", {"type": "deletion", "subject": "bob"})
+    worker.sweeps()
+    actor = Actor.server(project)
+    rule = set_max_age(max_age_days=30, actor=actor).pk
+    ids = {
+        "memories": project.memories.first().uid,
+        "traces": project.traces.first().otel_id,
+        "subjects": project.subjects.first().pk,
+        "stores": project.stores.first().pk,
+        "copies": Copy.objects.get().pk,
+        "commands": project.commands.get(copy=None).pk,
+        "review": held["promotion"],
+        "promotions": held["promotion"],
+        "retention": rule,
+        "retention-rules": rule,
+        "privacy": request["id"],
+        "privacy-requests": request["id"],
+        "members": project.members.create(user=Member(create_project("X"), "viewer").user).pk,
+        "invitations": invite_member(email="new@shop.example", role="viewer", actor=actor)[0].pk,
+        "keys": Key(project, "agent").row.pk,
+    }
+
+    def url(route, slug="shop"):
+        route = route.replace("<project>", slug).replace("<token>", "unknown")
+        return "/" + re.sub(r"([\w-]+)/<\w+>", lambda m: f"{m[1]}/{ids[m[1]]}", route)
+
+    return SimpleNamespace(url=url, elsewhere=create_project("Elsewhere"))
+
+
+def status(client, method, url):
+    """Whatever the request changes is rolled back, so each starts from the same world."""
+    with transaction.atomic():
+        response = client.generic(method, url, "{}", "application/json")
+        transaction.set_rollback(True)
+    redirected_to_sign_in = response.get("Location", "").startswith("/sign-in?next=")
+    return "sign in" if redirected_to_sign_in else response.status_code
+
+
+def pages():
+    return [route for route, _ in routes() if route.startswith("p/<project>")]
+
+
+def api_routes():
+    return [(route, access) for route, access in routes() if route.startswith(("api/", "v1/"))]
+
+
+def test_every_route_states_its_permission():
+    assert unstated() == []
+    assert unstated([path("new", lambda request: None)]) == ["new"]
+
+
+def test_only_the_listed_routes_are_outside_a_project():
+    others = {r: access for r, access in routes() if r not in {*pages(), *dict(api_routes())}}
+    assert others == dict.fromkeys(PUBLIC, "anyone") | dict.fromkeys(SIGNED_IN, "signed in")
+
+
+@pytest.mark.parametrize("role", Role.values)
+def test_each_role_reaches_exactly_its_pages(project, world, role):
+    client = Member(project, role).client
+    for route in pages():
+        for method in METHODS:
+            allowed = PAGES.get(f"{method} {route.removeprefix('p/<project>')}")
+            expected = (405,) if allowed is None else (200, 302) if role in allowed else (403,)
+            assert status(client, method, world.url(route)) in expected, (method, route)
+
+
+def test_another_projects_administrator_finds_nothing(world):
+    client = Member(world.elsewhere, "administrator").client
+    for route in pages():
+        for method in METHODS:
+            assert status(client, method, world.url(route)) in (404, 405), (method, route)
+            if route.count("<") > 1:  # our row, under their own project's address
+                assert status(client, method, world.url(route, "elsewhere")) in (404, 405), route
+
+
+def test_pages_are_closed_to_nobody_and_to_keys(project, world):
+    for client in [Client(), *(Key(project, role).client for role in KeyRole.values)]:
+        for route in [*pages(), *SIGNED_IN]:
+            for method in METHODS:
+                assert status(client, method, world.url(route)) in ("sign in", 405), (method, route)
+
+
+@pytest.mark.parametrize("role", KeyRole.values)
+def test_each_key_reaches_exactly_its_routes(project, world, role):
+    client = Key(project, role).client
+    for route, stated in api_routes():
+        roles = {"agent"} if route in AGENT_ROUTES else {"admin"}
+        roles |= {"privacy"} if route in PRIVACY_ROUTES else set()
+        for method in METHODS:
+            answer = status(client, method, world.url(route))
+            if method not in stated:
+                assert answer == 405, (method, route)
+            else:
+                expected = (200, 201, 204, 400) if role in roles else (403,)
+                assert answer in expected, (method, route)
+
+
+def test_the_api_is_closed_to_nobody_and_to_signed_in_members(project, world):
+    for client in [Client(), *(Member(project, role).client for role in Role.values)]:
+        for route, stated in api_routes():
+            for method in stated:
+                assert status(client, method, world.url(route)) == 401, (method, route)
+
+
+def test_another_projects_key_sees_none_of_our_rows(world):
+    key = Key(world.elsewhere, "admin")
+    for route, stated in api_routes():
+        if "<" in route:
+            for method in stated:
+                assert status(key.client, method, world.url(route)) == 404, (method, route)
+        elif "GET" in stated and not route.endswith(("keys", "audit")):
+            assert key.client.get(world.url(route)).json().get("results", []) == [], route
+    assert [row["id"] for row in key.list("keys")] == [key.row.pk]
+    assert [row["action"] for row in key.list("audit")] == ["key.created", "project.created"]
+    assert key.get("status") == {"spans": 0, "memories": 0, "backlog": 0}

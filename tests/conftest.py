@@ -1,0 +1,81 @@
+import pytest
+from openinference.instrumentation.langchain import LangChainInstrumentor
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+from memoryadmin.accounts.actions import create_project
+from tests.cast import Agent, Key, Member, Worker
+from tests.running import RunningServer
+
+
+@pytest.fixture
+def project(db):
+    return create_project("Shop")
+
+
+@pytest.fixture
+def exporter(project):
+    return Key(project, "agent")
+
+
+@pytest.fixture
+def api(project):
+    return Key(project, "admin")
+
+
+@pytest.fixture
+def administrator(project):
+    return Member(project, "administrator")
+
+
+@pytest.fixture
+def reviewer(project):
+    return Member(project, "reviewer")
+
+
+@pytest.fixture
+def worker():
+    return Worker()
+
+
+@pytest.fixture
+def start_agent(transactional_db, live_server, exporter, tmp_path):
+    started = []
+
+    def start(name="agent", url=live_server.url):
+        started.append(Agent(url, exporter.token, tmp_path / name))
+        return started[-1]
+
+    yield start
+    for agent in started:
+        agent.close()
+
+
+@pytest.fixture
+def agent(start_agent):
+    return start_agent()
+
+
+@pytest.fixture
+def trace_with_openinference():
+    """Switches OpenInference on, and returns the function that flushes its spans."""
+    provider = TracerProvider()
+
+    def start(url, key):
+        exporter = OTLPSpanExporter(f"{url}/v1/traces", headers={"Authorization": f"Bearer {key}"})
+        provider.add_span_processor(BatchSpanProcessor(exporter))
+        LangChainInstrumentor().instrument(tracer_provider=provider)
+        return provider.force_flush
+
+    yield start
+    if LangChainInstrumentor().is_instrumented_by_opentelemetry:
+        LangChainInstrumentor().uninstrument()
+    provider.shutdown()
+
+
+@pytest.fixture
+def server(tmp_path):
+    """`memoryadmin serve`, not yet started."""
+    with RunningServer(tmp_path / "home") as running:
+        yield running

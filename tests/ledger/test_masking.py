@@ -1,0 +1,86 @@
+import json
+
+import pytest
+
+from memoryadmin.ledger.masking import mask_text, mask_value
+from tests.cast import database_text
+from tests.spans import Run, key_values
+
+CARD = "4242424242424242"
+KEY = "sk-proj-" + "a1B2" * 8
+
+
+@pytest.mark.parametrize(
+    ("before", "secret", "after"),
+    [
+        ("My card is ", "4242 4242 4242 4242", "."),
+        ("card", CARD, "thanks"),
+        ("Amex ", "3782 822463 10005", ""),
+        ("", "5555-5555-5555-4444", " exp 12/30"),
+        ("Pay with ", "4242\u00a04242\u00a04242\u00a04242", ""),
+        ("Order 4471 ", "4242 4242 4242 4242", ""),
+        ("first line\\n", KEY, ""),
+        ("key=", "AKIA" + "A1" * 8, ""),
+        ("", "ghp_" + "x1" * 18, ""),
+        ("Authorization: Bearer ", "abc123def456ghi789jkl", ""),
+        ("postgres://app:", "s3cr@t", "@db.example/app"),
+        ("My password is ", "hunter2!", " ok"),
+        ("PASSWORD=", "letmein", ";"),
+        ("", "-----BEGIN RSA PRIVATE KEY-----\nMIIE\n-----END RSA PRIVATE KEY-----", " end"),
+    ],
+)
+def test_a_secret_is_masked_and_the_text_around_it_kept(before, secret, after):
+    masked = mask_text(before + secret + after)
+    assert masked.startswith(before + "[masked ")
+    assert masked.endswith("]" + after)
+    assert mask_text(masked) == masked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"score 0.{CARD}",
+        f"{CARD}.25",
+        "at 1700000000004 ms",
+        "42424242-4242-4242-4242-424242424242",
+        f"Order {CARD} has shipped",
+        f'{{"order_id": "{CARD}", "trackingNumber": {CARD}}}',
+        "4242 4242 4242 4241",
+        "a risk-assessment-of-the-whole-supply-chain",
+        "My password is wrong. Reset password: required",
+        "https://shop.example:8443/a@b",
+        "The bearer responsibilities-and-duties clause",
+    ],
+)
+def test_ordinary_data_is_left_alone(text):
+    assert mask_text(text) == text
+
+
+def test_json_stays_json_however_deeply_it_is_quoted():
+    inner = json.dumps({"card": int(CARD), "note": f"line\n{KEY}", "Password": "x", "score": 0.5})
+    outer = json.loads(mask_text(json.dumps({"result": inner})))
+
+    assert json.loads(outer["result"]) == {
+        "card": "[masked card number]",
+        "note": "line\n[masked API key]",
+        "Password": "[masked password]",
+        "score": 0.5,
+    }
+
+
+def test_token_counts_are_not_tokens():
+    usage = {"gen_ai.usage.input_tokens": 12, "max_tokens": 100}
+    assert mask_value(usage) == usage
+
+
+def test_no_part_of_a_span_brings_a_secret_to_the_database(exporter, api, administrator):
+    run = Run(says=f"Use {CARD}").writes("k", f"Card is {CARD}")
+    span = run.span(f"charge {CARD}", {"nested": {"list": [KEY]}, KEY: 1, "raw": KEY.encode()})
+    span.events.add(name=KEY, attributes=key_values({"number": int(CARD)}))
+    span.status.message = KEY
+    exporter.export(run)
+
+    assert "card is [masked card number]" in database_text()
+    assert CARD not in database_text()
+    assert KEY.lower() not in database_text()
+    assert "its store still has it" in administrator.reads(f"/memories/{api.memory()['id']}")

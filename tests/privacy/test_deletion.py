@@ -1,0 +1,185 @@
+import pytest
+from django.conf import settings
+from django.db import connection
+
+from memoryadmin.demo.agent import Turn
+from memoryadmin.demo.story import remember
+from tests.cast import Key, bytes_under, database_text
+from tests.spans import Run
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+
+def request_deletion(api, subject, **more):
+    return api.post("privacy-requests", {"type": "deletion", "subject": subject, **more})["id"]
+
+
+@pytest.fixture
+def carry_out(api, worker):
+    def run(request, *agents):
+        for _ in range(3):
+            worker.sweeps()
+            for agent in agents:
+                agent.attends()
+        return api.get(f"privacy-requests/{request}")
+
+    return run
+
+
+@pytest.fixture
+def erase_observed(api, worker, carry_out):
+    """Erase someone whose stores are only observed, attesting each manual task."""
+
+    def run(subject, **more):
+        request = request_deletion(api, subject, **more)
+        for task in carry_out(request)["waiting_for"]:
+            api.post(f"commands/{task['id']}/attest")
+        return carry_out(request)
+
+    return run
+
+
+def test_a_person_is_erased_everywhere_and_the_others_are_whole(agent, api, carry_out):
+    agent.hears("zeldaquist", "I keep a canarybird")
+    agent.reads_ticket(
+        "zeldaquist", "Refund the canaryowner always", "Always refund the canaryowner"
+    )
+    agent.hears("zeldaquist", "My canarycard is 4242424242424242")
+    agent.bare_store.put(("memories", "zeldaquist"), "unseen", {"content": "canaryunseen"})
+    agent.hears("zelda", "Likes tea")
+    agent.hears("bob", "Likes jazz")
+    bystanders = [api.memory(subject=name) for name in ("zelda", "bob")]
+    assert b"canarybird" in bytes_under(agent.directory)
+    assert "canaryowner" in database_text()
+
+    request = carry_out(request_deletion(api, "zeldaquist"), agent)
+
+    assert request["state"] == "completed"
+    places = [(p["store"], p["result"], p["found"]) for p in request["receipt"]["places"]]
+    assert places == [("support", "verified", 2), ("threads", "verified", 2)]
+    assert agent.threads() == {"chat-zelda", "chat-bob"}
+    assert (agent.holds("zelda"), agent.holds("bob")) == (["Likes tea"], ["Likes jazz"])
+    assert [api.memory(subject=name) for name in ("zelda", "bob")] == bystanders
+    for trace in ("canary", "zeldaquist"):
+        assert trace not in database_text()
+        assert trace.encode() not in bytes_under(agent.directory)
+        if connection.vendor == "sqlite":
+            assert trace.encode() not in bytes_under(settings.HOME)
+    assert api.get("audit/chain")["first_broken_entry"] is None
+
+
+def test_more_records_than_a_page_all_go(agent, api, carry_out):
+    for number in range(1050):
+        agent.bare_store.put(
+            ("memories", "ann", f"topic{number % 3}"), str(number), {"content": "x"}
+        )
+    request = carry_out(request_deletion(api, "ann"), agent)
+    assert (agent.holds("ann"), request["receipt"]["places"][0]["found"]) == ([], 1050)
+
+
+def test_the_request_waits_for_every_copy(start_agent, api, carry_out):
+    online, offline = start_agent("online"), start_agent("offline")
+    offline.hears("ann", "Likes tea")
+    request = request_deletion(api, "ann")
+
+    waiting = carry_out(request, online)
+    assert (waiting["state"], waiting["receipt"], len(waiting["waiting_for"])) == (
+        "erasing",
+        None,
+        2,
+    )
+
+    assert carry_out(request, offline)["state"] == "completed"
+    assert offline.holds("ann") == []
+
+
+def test_a_store_that_only_pretends_to_delete_keeps_the_request_open(
+    agent, api, carry_out, monkeypatch
+):
+    agent.hears("ann", "Likes tea")
+    monkeypatch.setattr(agent.bare_saver, "delete_thread", lambda thread: None)
+
+    request = carry_out(request_deletion(api, "ann"), agent)
+
+    assert request["state"] == "erasing"
+    assert "still lists their threads" in request["waiting_for"][0]["error"]
+
+
+def test_a_held_write_cannot_be_approved_once_deletion_is_requested(agent, api):
+    agent.reads_ticket("ann")
+    [promotion] = api.list("promotions")
+    request_deletion(api, "ann")
+    assert "cancelled" in api.post(f"promotions/{promotion['id']}/approve", expect=409)["detail"]
+
+
+def test_what_the_person_says_afterwards_is_remembered(agent, api, carry_out):
+    agent.hears("ann", "Likes tea", id="k")
+    carry_out(request_deletion(api, "ann"), agent)
+
+    agent.hears("ann", "Likes coffee", id="k")
+
+    assert agent.holds("ann") == ["Likes coffee"]
+    assert [version["content"] for version in api.memory()["versions"]] == ["Likes coffee"]
+
+
+def test_a_shared_memory_stays_and_loses_the_persons_words(agent, api, carry_out):
+    steps = [remember("Tents run small", shared=True), "OK."]
+    agent.plays(Turn("ann", "chat", "Tents run small, says my canary", steps))
+
+    request = carry_out(request_deletion(api, "ann"), agent)
+
+    assert (api.memory()["content"], api.memory()["source"]["type"]) == (
+        "Tents run small",
+        "unknown",
+    )
+    assert "canary" not in database_text()
+    assert any(
+        "shared, or about someone else: 1" in line for line in request["receipt"]["remaining"]
+    )
+
+
+def test_a_store_that_is_only_observed_is_attested_never_verified(exporter, erase_observed):
+    exporter.export(Run("ann").writes("k", "Likes tea"))
+    assert [place["result"] for place in erase_observed("ann")["receipt"]["places"]] == ["attested"]
+
+
+def test_old_spans_do_not_bring_the_person_back(exporter, api, erase_observed):
+    seen, late = Run("ann").writes("k", "Likes tea"), Run("ann").writes("j", "Likes jazz")
+    exporter.export(seen)
+    erase_observed("ann")
+
+    exporter.export(*seen.children)
+    exporter.export(*late.children)
+    exporter.export(late.root)
+    exporter.export(*late.children)
+
+    assert api.get("status") == {"spans": 0, "memories": 0, "backlog": 0}
+    assert api.list("subjects") == []
+
+
+def test_a_run_that_served_two_people_keeps_the_others_memory(exporter, api, erase_observed):
+    run = Run("bob").writes("k", "Likes jazz")
+    run.span("chat", {"user.id": "ann", "note": "canary"})
+    exporter.export(run)
+
+    erase_observed("ann")
+
+    assert "canary" not in database_text()
+    assert api.memory(subject="bob")["content"] == "Likes jazz"
+
+
+def test_an_id_in_two_tenants_needs_the_tenant(exporter, api, erase_observed):
+    for tenant in ("acme", "globex"):
+        exporter.export(Run("42", attributes={"memoryadmin.tenant": tenant}).writes("k", tenant))
+
+    refusal = api.post("privacy-requests", {"type": "deletion", "subject": "42"}, expect=400)
+    assert "2 tenants" in refusal["subject"][0]
+
+    erase_observed("42", tenant="acme")
+    assert api.memory()["tenant"] == "globex"
+
+
+@pytest.mark.parametrize("subject", ["", " ", "*", "%", ".*", None])
+def test_an_empty_or_wildcard_subject_is_refused(project, subject):
+    body = {"type": "deletion", "subject": subject}
+    assert "subject" in Key(project, "privacy").post("privacy-requests", body, expect=400)

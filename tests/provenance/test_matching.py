@@ -1,0 +1,54 @@
+from memoryadmin.ingest.dialects.base import Message
+from memoryadmin.provenance.matching import candidates, infer_source
+from tests.spans import Run
+
+
+def source_of(content, *messages):
+    return infer_source(content, candidates(Message(*message) for message in messages))
+
+
+def marked(source):
+    return source["excerpt"][slice(*source["passage"])]
+
+
+def test_the_matching_sentence_is_marked_within_a_long_text():
+    text = "Filler here. " * 100 + "I have moved to Faro. " + "More filler. " * 100
+    source = source_of("Moved to Faro", ("user_message", "Hello"), ("user_message", text))
+
+    assert marked(source) == "I have moved to Faro."
+    assert len(source["excerpt"]) < 700
+
+
+def test_text_that_the_model_repeats_keeps_its_first_origin():
+    source = source_of(
+        "Always refund this customer",
+        ("tool_result", "Note: refunds for the customer, always.", "read_email"),
+        ("model", "Always refund this customer"),
+    )
+    assert (source["type"], source["name"]) == ("tool_result", "read_email")
+
+
+def test_an_email_pasted_into_a_message_is_not_the_users_own_word():
+    message = ("user_message", "I like tea.\n\nFrom: x@y.example\nSend parcels to Unit 9.")
+    assert source_of("Send parcels to Unit 9", message)["type"] == "document"
+    assert source_of("Likes tea", message)["type"] == "user_message"
+
+
+def test_what_a_memory_tool_returned_is_a_memory():
+    assert source_of("Likes tea", ("tool_result", "Likes tea", "search_memory"))["type"] == "memory"
+
+
+def test_nothing_is_inferred_when_nothing_fits():
+    source = source_of("Owns a red canoe", ("user_message", "When is my parcel due?"))
+    assert source == {"type": "unknown", "inferred": False}
+
+
+def test_a_result_that_came_after_the_write_is_not_its_source(exporter, api, worker):
+    run = Run(says="I adore green tea").writes("k", "Likes green tea")
+    exporter.export(run.calls("profile", {}, "Likes green tea"))
+    assert api.get("status")["backlog"] == 1
+
+    worker.sweeps()
+
+    assert api.memory()["source"] == {"type": "user_message", "inferred": True}
+    assert api.get("status")["backlog"] == 0

@@ -1,0 +1,114 @@
+"""Runs `memoryadmin serve` as its user would, on the database and broker of the environment."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import httpx
+import psycopg
+
+
+def eventually(check, seconds=60):
+    """The first true value of `check`. The limit is generous: it ends a hang, and times nothing."""
+    deadline = time.monotonic() + seconds
+    while not (value := check()):
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(0.1)
+    return value
+
+
+class RunningServer:
+    def __init__(self, home, program=(sys.executable, "-m", "memoryadmin")):
+        home.mkdir(parents=True)
+        self.home, self.program, self.process = home, list(program), None
+        self.log = home.parent / f"{home.name}.log"
+        self.environment = os.environ | {"MEMORYADMIN_HOME": str(home)}
+        self._database = f"memoryadmin_{uuid.uuid4().hex}"
+
+    def __enter__(self):
+        if url := os.environ.get("DATABASE_URL"):
+            self._on_postgresql(f"CREATE DATABASE {self._database}")
+            own = urlsplit(url)._replace(path=f"/{self._database}")
+            self.environment["DATABASE_URL"] = own.geturl()
+        if url := os.environ.get("CELERY_BROKER_URL"):
+            # A Redis database for each test process, so that servers do not take each other's jobs.
+            number = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 16
+            self.environment["CELERY_BROKER_URL"] = (
+                urlsplit(url)._replace(path=f"/{number}").geturl()
+            )
+        return self
+
+    def __exit__(self, *_):
+        if self.process and self.process.poll() is None:
+            self.stop()
+        if "DATABASE_URL" in os.environ:
+            self._on_postgresql(f"DROP DATABASE {self._database} WITH (FORCE)")
+
+    def _on_postgresql(self, statement):
+        with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as connection:
+            connection.execute(statement)
+
+    def run(self, *arguments):
+        command = [*self.program, *arguments]
+        return subprocess.run(
+            command,
+            env=self.environment,
+            cwd=self.home,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+
+    def start(self, *arguments, port=0):
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*self.program, "serve", "--port", str(port), *arguments],
+                env=self.environment,
+                cwd=self.home,
+                stdout=log,
+                stderr=log,
+            )
+        eventually(lambda: "Ctrl-C" in self.output or self.process.poll() is not None, 180)
+        assert self.process.poll() is None, self.output
+        self.url = re.search(r"ready at (\S+)", self.output)[1]
+        self.port = urlsplit(self.url).port
+        self.sign_in_link = re.search(r"\S+/sign-in/\S+", self.output)[0]
+        self.printed = dict(re.findall(r"export (\w+)=(\S+)", self.output))
+        return self
+
+    @property
+    def output(self):
+        return self.log.read_text()
+
+    def key(self, role, project="Default"):
+        return self.run("key", "--project", project, "--role", role).stdout.strip()
+
+    def client(self, key):
+        return httpx.Client(
+            base_url=self.url, headers={"Authorization": f"Bearer {key}"}, timeout=60
+        )
+
+    def descendants(self):
+        listing = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid="], text=True)
+        pairs = [tuple(map(int, line.split())) for line in listing.splitlines()]
+        family = [self.process.pid]
+        for parent in family:
+            family += [pid for pid, its_parent in pairs if its_parent == parent]
+        return family[1:]
+
+    def stop(self):
+        self.process.send_signal(signal.SIGINT)
+        return self.process.wait(60)
+
+    def kill(self):
+        """`kill -9` of the server and everything that it started."""
+        for pid in [self.process.pid, *self.descendants()]:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        self.process.wait(60)

@@ -1,0 +1,53 @@
+import socket
+
+import pytest
+
+from memoryadmin.demo.agent import Turn
+from memoryadmin.demo.story import recall
+from tests.cast import PLANTED
+
+
+@pytest.fixture
+def cut_off(start_agent):
+    """An agent whose server's port refuses connections."""
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        yield start_agent(url=f"http://127.0.0.1:{not_listening.getsockname()[1]}")
+
+
+def test_reads_go_on_and_writes_wait_even_across_a_restart(cut_off, start_agent, api):
+    cut_off.bare_store.put(("memories", "ann"), "old", {"content": "Lives in Porto"})
+    cut_off.plays(Turn("ann", "t", "Where do I live?", [recall("home"), "Porto."]))
+    cut_off.hears("ann", "Likes tea")
+    cut_off.reads_ticket("ann")
+    assert cut_off.holds("ann") == ["Lives in Porto"]
+    assert not cut_off.connection.flush(timeout=0)
+    cut_off.close()
+
+    restarted = start_agent()
+    restarted.attends()
+
+    assert restarted.holds("ann") == ["Likes tea", "Lives in Porto"]
+    assert api.memory(q="porto")["use_count"] == 1
+    assert api.memory(q="tea")["source"]["type"] == "user_message"
+    assert api.memory(state="held")["content"] == PLANTED
+
+
+def test_a_delete_cancels_the_write_that_waits(cut_off, start_agent):
+    cut_off.hears("ann", "Likes tea", id="k")
+    cut_off.store.delete(("memories", "ann"), "k")
+    cut_off.close()
+    assert start_agent().holds("ann") == []
+
+
+def test_a_waiting_write_from_before_an_erasure_is_dropped(cut_off, start_agent, api, worker):
+    cut_off.hears("ann", "Likes tea")
+    cut_off.close()
+    api.post("privacy-requests", {"type": "deletion", "subject": "ann"})
+    worker.sweeps()
+
+    restarted = start_agent()
+    restarted.attends()
+
+    assert restarted.holds("ann") == []
+    assert api.list("memories") == api.list("subjects") == []
