@@ -128,7 +128,7 @@ def _enter(question: Question, judgement: Judgement, answer: Answer, actor: Acto
     proposal.save()
     refold(actor.project_id, [proposal.memory_id] if proposal.memory_id else [])
     if judgement.verdict == Verdict.BLOCK:
-        audit.record("write.blocked", actor, memory__uid=proposal.memory_id)
+        audit.record("write.blocked", actor, memory__uid=str(proposal.memory_id))
     if judgement.verdict != Verdict.HOLD:
         return answer
 
@@ -143,7 +143,9 @@ def _enter(question: Question, judgement: Judgement, answer: Answer, actor: Acto
         order=exact,
         copy_name=question.copy,
     )
-    audit.record("promotion.held", actor, promotion=promotion.uid, memory__uid=proposal.memory_id)
+    audit.record(
+        "promotion.held", actor, promotion=promotion.uid, memory__uid=str(proposal.memory_id)
+    )
     return replace(answer, promotion=promotion.uid)
 
 
@@ -181,7 +183,7 @@ def _proposal(question: Question, verdict: Verdict, source: Source, actor: Actor
 
 def _asked_before(proposal: Event) -> Event | None:
     """A retry of this very write, or the same text for the same record while it still waits."""
-    proposals = Event.objects.filter(memory__uid=proposal.memory_id, op=Op.PROPOSE)
+    proposals = Event.objects.filter(memory__uid=str(proposal.memory_id), op=Op.PROPOSE)
     retried = proposals.filter(write_id=proposal.write_id, content=proposal.content).first()
     if retried or proposal.outcome != Outcome.HELD:
         return retried

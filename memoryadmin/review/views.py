@@ -49,7 +49,7 @@ def promotion(request: PageRequest, uid: UUID) -> HttpResponse:
         "promotion": promotion,
         "proposal": proposal,
         "trace": Trace.objects.filter(
-            events__memory__uid=proposal.memory_id, events__write_id=proposal.write_id
+            events__memory__uid=str(proposal.memory_id), events__write_id=proposal.write_id
         ).first(),
         "replaces": in_store if place else None,
         "overtaken": bool(place and history and in_store and in_store.decisive.at > proposal.at),
@@ -58,7 +58,7 @@ def promotion(request: PageRequest, uid: UUID) -> HttpResponse:
         "next": next((other for other in waiting[place:] + waiting[:place] if other != uid), None),
         "decider": actor_names([promotion.decided_by or "server"]).get(promotion.decided_by),
         "commands": Command.objects.filter(
-            cause__memory__uid=proposal.memory_id, cause__write_id=proposal.write_id
+            cause__memory__uid=str(proposal.memory_id), cause__write_id=proposal.write_id
         ),
     }
     return render(request, "review/promotion.html", context)
