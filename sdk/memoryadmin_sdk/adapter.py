@@ -12,9 +12,10 @@ class Copy(NamedTuple):
 class Erased(NamedTuple):
     found: int
     checked: str  # how absence was read back, in words for the receipt
+    partial: bool = False  # only what the ledger named could be looked for
 
 
-class StillThere(Exception):
+class NotConfirmed(Exception):
     """The store accepted a change, and reading back does not show it."""
 
 

@@ -13,7 +13,7 @@ from typing import Protocol
 import platformdirs
 
 from memoryadmin_sdk.exporting import Exporter
-from memoryadmin_sdk.server import Rejected, Server, Unavailable
+from memoryadmin_sdk.server import Rejected, Server, Unavailable, WrongKey
 from memoryadmin_sdk.spool import Spool
 
 logger = logging.getLogger("memoryadmin_sdk")
@@ -41,24 +41,23 @@ class Connection:
         self.server = Server(url, key)
         self._exporter = Exporter(self.server, self.spool)
         self.tracer = self._exporter.tracer
-        self._duties: list[Duty] = []
-        self._attending = threading.Lock()
-        self._wake = threading.Event()
+        self._duties: dict[object, tuple[Duty, ...]] = {}
+        self._interval = interval
         self._last_problem = ""
         _open.append(self)
         atexit.register(self.close)
-        if interval:
-            threading.Thread(target=self._run, args=[interval], daemon=True).start()
+        self._start()
 
-    def add(self, duty: Duty) -> None:
-        self._duties.append(duty)
+    def add(self, store: object, *duties: Duty) -> None:
+        """Governing the same store again replaces its duties."""
+        self._duties[store] = duties
         self._wake.set()
 
     def attend(self) -> None:
         """One round: send spans, retry waiting writes, carry out commands. It never raises."""
         with self._attending:
             problems = []
-            for step in (self._exporter.send, *(duty.attend for duty in self._duties)):
+            for step in (self._exporter.send, *(duty.attend for duty in self._all_duties())):
                 try:
                     step()
                 except Exception as error:  # one store's trouble must not stop the others
@@ -71,11 +70,12 @@ class Connection:
     def flush(self, timeout: float = 30) -> bool:
         deadline = time.monotonic() + timeout
         while True:
-            with suppress(Unavailable):
+            try:
                 self._exporter.send()
                 return True
-            if time.monotonic() >= deadline:
-                return False
+            except Unavailable as error:
+                if isinstance(error, WrongKey) or time.monotonic() >= deadline:
+                    return False
             time.sleep(0.25)
 
     def close(self) -> None:
@@ -85,17 +85,37 @@ class Connection:
         self._wake.set()
         with self._attending:
             if self.flush(timeout=0):
-                for duty in self._duties:
+                for duty in self._all_duties():
                     with suppress(Unavailable, Rejected):
                         duty.leave()
             self._duties.clear()
             self.server.close()
+
+    def _all_duties(self) -> list[Duty]:
+        return [duty for duties in list(self._duties.values()) for duty in duties]
+
+    def _start(self) -> None:
+        self._attending, self._wake = threading.Lock(), threading.Event()
+        if self._interval:
+            threading.Thread(target=self._run, args=[self._interval], daemon=True).start()
 
     def _run(self, interval: float) -> None:
         while self in _open:
             self._wake.clear()
             self.attend()
             self._wake.wait(interval)
+
+
+def _restart_in_child() -> None:
+    """A fork copies no threads, and sockets must not be shared with the parent."""
+    for connection in _open:
+        connection.server.connect()
+        connection._exporter.forget_parent()
+        connection._start()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_restart_in_child)
 
 
 def open_connections() -> list[Connection]:

@@ -15,11 +15,20 @@ def text_of(value: Any) -> str:
         [(key, inner)] = value.items()
         if key in _TEXT_KEYS:
             return text_of(inner)
-    return json.dumps(value, ensure_ascii=False, sort_keys=True, default=str)
+    return _canonical(value)
 
 
 def hash_of(value: Any) -> str:
     """Empty for a record that does not exist."""
     if value is None:
         return ""
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+    return hashlib.sha256(_canonical(value).encode(errors="replace")).hexdigest()
+
+
+def _canonical(value: Any) -> str:
+    """The same text before and after a trip through JSON, which turns every key into a string."""
+    try:
+        plain = json.loads(json.dumps(value, default=str))
+    except (TypeError, ValueError):  # a store in memory takes any object
+        return repr(value)
+    return json.dumps(plain, ensure_ascii=False, sort_keys=True)

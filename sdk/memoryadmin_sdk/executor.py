@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from memoryadmin_sdk.adapter import Adapter, Records, StillThere
+from memoryadmin_sdk.adapter import Adapter, NotConfirmed, Records
 from memoryadmin_sdk.content import hash_of, text_of
 from memoryadmin_sdk.server import Server
 
@@ -20,7 +20,11 @@ class Executor:
     def attend(self) -> None:
         adapter = self._adapter
         self._identity = {"store": adapter.name, "copy": adapter.copy.name}
-        announcement = self._identity | {"system": adapter.system, "layer": adapter.layer}
+        announcement = self._identity | {
+            "system": adapter.system,
+            "layer": adapter.layer,
+            "ephemeral": adapter.copy.ephemeral,
+        }
         while True:
             asked = time.monotonic()
             lease = self._server.call("commands/lease", announcement)
@@ -66,7 +70,7 @@ def _write(store: Records, order: dict[str, Any]) -> Result:
             return _OVERTAKEN
         store.write(*where, wanted["value"], wanted["options"])
         if hash_of(store.read(*where)) != hash_of(wanted["value"]):
-            raise StillThere("The store does not return the value that was written.")
+            raise NotConfirmed("The store does not return the value that was written.")
     return {"outcome": "done", "checked": "Read back by its id, and identical."}
 
 
@@ -78,7 +82,7 @@ def _delete(store: Records, order: dict[str, Any]) -> Result:
             return _OVERTAKEN
         store.delete(*where)
         if store.read(*where) is not None:
-            raise StillThere("The store still returns the record after deleting it.")
+            raise NotConfirmed("The store still returns the record after deleting it.")
     found = int(current is not None)
     return {"outcome": "done", "found": found, "checked": "Read back by its id, and absent."}
 

@@ -14,6 +14,15 @@ from memoryadmin_sdk.spool import Spool
 logger = logging.getLogger("memoryadmin_sdk")
 
 BATCH = 128
+MAX_BATCH_BYTES = 8 * 2**20
+
+
+def _encoded(spans: list[ReadableSpan]) -> list[bytes]:
+    """Halved until small, so that one huge span cannot get the others refused."""
+    batch, half = encode_spans(spans).SerializeToString(), len(spans) // 2
+    if len(batch) <= MAX_BATCH_BYTES or not half:
+        return [batch]
+    return _encoded(spans[:half]) + _encoded(spans[half:])
 
 
 class Exporter(SpanProcessor):
@@ -25,6 +34,10 @@ class Exporter(SpanProcessor):
         provider = TracerProvider(ALWAYS_ON, span_limits=limits, shutdown_on_exit=False)
         provider.add_span_processor(self)
         self.tracer = provider.get_tracer("memoryadmin_sdk")
+
+    def forget_parent(self) -> None:
+        """After a fork, the parent still sends what had ended, and may have held the lock."""
+        self._ended, self._sending = deque(), threading.Lock()
 
     def on_end(self, span: ReadableSpan) -> None:
         self._ended.append(span)
@@ -47,7 +60,7 @@ class Exporter(SpanProcessor):
     def _take_batches(self) -> list[bytes]:
         spans = [self._ended.popleft() for _ in range(len(self._ended))]
         starts = range(0, len(spans), BATCH)
-        return [encode_spans(spans[start : start + BATCH]).SerializeToString() for start in starts]
+        return [batch for start in starts for batch in _encoded(spans[start : start + BATCH])]
 
     def _export(self, batch: bytes) -> None:
         try:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import threading
 import time
 import uuid
 from collections.abc import Iterator
@@ -17,8 +18,8 @@ from memoryadmin_sdk.adapter import Adapter, Records
 from memoryadmin_sdk.connection import Connection
 from memoryadmin_sdk.content import hash_of, text_of
 from memoryadmin_sdk.ownership import Owner
-from memoryadmin_sdk.reporting import Setting
-from memoryadmin_sdk.server import Rejected, Unavailable
+from memoryadmin_sdk.reporting import RunContext
+from memoryadmin_sdk.server import Rejected, Unavailable, WrongKey
 
 logger = logging.getLogger("memoryadmin_sdk")
 
@@ -58,7 +59,7 @@ class Write:
         options: dict[str, Any],
         replaces: Any,
         owner: Owner,
-        setting: Setting,
+        setting: RunContext,
         context: list[dict[str, str]],
     ) -> "Write":
         carrier: dict[str, str] = {}
@@ -81,6 +82,7 @@ class Gate:
     def __init__(self, adapter: Adapter, records: Records, connection: Connection) -> None:
         self._adapter, self._records, self._connection = adapter, records, connection
         self._paused_until = 0.0
+        self._replaying = threading.Lock()
 
     def permits(self, write: Write) -> bool:
         """If so, the caller makes the write inside `reporting`. If not, all is taken care of."""
@@ -88,6 +90,8 @@ class Gate:
         if time.monotonic() >= self._paused_until:
             try:
                 return self._ask(write)
+            except WrongKey as error:
+                raise Rejected(error) from None
             except Unavailable as error:
                 logger.warning("A write to “%s” waits for the gate. %s", self._adapter.name, error)
                 self._paused_until = time.monotonic() + PAUSE_SECONDS
@@ -99,12 +103,13 @@ class Gate:
 
     def forget(self, address: str, record_id: str) -> None:
         """Drop a waiting write that a newer write or a delete has made pointless."""
-        self._connection.spool.discard(self._queue, json.dumps([address, record_id]))
+        with self._replaying:
+            self._connection.spool.discard(self._queue, json.dumps([address, record_id]))
 
     @contextmanager
     def reporting(self, write: Write, verdict: str = "allow") -> Iterator[None]:
         parent = _propagator.extract(write.trace)
-        setting = Setting(parent, write.user, write.tenant, write.trace["thread"])
+        setting = RunContext(parent, write.user, write.tenant, write.trace["thread"])
         name = "update_memory" if write.base_hash else "create_memory"
         owner = Owner(write.subject, write.scope, write.tenant)
         record = reporting.record(write.address, write.record_id, write.value["value"], owner)
@@ -117,9 +122,8 @@ class Gate:
 
     def attend(self) -> None:
         for body in self._connection.spool.drain(self._queue):
-            write = Write(**json.loads(body))
             try:
-                self._replay(write)
+                self._replay(body)
             except Rejected as error:
                 logger.error("A waiting write to “%s” was refused: %s", self._adapter.name, error)
 
@@ -136,17 +140,25 @@ class Gate:
         question["content"] = text_of(write.value["value"])
         answer = self._connection.server.call("gate", question)
         write.write_id = answer["write_id"]  # an earlier one, if the same write is already held
-        if answer["verdict"] != "allow":
+        if answer["verdict"] == "allow":
+            return True
+        fate = "held for review" if answer["verdict"] == "hold" else "blocked"
+        reasons = " ".join(answer["reasons"])
+        logger.warning("A write to “%s” was %s. %s", self._adapter.name, fate, reasons)
+        if write.write_id:  # without one, its subject was erased, and a span would bring it back
             with self.reporting(write, answer["verdict"]):
-                logger.info("Gate: %s. %s", answer["verdict"], " ".join(answer["reasons"]))
-        return bool(answer["verdict"] == "allow")
+                pass
+        return False
 
-    def _replay(self, write: Write) -> None:
+    def _replay(self, body: bytes) -> None:
+        write = Write(**json.loads(body))
         where = write.address, write.record_id
         if not self._ask(write):
             return
-        if hash_of(self._records.read(*where)) != write.base_hash:
-            logger.warning("A waiting write was dropped, because its record has changed since.")
-            return
-        with self.reporting(write):
-            self._records.write(*where, write.value["value"], write.value["options"])
+        with self._replaying:
+            superseded = not self._connection.spool.holds(self._queue, body)
+            if superseded or hash_of(self._records.read(*where)) != write.base_hash:
+                logger.warning("A waiting write was dropped, because its record has changed since.")
+                return
+            with self.reporting(write):
+                self._records.write(*where, write.value["value"], write.value["options"])

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 Locator = str | Callable[[Any], Any] | None
 
 
+SCOPES = ("user", "tenant", "agent", "workflow", "global")
+
+
 class Owner(NamedTuple):
     subject: str
     scope: str
@@ -19,11 +22,21 @@ class Ownership:
     scope: Locator = None
     tenant: Locator = None
 
+    def __post_init__(self) -> None:
+        if isinstance(self.scope, str) and self.scope not in SCOPES:
+            raise ValueError(f"`scope` must be one of {', '.join(SCOPES)}, not “{self.scope}”.")
+
     def of(self, address: Any) -> Owner:
-        scope = _locate(self.scope, address) or "user"
+        subject, scope = _locate(self.subject, address), _locate(self.scope, address)
+        if not scope:
+            # An address for which the application names nobody is not the current user's.
+            scope = "user" if subject or self.subject is None else "global"
         # In a shared address, the label in the subject's place names a team or a topic.
-        subject = _locate(self.subject, address) if scope == "user" else ""
-        return Owner(subject, scope, _locate(self.tenant, address))
+        return Owner(subject if scope == "user" else "", scope, _locate(self.tenant, address))
+
+    def can_find(self, tenant: str) -> bool:
+        """Whether addresses alone tell a person of this tenant from everyone else."""
+        return self.subject is not None and (self.tenant is not None or not tenant)
 
     def is_theirs(self, address: Any, subject: str, tenant: str) -> bool:
         return self.of(address) == Owner(subject, "user", tenant)

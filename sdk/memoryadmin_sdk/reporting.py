@@ -16,7 +16,7 @@ from memoryadmin_sdk.ownership import Owner
 
 
 @dataclass
-class Setting:
+class RunContext:
     """The run in which an operation happens."""
 
     parent: Context | None = None
@@ -47,7 +47,7 @@ def records_attributes(records: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 @contextmanager
 def operation(
-    tracer: Tracer, name: str, store: str, setting: Setting, start_ns: int | None = None
+    tracer: Tracer, name: str, store: str, setting: RunContext, start_ns: int | None = None
 ) -> Iterator[dict[str, Any]]:
     """A span around the block, with the attributes that the block adds to the yielded dict."""
     attributes = {

@@ -7,7 +7,11 @@ TIMEOUT = httpx.Timeout(10, connect=2)
 
 
 class Unavailable(Exception):
-    """The server is down, busy, or does not accept our key. What we meant to send can wait."""
+    """The server is down or busy. What we meant to send can wait."""
+
+
+class WrongKey(Unavailable):
+    """Waiting will not help, but nothing that already waits should be thrown away for it."""
 
 
 class Rejected(Exception):
@@ -16,8 +20,13 @@ class Rejected(Exception):
 
 class Server:
     def __init__(self, url: str, key: str) -> None:
-        headers = {"Authorization": f"Bearer {key}"}
-        self._http = httpx.Client(base_url=url, headers=headers, timeout=TIMEOUT)
+        if not url.startswith(("http://", "https://")):
+            raise ValueError(f"The server's address must start with http:// or https://: “{url}”")
+        self._url, self._headers = url, {"Authorization": f"Bearer {key}"}
+        self.connect()
+
+    def connect(self) -> None:
+        self._http = httpx.Client(base_url=self._url, headers=self._headers, timeout=TIMEOUT)
 
     def call(self, route: str, body: dict[str, Any]) -> Any:
         content = json.dumps(body, ensure_ascii=False, default=str).encode(errors="replace")
@@ -39,5 +48,13 @@ class Server:
             raise Unavailable(f"{self._http.base_url} did not answer: {error}") from error
         if response.is_success:
             return response
-        problem = f"{path} answered {response.status_code}: {response.text[:500]}"
+        is_page = "html" in response.headers.get("Content-Type", "")
+        # An OTLP error is a protobuf message: four bytes of framing, and then its text.
+        text = response.content[4 * content_type.endswith("protobuf") :][:500].decode(
+            errors="ignore"
+        )
+        reason = "is MEMORYADMIN_URL the server's own address?" if is_page else text
+        problem = f"{response.url} answered {response.status_code}: {reason}"
+        if response.status_code in (401, 403):
+            raise WrongKey(problem)
         raise Rejected(problem) if response.status_code in (400, 409, 413) else Unavailable(problem)

@@ -31,6 +31,11 @@ class Spool:
             with self._open() as db:
                 db.execute("DELETE FROM waiting WHERE queue = ? AND key = ?", (queue, key))
 
+    def holds(self, queue: str, body: bytes) -> bool:
+        with self._open() as db:
+            query = "SELECT 1 FROM waiting WHERE queue = ? AND body = ?"
+            return bool(db.execute(query, (queue, body)).fetchone())
+
     def drain(self, queue: str) -> Iterator[bytes]:
         """Oldest first. An entry goes only once the loop over it has come back for the next."""
         oldest = "SELECT id, body FROM waiting WHERE queue = ? ORDER BY id LIMIT 1"

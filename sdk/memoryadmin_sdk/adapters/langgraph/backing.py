@@ -1,14 +1,17 @@
 """Where a LangGraph store or checkpointer keeps its bytes."""
 
 import asyncio
+import os
 import socket
 import sqlite3
-import uuid
 from contextlib import closing
 from functools import cached_property
 from typing import Any
 
-from memoryadmin_sdk.adapter import Copy, StillThere
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.store.memory import InMemoryStore
+
+from memoryadmin_sdk.adapter import Copy, NotConfirmed
 
 _MAIN_FILE = "SELECT file FROM pragma_database_list WHERE name = 'main'"
 # LangGraph declares a cascade, but leaves SQLite's foreign keys off.
@@ -22,14 +25,14 @@ class Backing:
 
     def __init__(self, target: Any, copy_name: str) -> None:
         self._target, self._copy_name = target, copy_name
-        self._instance = uuid.uuid4().hex[:8]
-        self._modules = " ".join(base.__module__ for base in type(target).__mro__)
 
-    @cached_property
+    @property
     def copy(self) -> Copy:
         host = socket.gethostname()
-        if self._file == "" or (self._file is None and ".memory" in self._modules):
-            return Copy(self._copy_name or f"{host}: in memory ({self._instance})", ephemeral=True)
+        # The exact types: a subclass may well persist what it holds.
+        if self._file == "" or type(self._target) in (InMemoryStore, InMemorySaver):
+            name = f"{host}: in memory of process {os.getpid()} ({id(self._target):x})"
+            return Copy(self._copy_name or name, ephemeral=True)
         return Copy(self._copy_name or (f"{host}:{self._file}"[-250:] if self._file else "shared"))
 
     def purge(self) -> str:
@@ -41,7 +44,7 @@ class Backing:
                 db.execute(_ORPHAN_VECTORS)
             db.execute("VACUUM")
             if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise StillThere("A reader keeps deleted rows in SQLite's write-ahead log.")
+                raise NotConfirmed("A reader keeps deleted rows in SQLite's write-ahead log.")
         return " The SQLite file was then rewritten without the deleted rows."
 
     @cached_property

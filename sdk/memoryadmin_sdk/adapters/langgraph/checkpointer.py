@@ -10,7 +10,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, CheckpointTuple
 
 from memoryadmin_sdk import reporting
-from memoryadmin_sdk.adapter import Copy, Erased, StillThere
+from memoryadmin_sdk.adapter import Copy, Erased, NotConfirmed
 from memoryadmin_sdk.adapters.langgraph.backing import Backing
 from memoryadmin_sdk.adapters.langgraph.runs import RUNS
 from memoryadmin_sdk.connection import Connection
@@ -23,8 +23,9 @@ Saver = BaseCheckpointSaver[Any]
 def wrap(
     saver: Saver, name: str, ownership: Ownership, copy: str, connection: Connection
 ) -> "GovernedCheckpointer":
+    saver = getattr(saver, "__wrapped__", saver)  # it may be governed already
     adapter = CheckpointerAdapter(saver, name, ownership, Backing(saver, copy))
-    connection.add(Executor(adapter, connection.server))
+    connection.add((name, id(saver)), Executor(adapter, connection.server))
     return GovernedCheckpointer(saver, adapter, connection)
 
 
@@ -52,9 +53,12 @@ class CheckpointerAdapter:
         for thread in found:
             self._saver.delete_thread(thread)
         if any(map(self._exists, found)) or self._threads_of(subject, tenant):
-            raise StillThere("The checkpointer still lists their threads after deleting them.")
+            raise NotConfirmed("The checkpointer still lists their threads after deleting them.")
         checked = "Each thread of theirs was deleted, and lists no checkpoint."
-        return Erased(len(found), checked + self._backing.purge())
+        partial = bool(tenant) and self.ownership.tenant is None
+        if partial:
+            checked += " Threads that no span showed could not be told from another tenant's."
+        return Erased(len(found), checked + self._backing.purge(), partial)
 
     def _exists(self, thread: str) -> bool:
         return bool(list(self._saver.list({"configurable": {"thread_id": thread}}, limit=1)))

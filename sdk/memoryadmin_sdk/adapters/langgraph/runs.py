@@ -15,11 +15,12 @@ from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage, convert_to_messages
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tracers.context import register_configure_hook
+from langgraph.runtime import get_runtime
 from langgraph.types import Command
 from opentelemetry import context as otel_context
 from opentelemetry import trace
 
-from memoryadmin_sdk.reporting import Setting, ambient
+from memoryadmin_sdk.reporting import RunContext, ambient
 
 MAX_ITEMS, MAX_CHARACTERS = 40, 20_000
 
@@ -86,11 +87,11 @@ class Runs(BaseCallbackHandler):
 
     def setting(
         self, tracer: trace.Tracer, run: Run | None, run_id: UUID | None, config: Mapping[str, Any]
-    ) -> Setting:
+    ) -> RunContext:
         stated = {**config.get("configurable", {}), **config.get("metadata", {})}
         outer = run.parent if run else None
-        setting = Setting(
-            user=str(stated.get("user_id") or ambient("user.id", outer)),
+        setting = RunContext(
+            user=str(stated.get("user_id") or _runtime_user() or ambient("user.id", outer)),
             tenant=ambient("memoryadmin.tenant", outer),
             thread=str(stated.get("thread_id", "")),
         )
@@ -99,14 +100,18 @@ class Runs(BaseCallbackHandler):
             setting.parent, setting.started_ns = trace.set_span_in_context(span), run.started_ns
         return setting
 
-    def _own_span(self, tracer: trace.Tracer, run: Run, setting: Setting) -> trace.Span:
+    def _own_span(self, tracer: trace.Tracer, run: Run, setting: RunContext) -> trace.Span:
         """Started only now, so that runs which touch nothing governed are never reported."""
         with self._lock:
             if tracer not in run.spans:
                 run.spans[tracer] = tracer.start_span(
                     f"invoke_agent {run.name}", run.parent, start_time=run.started_ns
                 )
-        known = {"user.id": setting.user, "gen_ai.conversation.id": setting.thread}
+        known = {
+            "user.id": setting.user,
+            "memoryadmin.tenant": setting.tenant,
+            "gen_ai.conversation.id": setting.thread,
+        }
         run.spans[tracer].set_attributes({key: value for key, value in known.items() if value})
         return run.spans[tracer]
 
@@ -167,6 +172,19 @@ class Runs(BaseCallbackHandler):
     def on_retriever_end(self, documents: Sequence[Document], **kwargs: Any) -> None:
         if run := self._by_member.get(kwargs.get("parent_run_id")):  # type: ignore[arg-type]
             run.results += [("document", "", document.page_content) for document in documents]
+
+
+def _runtime_user() -> Any:
+    """From the `context` that the graph was invoked with. Only a node or a tool can see it."""
+    try:
+        context = getattr(get_runtime(), "context", None)
+    except (RuntimeError, KeyError):
+        return None
+    return (
+        context.get("user_id")
+        if isinstance(context, Mapping)
+        else getattr(context, "user_id", None)
+    )
 
 
 def _messages_of(state: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, SearchOp
 
 from memoryadmin_sdk import reporting
-from memoryadmin_sdk.adapter import Copy, Erased, StillThere
+from memoryadmin_sdk.adapter import Copy, Erased, NotConfirmed
 from memoryadmin_sdk.adapters.langgraph.backing import Backing
 from memoryadmin_sdk.adapters.langgraph.runs import RUNS
 from memoryadmin_sdk.connection import Connection
@@ -23,14 +23,21 @@ Namespace = tuple[str, ...]
 PAGE = 500
 MAX_ERASE_ROUNDS = 5
 
+_BY_LISTING = "Each known record was read back by its id, and their namespaces list as empty."
+_BY_ID_ONLY = (
+    "Each record that they are known to have written was read back, and is absent. Others could "
+    "not be looked for, because govern() cannot tell a namespace's `subject` and `tenant`."
+)
+
 
 def wrap(
     store: BaseStore, name: str, ownership: Ownership, copy: str, connection: Connection
 ) -> "GovernedStore":
+    if isinstance(store, GovernedStore):
+        store = store._store
     adapter = StoreAdapter(store, name, ownership, Backing(store, copy))
     gate = Gate(adapter, adapter, connection)
-    connection.add(gate)
-    connection.add(Executor(adapter, connection.server))
+    connection.add((name, id(store)), gate, Executor(adapter, connection.server))
     return GovernedStore(adapter, gate, connection)
 
 
@@ -66,34 +73,32 @@ class StoreAdapter:
         self, subject: str, tenant: str, records: Sequence[Sequence[str]], threads: Sequence[str]
     ) -> Erased:
         named = {(_namespace(address), key) for address, key in records if address}
-        named = {(ns, key) for ns, key in named if self.ownership.of(ns).subject in ("", subject)}
+        homes: set[Namespace] = set()
+        if self.ownership.subject is not None:
+            named = {(ns, key) for ns, key in named if self.ownership.of(ns).subject == subject}
+            homes = {ns for ns, _ in named} | self._namespaces_of(subject, tenant)
         found: set[tuple[Namespace, str]] = set()
         # Pages can shift under us, so only a listing that comes back empty proves anything.
         for _ in range(MAX_ERASE_ROUNDS):
             left = {(ns, key) for ns, key in named if self.store.get(ns, key, refresh_ttl=False)}
-            left |= {(item.namespace, item.key) for item in self._items_of(subject, tenant)}
+            left |= {(item.namespace, item.key) for item in self._items_in(homes)}
             if not left:
-                return Erased(len(found), self._method() + self._backing.purge())
+                partial = not self.ownership.can_find(tenant)
+                checked = (_BY_ID_ONLY if partial else _BY_LISTING) + self._backing.purge()
+                return Erased(len(found), checked, partial)
             found |= left
             self.store.batch([PutOp(namespace, key, None) for namespace, key in left])
-        raise StillThere(f"The store still returns {len(left)} records after deleting them.")
+        raise NotConfirmed(f"The store still returns {len(left)} records after deleting them.")
 
-    def _method(self) -> str:
-        if self.ownership.subject is None:
-            return (
-                "Each record known to the ledger was read back by its id, and is absent. "
-                "Others could not be looked for, because govern() was given no `subject`."
-            )
-        return "Each known record was read back by its id, and their namespaces list as empty."
+    def _namespaces_of(self, subject: str, tenant: str) -> set[Namespace]:
+        namespaces = _all_pages(self.store.list_namespaces)
+        return {ns for ns in namespaces if self.ownership.is_theirs(ns, subject, tenant)}
 
-    def _items_of(self, subject: str, tenant: str) -> Iterator[Item]:
-        if self.ownership.subject is None:
-            return
-        for namespace in _all_pages(self.store.list_namespaces):
-            if self.ownership.is_theirs(namespace, subject, tenant):
-                # A search matches by prefix, and a longer namespace may be someone else's.
-                hits = _all_pages(self.store.search, namespace, refresh_ttl=False)
-                yield from (item for item in hits if item.namespace == namespace)
+    def _items_in(self, namespaces: set[Namespace]) -> Iterator[Item]:
+        for namespace in namespaces:
+            # A search matches by prefix, and a longer namespace may be someone else's.
+            hits = _all_pages(self.store.search, namespace, refresh_ttl=False)
+            yield from (item for item in hits if item.namespace == namespace)
 
 
 def _all_pages(lister: Any, *args: Any, **options: Any) -> Iterator[Any]:
