@@ -3,10 +3,22 @@ import sys
 
 from django.core.management import execute_from_command_line
 
+USAGE = """\
+usage: memoryadmin COMMAND [--help]
+
+  serve           run the web server, the worker and the scheduler
+  key             print a new API key
+  import_traces   load OTLP files
+  sign_in_link    print a one-time sign-in link
+  help            list Django's own commands too"""
+
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "memoryadmin.settings"
-    execute_from_command_line(["memoryadmin", *sys.argv[1:]])
+    if sys.argv[1:] in ([], ["-h"], ["--help"]):
+        print(USAGE)
+    else:
+        execute_from_command_line(["memoryadmin", *sys.argv[1:]])
 
 
 if __name__ == "__main__":

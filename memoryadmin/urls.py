@@ -7,7 +7,7 @@ from memoryadmin.commands import api as commands_api
 from memoryadmin.commands import views as commands
 from memoryadmin.dashboard import api as dashboard_api
 from memoryadmin.dashboard.views import memories, overview, stores, subjects, traces
-from memoryadmin.ingest import views as ingest
+from memoryadmin.ingest import http as otlp
 from memoryadmin.privacy import api as privacy_api
 from memoryadmin.privacy import views as privacy
 from memoryadmin.retention import api as retention_api
@@ -19,33 +19,32 @@ from memoryadmin.server import views as server
 handler404 = server.not_found
 
 project_pages: list[URLPattern] = [
-    path("", overview.overview, name="overview"),
-    path("/connect", overview.connect, name="connect"),
-    path("/memories", memories.memories, name="memories"),
-    path("/memories/<uuid:uid>", memories.memory, name="memory"),
-    path("/traces", traces.traces, name="traces"),
-    path("/traces/<slug:otel_id>", traces.trace, name="trace"),
-    path("/subjects", subjects.subjects, name="subjects"),
-    path("/subjects/<int:pk>", subjects.subject, name="subject"),
-    path("/stores", stores.stores, name="stores"),
-    path("/stores/<int:pk>", stores.store, name="store"),
-    path("/copies/<int:pk>/retire", commands.retire, name="retire-copy"),
-    path("/commands/<int:pk>/attest", commands.attest, name="attest"),
-    path("/review", review.queue, name="review"),
-    path("/review/<uuid:uid>", review.promotion, name="promotion"),
-    path("/review/<uuid:uid>/approve", review.approve, name="approve"),
-    path("/review/<uuid:uid>/reject", review.reject, name="reject"),
-    path("/retention", retention.rules, name="retention"),
-    path("/retention/<int:pk>/remove", retention.remove, name="remove-rule"),
-    path("/privacy", privacy.requests, name="privacy"),
-    path("/privacy/<uuid:uid>", privacy.one_request, name="privacy-request"),
-    path("/members", settings_views.members, name="members"),
-    path("/members/<int:pk>/role", settings_views.change_role, name="change-role"),
-    path("/members/<int:pk>/remove", settings_views.remove_member, name="remove-member"),
-    path("/invitations/<int:pk>/withdraw", settings_views.withdraw_invitation, name="withdraw"),
-    path("/keys", settings_views.keys, name="keys"),
-    path("/keys/<int:pk>/revoke", settings_views.revoke_key, name="revoke-key"),
-    path("/audit", settings_views.audit_log, name="audit"),
+    path("connect", overview.connect, name="connect"),
+    path("memories", memories.memories, name="memories"),
+    path("memories/<uuid:uid>", memories.memory, name="memory"),
+    path("traces", traces.traces, name="traces"),
+    path("traces/<slug:otel_id>", traces.trace, name="trace"),
+    path("subjects", subjects.subjects, name="subjects"),
+    path("subjects/<int:pk>", subjects.subject, name="subject"),
+    path("stores", stores.stores, name="stores"),
+    path("stores/<int:pk>", stores.store, name="store"),
+    path("copies/<int:pk>/retire", commands.retire, name="retire-copy"),
+    path("commands/<int:pk>/attest", commands.attest, name="attest"),
+    path("review", review.queue, name="review"),
+    path("review/<uuid:uid>", review.promotion, name="promotion"),
+    path("review/<uuid:uid>/approve", review.approve, name="approve"),
+    path("review/<uuid:uid>/reject", review.reject, name="reject"),
+    path("retention", retention.rules, name="retention"),
+    path("retention/<int:pk>/remove", retention.remove, name="remove-rule"),
+    path("privacy", privacy.requests, name="privacy"),
+    path("privacy/<uuid:uid>", privacy.one_request, name="privacy-request"),
+    path("members", settings_views.members, name="members"),
+    path("members/<int:pk>/role", settings_views.change_role, name="change-role"),
+    path("members/<int:pk>/remove", settings_views.remove_member, name="remove-member"),
+    path("invitations/<int:pk>/withdraw", settings_views.withdraw_invitation, name="withdraw"),
+    path("keys", settings_views.keys, name="keys"),
+    path("keys/<int:pk>/revoke", settings_views.revoke_key, name="revoke-key"),
+    path("audit", settings_views.audit_log, name="audit"),
 ]
 
 api: list[URLPattern] = [
@@ -84,9 +83,9 @@ api: list[URLPattern] = [
 ]
 
 urlpatterns = [
-    path("v1/traces", ingest.traces),
-    path("v1/logs", ingest.logs),
-    path("v1/metrics", ingest.metrics),
+    path("v1/traces", otlp.traces),
+    path("v1/logs", otlp.logs),
+    path("v1/metrics", otlp.metrics),
     path("api/v1/", include(api)),
     path("healthz", server.health),
     path("", accounts.home, name="home"),
@@ -96,5 +95,6 @@ urlpatterns = [
     path("join/<slug:token>", accounts.join, name="join"),
     path("account", accounts.account, name="account"),
     path("projects", accounts.projects, name="projects"),
-    path("p/<str:project>", include(project_pages)),
+    path("p/<str:project>", overview.overview, name="overview"),
+    path("p/<str:project>/", include(project_pages)),
 ]

@@ -24,6 +24,14 @@ document.addEventListener("click", async (event) => {
   }
 });
 
+// On a phone a table's rows wrap and its header is hidden, so each cell carries its own label.
+htmx.onLoad((root) => {
+  for (const cell of root.querySelectorAll("td:not(.main)")) {
+    const header = cell.closest("table").tHead?.rows[0].cells[cell.cellIndex];
+    if (header && !header.firstElementChild) cell.dataset.label = header.textContent;
+  }
+});
+
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();

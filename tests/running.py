@@ -68,7 +68,7 @@ class RunningServer:
     def start(self, *arguments, port=0):
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*self.program, "serve", "--port", str(port), *arguments],
+                [*self.program, "serve", "--port", str(port), "--grpc-port", "0", *arguments],
                 env=self.environment,
                 cwd=self.home,
                 stdout=log,
@@ -77,6 +77,7 @@ class RunningServer:
         eventually(lambda: "Ctrl-C" in self.output or self.process.poll() is not None, 180)
         assert self.process.poll() is None, self.output
         self.url = re.search(r"ready at (\S+)", self.output)[1]
+        self.grpc_url = re.search(r"gRPC is at (\S+),", self.output)[1]
         self.port = urlsplit(self.url).port
         self.sign_in_link = re.search(r"\S+/sign-in/\S+", self.output)[0]
         self.printed = dict(re.findall(r"export (\w+)=(\S+)", self.output))

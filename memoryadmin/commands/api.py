@@ -8,7 +8,7 @@ from rest_framework.response import Response
 
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
-from memoryadmin.commands import leasing, outbox
+from memoryadmin.commands import actions, leasing
 from memoryadmin.commands.models import Command, Copy
 from memoryadmin.ledger.fields import IdField, TextField
 from memoryadmin.ledger.words import Layer
@@ -22,6 +22,7 @@ class CopyNameSerializer(serializers.Serializer[Any]):
 class LeaseRequestSerializer(CopyNameSerializer):
     system = serializers.CharField(max_length=60, default="")
     layer = serializers.ChoiceField(list(Layer), default=Layer.LONG_TERM.value)
+    ephemeral = serializers.BooleanField(default=False)
 
 
 class OrderSerializer(serializers.Serializer[Command]):
@@ -42,6 +43,10 @@ class ResultSerializer(serializers.Serializer[Any]):
     found = serializers.IntegerField(min_value=0, max_value=2**31 - 1, required=False)
     checked = TextField(max_length=1000, default="")
     error = TextField(max_length=1000, default="")
+
+    def get_fields(self) -> dict[str, serializers.Field[Any, Any, Any, Any]]:
+        # A serializer has a `partial` of its own, so this one cannot be a class attribute.
+        return super().get_fields() | {"partial": serializers.BooleanField(default=False)}
 
 
 class ReportSerializer(CopyNameSerializer):
@@ -107,7 +112,7 @@ class Farewell(AgentView):
 
     @extend_schema(responses={204: None})
     def post(self, request: Request) -> Response:
-        outbox.retire_copy(self.named_copy(self.validated()), actor=self.actor)
+        actions.retire_copy(self.named_copy(self.validated()), actor=self.actor)
         return Response(status=204)
 
 
@@ -128,7 +133,7 @@ class Attest(ProjectAPIView[Command]):
     @extend_schema(request=None)
     def post(self, request: Request, pk: int) -> Response:
         command = self.get_object()
-        outbox.attest_task(command, actor=self.actor)
+        actions.attest_task(command, actor=self.actor)
         return Response(CommandSerializer(command).data)
 
 
@@ -140,5 +145,5 @@ class Retire(ProjectAPIView[Copy]):
     @extend_schema(request=None, responses={204: None})
     def post(self, request: Request, pk: int) -> Response:
         copies = Copy.objects.filter(store__project=self.actor.project)
-        outbox.retire_copy(generics.get_object_or_404(copies, pk=pk), actor=self.actor)
+        actions.retire_copy(generics.get_object_or_404(copies, pk=pk), actor=self.actor)
         return Response(status=204)

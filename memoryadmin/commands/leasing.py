@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
+from memoryadmin.audit import log as audit
 from memoryadmin.commands.models import Command, Copy
 from memoryadmin.commands.outbox import finish
 from memoryadmin.core.errors import Refused
 from memoryadmin.database.locks import writing
-from memoryadmin.ledger.masking import mask_text
-from memoryadmin.ledger.words import Layer
+from memoryadmin.ledger.masking import BUILT_IN
+from memoryadmin.ledger.models import Event
+from memoryadmin.ledger.words import Layer, Op, Outcome
 
 LEASE = timedelta(seconds=30)
 LEASE_SIZE = 100
@@ -29,6 +32,7 @@ class Result:
     found: int | None = None
     checked: str = ""
     error: str = ""
+    partial: bool = False
 
 
 def find_copy(*, store: str, name: str, actor: Actor) -> Copy | None:
@@ -37,12 +41,19 @@ def find_copy(*, store: str, name: str, actor: Actor) -> Copy | None:
 
 
 def hear_from(
-    *, store: str, name: str, system: str = "", layer: str = Layer.LONG_TERM, actor: Actor
+    *,
+    store: str,
+    name: str,
+    system: str = "",
+    layer: str = Layer.LONG_TERM,
+    ephemeral: bool = False,
+    actor: Actor,
 ) -> Copy:
     """Note that an executor holds this copy. A retired copy that speaks was not gone after all."""
     now = timezone.now()
     copy = find_copy(store=store, name=name, actor=actor)
-    if copy and not copy.retired_at and now - copy.heard_at < HEARTBEAT:
+    is_news = copy is None or copy.retired_at or (system and copy.ephemeral != ephemeral)
+    if copy and not is_news and now - copy.heard_at < HEARTBEAT:
         return copy
     with writing(actor.project_id):
         row, _ = actor.project.stores.update_or_create(
@@ -50,7 +61,12 @@ def hear_from(
             provisional=False,
             defaults={"system": system, "layer": layer} if system else {},
         )
-        heard = {"heard_at": now, "retired_at": None}
+        heard: dict[str, Any] = {"heard_at": now, "retired_at": None}
+        if system:
+            heard["ephemeral"] = ephemeral
+        if copy and copy.retired_at and not copy.ephemeral:
+            heard["returned_at"] = now
+            audit.record("copy.returned", actor, copy=copy.pk)
         return row.copies.update_or_create(name=name, defaults=heard)[0]
 
 
@@ -65,7 +81,11 @@ def lease_commands(copy: Copy, *, actor: Actor) -> list[Command]:
         copy.token += 1
         copy.leased_until = timezone.now() + LEASE
         copy.save()
-        return list(_due(copy)[:LEASE_SIZE])
+        commands = list(_due(copy).select_related("cause")[:LEASE_SIZE])
+        for command in filter(_is_rewritten, commands):
+            command.checked = "The memory was written again after it expired, and was left alone."
+            finish(command, Command.State.OVERTAKEN, actor=actor)
+        return [command for command in commands if command.state == Command.State.PENDING]
 
 
 def report_results(copy: Copy, *, token: int, results: Sequence[Result], actor: Actor) -> None:
@@ -85,14 +105,24 @@ def _due(copy: Copy) -> QuerySet[Command]:
     return pending.filter(due_at__lte=timezone.now()).order_by("pk")
 
 
+def _is_rewritten(command: Command) -> bool:
+    """An executor compares content, so it cannot notice the same text being written again."""
+    cause = command.cause
+    if command.kind != Command.Kind.DELETE or cause is None:
+        return False
+    later = Event.objects.filter(memory__uid=str(cause.memory_id), at__gt=cause.at)
+    return later.filter(op=Op.PROPOSE, outcome=Outcome.ALLOWED).exists()
+
+
 def _enter(command: Command, result: Result, actor: Actor) -> None:
     # Whatever has changed in the store, an erasure is not over until it is done.
     if result.outcome == "done" or (result.outcome == "overtaken" and command.cause_id):
-        command.found, command.checked = result.found, mask_text(result.checked)
+        command.found, command.checked = result.found, BUILT_IN.text(result.checked)
+        command.partial = result.partial
         finish(command, Command.State(result.outcome), actor=actor)
         return
     backoff = min(2 ** min(command.failures, 10), MAX_BACKOFF_SECONDS)
     command.failures += 1
-    command.error = mask_text(result.error)
+    command.error = BUILT_IN.text(result.error)
     command.due_at = timezone.now() + timedelta(seconds=backoff)
     command.save()

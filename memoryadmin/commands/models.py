@@ -12,7 +12,9 @@ class Copy(models.Model):
     store = models.ForeignKey(Store, models.CASCADE, related_name="copies")
     name = models.TextField()
     heard_at = models.DateTimeField()
+    ephemeral = models.BooleanField(default=False, help_text="Its data ends with its process.")
     retired_at = models.DateTimeField(null=True)
+    returned_at = models.DateTimeField(null=True, help_text="It spoke after it was declared gone.")
     token = models.BigIntegerField(default=0, help_text="Rises with each lease.")
     leased_until = models.DateTimeField(null=True)
 
@@ -50,8 +52,9 @@ class Command(models.Model):
     error = models.TextField(default="")
     found = models.IntegerField(null=True, help_text="How many records the store held.")
     checked = models.TextField(default="", help_text="How the effect was read back.")
+    partial = models.BooleanField(default=False, help_text="Not all of the store was searched.")
 
-    # A request's own `erase` commands go when it is scrubbed: see `privacy.scrubbing`.
+    # An `erase` command has no cause, and its request deletes it.
     on_erasure = [Delete(via="cause__memory")]
 
     class Meta:

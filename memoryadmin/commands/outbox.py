@@ -6,12 +6,9 @@ from typing import Any
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
-from memoryadmin.accounts.roles import Permission
 from memoryadmin.audit import log as audit
 from memoryadmin.commands.models import Command, Copy
-from memoryadmin.core.errors import Refused
 from memoryadmin.core.jobs import ring
-from memoryadmin.database.locks import writing
 from memoryadmin.ledger.folding import record_act
 from memoryadmin.ledger.models import Event, Store
 from memoryadmin.ledger.words import Op, Outcome
@@ -58,32 +55,3 @@ def finish(command: Command, state: Command.State, *, actor: Actor) -> None:
         outcome = next(outcome for state, outcome in _WEAKEST_FIRST.items() if state in states)
         op = Op.WRITE if command.kind == Command.Kind.WRITE else Op.EXPIRE
         record_act(command.cause, op, outcome, at=command.finished_at)
-
-
-def attest_task(command: Command, *, actor: Actor) -> None:
-    """A member says that they did by hand what no adapter could."""
-    actor.require(Permission.OPERATE)
-    with writing(actor.project_id):
-        command.refresh_from_db()
-        if command.copy_id:
-            raise Refused("The store itself must confirm this. If its copy is gone, retire it.")
-        if command.state == Command.State.PENDING:
-            command.checked = "A member attested that it was done by hand. It was not read back."
-            finish(command, Command.State.ATTESTED, actor=actor)
-
-
-def retire_copy(copy: Copy, *, actor: Actor) -> None:
-    """Declare that a copy and all its data are gone, so that nothing waits for it."""
-    if Permission.ACT_AS_AGENT not in actor.permissions:
-        actor.require(Permission.OPERATE)
-    with writing(actor.project_id):
-        if not Copy.objects.filter(pk=copy.pk, retired_at=None).update(retired_at=timezone.now()):
-            return
-        audit.record("copy.retired", actor, copy=copy.pk)
-        for command in copy.commands.filter(state=Command.State.PENDING):
-            if command.kind == Command.Kind.WRITE:
-                command.copy = None  # the approved value is still wanted
-                command.save()
-            else:
-                command.checked = "This copy was declared gone. It was not read back."
-                finish(command, Command.State.ATTESTED, actor=actor)

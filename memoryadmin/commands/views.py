@@ -3,7 +3,7 @@ from django.shortcuts import get_object_or_404
 
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
-from memoryadmin.commands import outbox
+from memoryadmin.commands import actions
 from memoryadmin.commands.models import Copy
 from memoryadmin.core.pages import back, reporting
 
@@ -12,7 +12,7 @@ from memoryadmin.core.pages import back, reporting
 def attest(request: PageRequest, pk: int) -> HttpResponse:
     command = get_object_or_404(request.project.commands, pk=pk)
     with reporting(request, "Recorded as attested by you."):
-        outbox.attest_task(command, actor=request.actor)
+        actions.attest_task(command, actor=request.actor)
     return back(request, command.store.get_absolute_url())
 
 
@@ -20,5 +20,5 @@ def attest(request: PageRequest, pk: int) -> HttpResponse:
 def retire(request: PageRequest, pk: int) -> HttpResponse:
     copy = get_object_or_404(Copy, store__project=request.project, pk=pk)
     with reporting(request, "Copy retired. Nothing waits for it any more."):
-        outbox.retire_copy(copy, actor=request.actor)
+        actions.retire_copy(copy, actor=request.actor)
     return back(request, copy.store.get_absolute_url())

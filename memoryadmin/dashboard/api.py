@@ -6,6 +6,7 @@ from rest_framework.response import Response
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.dashboard import serializers
+from memoryadmin.ingest.backlog import backlog_of
 from memoryadmin.ledger.models import Event, Memory, Span, Store, Subject, Trace
 from memoryadmin.ledger.queries import MemoryFilter, TraceFilter, find_memory, stores_in_use, uses
 
@@ -22,7 +23,7 @@ class Status(ProjectAPIView[Trace]):
             {
                 "spans": project.traces.aggregate(spans=Sum("span_count", default=0))["spans"],
                 "memories": project.memories.count(),
-                "backlog": project.traces.filter(awaits_analysis=True).count(),
+                "backlog": backlog_of(project),
             }
         )
 

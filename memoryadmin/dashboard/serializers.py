@@ -4,7 +4,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from memoryadmin.commands.models import Copy
-from memoryadmin.ingest.observing import restore
+from memoryadmin.ingest.stored import restore
 from memoryadmin.ledger.fields import SourceSerializer
 from memoryadmin.ledger.folding import history_of
 from memoryadmin.ledger.history import Fate, Version

@@ -18,10 +18,7 @@ def insert_rows(
     """Insert rows that all have the same keys, which are the model's attribute names."""
     if not rows:
         return
-    connection = connections["default"]
-    by_name = {field.attname: field for field in model._meta.fields}
-    fields = [by_name[name] for name in rows[0]]
-    columns = [connection.ops.quote_name(str(field.column)) for field in fields]
+    columns = [f'"{name}"' for name in rows[0]]
     sql = (
         f"INSERT INTO {model._meta.db_table} ({', '.join(columns)}) "
         f"VALUES ({', '.join(['%s'] * len(columns))})"
@@ -29,10 +26,26 @@ def insert_rows(
     if replace_on:
         updates = ", ".join(f"{column} = excluded.{column}" for column in columns)
         sql += f" ON CONFLICT ({replace_on}) DO UPDATE SET {updates}"
+    _execute(sql, model, list(rows[0]), rows)
 
-    values = [list(row) for row in map(itemgetter(*rows[0]), rows)]
-    for position, field in enumerate(fields):
-        if adapt := _adapter(field):
+
+def update_rows(model: type[models.Model], rows: Sequence[Mapping[str, Any]]) -> None:
+    """Set columns on the rows that have these `id`s."""
+    if rows:
+        names = [name for name in rows[0] if name != "id"]
+        changes = ", ".join(f'"{name}" = %s' for name in names)
+        sql = f"UPDATE {model._meta.db_table} SET {changes} WHERE id = %s"
+        _execute(sql, model, [*names, "id"], rows)
+
+
+def _execute(
+    sql: str, model: type[models.Model], names: list[str], rows: Sequence[Mapping[str, Any]]
+) -> None:
+    connection = connections["default"]
+    fields = {field.attname: field for field in model._meta.fields}
+    values = [list(row) for row in map(itemgetter(*names), rows)]
+    for position, name in enumerate(names):
+        if adapt := _adapter(fields[name]):
             for row in values:
                 if row[position] is not None:
                     row[position] = adapt(row[position], connection)

@@ -1,11 +1,20 @@
-"""Reads a request's body within the size limit, before and after decompression."""
+"""Reads a body within a size limit, before and after decompression."""
 
 import gzip
 import io
+import sys
 import zlib
 from typing import Protocol
 
-from memoryadmin.ingest.otlp import Malformed
+from memoryadmin.ingest.encodings import Malformed
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+DAMAGED = (OSError, EOFError, zlib.error, zstd.ZstdError)
+OPENERS = {"gzip": gzip.open, "zstd": zstd.open}
 
 
 class TooLarge(Exception):
@@ -21,21 +30,39 @@ class Readable(Protocol):
 
 
 def read_within(stream: Readable, limit: int, when: str = "") -> bytes:
-    body = stream.read(limit + 1)
+    return _within(stream.read(limit + 1), limit, when)
+
+
+def decompress(body: bytes, encoding: str, limit: int) -> bytes:
+    if encoding in ("", "identity"):
+        return body
+    if encoding not in (*OPENERS, "deflate"):
+        raise UnknownEncoding(
+            f"Content-Encoding “{encoding}” is not one of gzip, deflate and zstd."
+        )
+    try:
+        unzipped = (
+            _inflate(body, limit)
+            if encoding == "deflate"
+            else OPENERS[encoding](io.BytesIO(body)).read(limit + 1)
+        )
+    except DAMAGED as error:
+        raise Malformed(f"The body is not valid {encoding}: {error}") from None
+    return _within(unzipped, limit, " once unzipped")
+
+
+def _inflate(body: bytes, limit: int) -> bytes:
+    inflater = zlib.decompressobj()
+    unzipped = inflater.decompress(body, limit + 1)
+    if len(unzipped) <= limit and not inflater.eof:
+        raise EOFError("it ends too early")
+    return unzipped
+
+
+def _within(body: bytes, limit: int, when: str) -> bytes:
     if len(body) > limit:
         raise TooLarge(
             f"The body is larger than the limit of {limit / 2**20:g} MiB{when}. "
             "Send smaller batches (OTEL_BSP_MAX_EXPORT_BATCH_SIZE)."
         )
     return body
-
-
-def decompress(body: bytes, encoding: str, limit: int) -> bytes:
-    if encoding in ("", "identity"):
-        return body
-    if encoding != "gzip":
-        raise UnknownEncoding(f"Content-Encoding “{encoding}” is not supported. Use gzip.")
-    try:
-        return read_within(gzip.GzipFile(fileobj=io.BytesIO(body)), limit, " once unzipped")
-    except (OSError, EOFError, zlib.error) as error:
-        raise Malformed(f"The body is not valid {encoding}: {error}") from None

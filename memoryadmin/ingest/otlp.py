@@ -1,131 +1,141 @@
-"""Decodes OTLP trace requests."""
+"""From OTLP's messages to plain spans."""
 
-import base64
-import json
+import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 
-from google.protobuf import json_format
-from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from memoryadmin.ingest.spans import Span
-from memoryadmin.ledger.text import storable
+from memoryadmin.ingest.spans import MIN_VECTOR, VECTORS, Span
 
 MAX_TIME_NS = 2**63 - 1
-_ID_KEYS = ("traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id")
+DROPPED = "the sender dropped attributes: raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"
 
-
-class Malformed(Exception):
-    """The request cannot be read, and sending it again will not help."""
+_NO_TRACE, _NO_SPAN = "0" * 32, "0" * 16
+_ERROR = trace_pb2.Status.STATUS_CODE_ERROR
 
 
 @dataclass
 class Batch:
     spans: list[Span] = field(default_factory=list)
-    rejections: list[str] = field(default_factory=list)  # a reason for each span left out
+    rejections: list[tuple[str, str]] = field(default_factory=list)  # service and reason
 
-
-def parse_protobuf(body: bytes) -> ExportTraceServiceRequest:
-    try:
-        return ExportTraceServiceRequest.FromString(body)
-    except DecodeError as error:
-        raise Malformed(f"The body is not an OTLP trace request in protobuf: {error}") from None
-
-
-def parse_json(body: bytes) -> ExportTraceServiceRequest:
-    request = ExportTraceServiceRequest()
-    try:
-        document = json.loads(body, object_hook=_as_protobuf_json)
-        if not isinstance(document, dict):
-            raise Malformed("The body must be a JSON object with “resourceSpans”.")
-        return json_format.ParseDict(document, request, ignore_unknown_fields=True)
-    except RecursionError:
-        raise Malformed("The body is nested too deeply.") from None
-    except ValueError as error:
-        raise Malformed(f"The body is not valid JSON: {error}") from None
-    except json_format.ParseError as error:
-        raise Malformed(f"The body is not an OTLP trace request: {str(error)[:500]}") from None
-
-
-def _as_protobuf_json(item: dict[str, Any]) -> dict[str, Any]:
-    """OTLP writes ids in hex, which protobuf's own JSON would silently read as base64."""
-    for key, value in item.items():
-        if not isinstance(value, str):
-            continue
-        if key in _ID_KEYS:
-            try:
-                item[key] = base64.b64encode(bytes.fromhex(value)).decode()
-            except ValueError:
-                raise Malformed(f"“{key}” must be written in hex.") from None
-        elif not value.isascii():
-            item[key] = storable(value)
-    return item
+    def add(self, span: Span) -> None:
+        if reason := _defect(span):
+            self.rejections.append((span.service, reason))
+        else:
+            self.spans.append(span)
 
 
 def read_spans(request: ExportTraceServiceRequest) -> Batch:
     batch = Batch()
     for resource_spans in request.resource_spans:
-        resource = _attributes(resource_spans.resource.attributes)
-        service = str(resource.get("service.name") or "unknown_service")
+        service = _service(resource_spans.resource)
         for scope_spans in resource_spans.scope_spans:
+            scope = scope_spans.scope.name
             for span in scope_spans.spans:
-                if reason := _defect(span):
-                    batch.rejections.append(reason)
-                else:
-                    batch.spans.append(_span(span, service))
+                batch.add(_span(span, service, scope))
     return batch
 
 
-def _defect(span: trace_pb2.Span) -> str:
-    if len(span.trace_id) != 16 or not any(span.trace_id):
+def read_logs(request: ExportLogsServiceRequest) -> Batch:
+    """Only the GenAI events that belong to a span. An application's other logs are not ours."""
+    batch = Batch()
+    for resource_logs in request.resource_logs:
+        service = _service(resource_logs.resource)
+        for scope_logs in resource_logs.scope_logs:
+            for record in scope_logs.log_records:
+                span = _log(record, service, scope_logs.scope.name)
+                if span.name.startswith("gen_ai.") and span.parent_id:
+                    batch.add(span)
+    return batch
+
+
+def _service(resource: Any) -> str:
+    return str(_attributes(resource.attributes, []).get("service.name") or "unknown_service")
+
+
+def _defect(span: Span) -> str:
+    if len(span.trace_id) != 32 or span.trace_id == _NO_TRACE:
         return "its trace id is not 16 bytes, or is all zeros"
-    if len(span.span_id) != 8 or not any(span.span_id):
+    if len(span.span_id) != 16 or span.span_id == _NO_SPAN:
         return "its span id is not 8 bytes, or is all zeros"
-    if len(span.parent_span_id) not in (0, 8):
+    if len(span.parent_id) not in (0, 16):
         return "its parent's span id is not 8 bytes"
-    if not 0 < span.start_time_unix_nano <= MAX_TIME_NS or span.end_time_unix_nano > MAX_TIME_NS:
+    if not 0 < span.start_ns <= span.end_ns <= MAX_TIME_NS:
         return "its start time is missing, or a time is out of range"
     return ""
 
 
-def _span(span: trace_pb2.Span, service: str) -> Span:
+def _span(span: trace_pb2.Span, service: str, scope: str) -> Span:
+    cuts = [DROPPED] if span.dropped_attributes_count else []
+    parent, start, status = span.parent_span_id.hex(), span.start_time_unix_nano, span.status
     return Span(
-        trace_id=span.trace_id.hex(),
-        span_id=span.span_id.hex(),
-        parent_id=span.parent_span_id.hex() if any(span.parent_span_id) else "",
-        name=span.name,
-        service=service,
-        start_ns=span.start_time_unix_nano,
-        end_ns=max(span.start_time_unix_nano, span.end_time_unix_nano),
-        failed=span.status.code == trace_pb2.Status.STATUS_CODE_ERROR,
-        attributes=_attributes(span.attributes),
-        events=[
-            {
-                "name": event.name,
-                "time_ns": event.time_unix_nano,
-                "attributes": _attributes(event.attributes),
-            }
-            for event in span.events
-        ],
-        status_message=span.status.message,
+        span.trace_id.hex(),
+        span.span_id.hex(),
+        "" if parent == _NO_SPAN else parent,
+        span.name,
+        service,
+        start,
+        max(start, span.end_time_unix_nano),
+        status.code == _ERROR,
+        _attributes(span.attributes, cuts),
+        [_event(e.name, e.time_unix_nano, _attributes(e.attributes, cuts)) for e in span.events],
+        status.message,
+        scope,
+        cuts=cuts,
     )
 
 
-def _attributes(pairs: Any) -> dict[str, Any]:
-    return {pair.key: pair.value.string_value or _value(pair.value) for pair in pairs}
+def _log(record: LogRecord, service: str, scope: str) -> Span:
+    cuts: list[str] = []
+    attributes, body = _attributes(record.attributes, cuts), _value(record.body, cuts)
+    name = record.event_name or str(attributes.get("event.name", ""))
+    at = record.time_unix_nano or record.observed_time_unix_nano
+    content = body if isinstance(body, dict) else {"content": body} if body else {}
+    naming = {k: attributes[k] for k in ("user.id", "gen_ai.conversation.id") if k in attributes}
+    return Span(
+        trace_id=record.trace_id.hex(),
+        # A record has no id. Its hash makes sending it twice harmless.
+        span_id=hashlib.sha256(record.SerializeToString(deterministic=True)).hexdigest()[:16],
+        parent_id=record.span_id.hex() if any(record.span_id) else "",
+        name=name,
+        service=service,
+        start_ns=at,
+        end_ns=at,
+        failed=False,
+        attributes=naming,
+        events=[_event(name, at, attributes | content)],
+        scope=scope,
+        is_log=True,
+        cuts=cuts,
+    )
 
 
-def _value(value: AnyValue) -> Any:
+def _event(name: str, time_ns: int, attributes: dict[str, Any]) -> dict[str, Any]:
+    return {"name": name, "time_ns": time_ns, "attributes": attributes}
+
+
+def _attributes(pairs: Any, cuts: list[str]) -> dict[str, Any]:
+    return {pair.key: (value := pair.value).string_value or _value(value, cuts) for pair in pairs}
+
+
+def _value(value: AnyValue, cuts: list[str]) -> Any:
     match kind := value.WhichOneof("value"):
         case None:
             return None
         case "array_value":
-            return [_value(item) for item in value.array_value.values]
+            items = value.array_value.values
+            if len(items) >= MIN_VECTOR and any(i.HasField("double_value") for i in items[:8]):
+                cuts += [] if VECTORS in cuts else [VECTORS]
+                return []
+            return [_value(item, cuts) for item in items]
         case "kvlist_value":
-            return _attributes(value.kvlist_value.values)
+            return _attributes(value.kvlist_value.values, cuts)
         case "bytes_value":
             # Bytes can hide a secret from masking, and nothing here reads them.
             return f"[{len(value.bytes_value)} bytes left out]"

@@ -1,43 +1,84 @@
-"""Decode, mask, map, commit; only then does the sender get its answer."""
+"""Mask, map, commit; only then does the sender get its answer."""
 
+import time
 from collections import Counter
+from dataclasses import dataclass
 
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
-    ExportTraceServiceRequest,
-    ExportTraceServiceResponse,
-)
+from django.db.models import F
+from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
+from memoryadmin.accounts.models import Project
 from memoryadmin.core.jobs import ring
-from memoryadmin.ingest.observing import observe
-from memoryadmin.ingest.otlp import read_spans
+from memoryadmin.database.locks import writing
+from memoryadmin.ingest.cleaning import clean, correct_clocks
+from memoryadmin.ingest.dialects.values import identifier
+from memoryadmin.ingest.models import Tally
+from memoryadmin.ingest.otlp import Batch
+from memoryadmin.ingest.rules import masker_of, reader_of
 from memoryadmin.ledger.observations import Observation
 from memoryadmin.ledger.recording import record_spans
+from memoryadmin.ledger.words import Role
+
+NOT_BOUND = "it names a store that this key is not bound to"
+
+Tallies = Counter[tuple[str, str, str]]  # by service, kind and label
 
 
-def receive_traces(request: ExportTraceServiceRequest, actor: Actor) -> ExportTraceServiceResponse:
-    batch = read_spans(request)
-    observations = [observe(span) for span in batch.spans]
-    accepted = [span for span in observations if _within_stores(span, actor)]
-    rejections = Counter(batch.rejections)
-    rejections["it names a store that this key is not bound to"] = len(observations) - len(accepted)
+@dataclass(frozen=True)
+class Received:
+    new_spans: int
+    rejected: Counter[str]  # by reason
 
-    if accepted:
-        record_spans(actor.project, accepted)
+    @property
+    def explanation(self) -> str:
+        return "; ".join(f"{n:,} rejected because {why}" for why, n in self.rejected.items())
+
+
+def receive(batch: Batch, actor: Actor, *, count_rejections: bool = True) -> Received:
+    project = actor.project
+    masker, reader = masker_of(project), reader_of(project)
+    correct_clocks(batch.spans, time.time_ns())
+    rejections = [
+        (identifier(masker.text(service, "id")), why) for service, why in batch.rejections
+    ]
+    accepted, cuts = [], {}
+    for span in batch.spans:
+        observation = reader.observe(span, clean(span, masker))
+        if actor.stores and not _within_stores(observation, actor):
+            rejections.append((span.service, NOT_BOUND))
+            continue
+        accepted.append(observation)
+        if span.cuts:
+            cuts[span.trace_id, span.span_id] = span.cuts
+
+    tallies: Tallies = Counter()
+    if count_rejections:
+        tallies.update((service, Tally.Kind.REJECTED, why) for service, why in rejections)
+    with writing(project.pk, in_bulk=True):
+        recorded = record_spans(project, accepted)
+        new = [span for span in recorded.spans if span.role != Role.LOG]
+        tallies.update((span.service, Tally.Kind.RECEIVED, span.dialect) for span in new)
+        for stored in recorded.spans if cuts else ():
+            reasons = cuts.get((stored.trace_id, stored.span_id), ())
+            tallies.update((stored.service, Tally.Kind.CUT, why) for why in reasons)
+        _add(project, tallies)
+    if recorded.awaits_reading:
+        ring("ingest.reread")
+    if recorded.awaits_analysis:
         ring("provenance.analyse")
-
-    response = ExportTraceServiceResponse()
-    if rejections.total():
-        response.partial_success.rejected_spans = rejections.total()
-        response.partial_success.error_message = "; ".join(
-            f"{count} rejected because {reason}" for reason, count in rejections.items() if count
-        )
-    return response
+    return Received(len(new), Counter(why for _, why in rejections))
 
 
 def _within_stores(span: Observation, actor: Actor) -> bool:
-    if not actor.stores:
-        return True
     named = [event.store for event in span.events]
     named += [span.checkpoint.store] if span.checkpoint else []
     return all(actor.may_use_store(store) for store in named if store)
+
+
+def _add(project: Project, tallies: Tallies) -> None:
+    now = timezone.now()
+    for (service, kind, label), count in tallies.items():
+        which = {"service": service, "kind": kind, "label": label}
+        if not project.tallies.filter(**which).update(count=F("count") + count, last_at=now):
+            project.tallies.create(**which, count=count, last_at=now)

@@ -1,10 +1,17 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+MIN_VECTOR = 32
+VECTORS = "an embedding vector was left out"
+
 
 @dataclass(slots=True)
 class Span:
-    """A span as plain values, whichever encoding it came in."""
+    """A span as plain values, whichever encoding it came in.
+
+    A log record that carries message content becomes one too: a child of the span that it names,
+    with the record as its one event.
+    """
 
     trace_id: str
     span_id: str
@@ -15,5 +22,12 @@ class Span:
     end_ns: int
     failed: bool
     attributes: dict[str, Any]
-    events: list[dict[str, Any]] = field(default_factory=list)
+    events: list[dict[str, Any]] = field(default_factory=list)  # name, time_ns, attributes
     status_message: str = ""
+    scope: str = ""  # the instrumentation library's name
+    is_log: bool = False
+    cuts: list[str] = field(default_factory=list)  # what is missing from it, and why
+
+    def cut(self, reason: str) -> None:
+        if reason not in self.cuts:
+            self.cuts.append(reason)

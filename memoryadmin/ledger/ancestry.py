@@ -1,7 +1,10 @@
 """What a span inherits from the spans above it, however many of those have arrived."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, Protocol
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+from memoryadmin.ledger.words import Role
 
 
 class Outline(Protocol):
@@ -11,6 +14,7 @@ class Outline(Protocol):
     parent_id: str
     name: str
     service: str
+    role: Any
     start_ns: int
     end_ns: int
     user: str
@@ -41,7 +45,7 @@ class Family:
 
     def inherited(self, span_id: str) -> Inherited:
         unresolved = []
-        values = Inherited()
+        values = self._of_whole_trace
         for span in self.line(span_id):
             if span.span_id in self._inherited:
                 values = self._inherited[span.span_id]
@@ -56,6 +60,16 @@ class Family:
                 )
             self._inherited[span.span_id] = values
         return values
+
+    @cached_property
+    def _of_whole_trace(self) -> Inherited:
+        """What holds where no ancestor says otherwise, if the trace leaves no doubt about it.
+
+        A store's span may be alone in knowing the tenant, and ADK names the user only in logs.
+        """
+        tenants = {span.tenant for span in self.spans.values() if span.tenant}
+        users = {span.user for span in self.spans.values() if span.user and span.role == Role.LOG}
+        return Inherited(*(found.pop() if len(found) == 1 else "" for found in (users, tenants)))
 
     def in_order(self) -> list[Outline]:
         """Roots first, then by start."""

@@ -7,19 +7,19 @@ from uuid import UUID
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import chunks
 from memoryadmin.ledger.ancestry import Family
-from memoryadmin.ledger.identity import StoreName
-from memoryadmin.ledger.models import Event, Span
-from memoryadmin.ledger.observations import MemoryEvent, Observation
+from memoryadmin.ledger.models import Event, Span, Trace
+from memoryadmin.ledger.observations import MemoryEvent, Observation, StoreName
 from memoryadmin.ledger.placing import Placement, place
-from memoryadmin.ledger.words import Op
+from memoryadmin.ledger.words import Op, Outcome
 
-OUTLINE = "span_id parent_id name service start_ns end_ns user tenant thread".split()  # noqa: SIM905
+OUTLINE = "span_id parent_id name service role start_ns end_ns user tenant thread".split()  # noqa: SIM905
 
 
 @dataclass(slots=True)
 class Arrival:
     otel_id: str
     family: Family
+    stored: Trace | None = None
     trace_pk: int | None = None
     new_spans: list[Observation] = field(default_factory=list)
     new_events: list[Placement] = field(default_factory=list)
@@ -28,6 +28,14 @@ class Arrival:
     @property
     def placements(self) -> list[Placement]:
         return [*self.new_events, *(placement for _, placement in self.stored_events)]
+
+    def has_unspanned_call(self) -> bool:
+        """Whether a model asked for a memory tool, and no new span shows that tool's answer."""
+        requests = [request for span in self.new_spans for request in span.requests]
+        if not requests:
+            return False
+        answered = {s.answers or (s.tool,) for s in self.new_spans if s.answers is not None}
+        return any(call not in answered and (tool,) not in answered for tool, call in requests)
 
     @property
     def memories(self) -> set[UUID]:
@@ -62,10 +70,12 @@ def sort_into_traces(project: Project, spans: Iterable[Observation]) -> list[Arr
 
 def _load_stored(project: Project, arrivals: dict[str, Arrival]) -> None:
     for otel_ids in chunks(arrivals):
-        traces = project.traces.filter(otel_id__in=otel_ids).values_list("pk", "otel_id")
-        by_pk = {pk: arrivals[otel_id] for pk, otel_id in traces}
-        for pk, arrival in by_pk.items():
-            arrival.trace_pk = pk
+        by_pk = {}
+        for trace in project.traces.filter(otel_id__in=otel_ids):
+            arrival = by_pk[trace.pk] = arrivals[trace.otel_id]
+            arrival.stored, arrival.trace_pk = trace, trace.pk
+        if not by_pk:
+            continue
         for row in Span.objects.filter(trace__in=by_pk).values_list("trace", *OUTLINE, named=True):
             by_pk[row.trace].family.spans[row.span_id] = row
         for event in Event.objects.filter(trace__in=by_pk).select_related("store"):
@@ -75,6 +85,9 @@ def _load_stored(project: Project, arrivals: dict[str, Arrival]) -> None:
 def _unplaced(row: Event) -> Placement:
     event = MemoryEvent(
         Op(row.op),
+        Outcome(row.outcome),
+        call_id=row.call_id,
+        subject_guess=row.subject_guess,
         address=row.address,
         record_id=row.record_id,
         content=row.content,

@@ -7,28 +7,35 @@ from django.db.models import Exists, OuterRef
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import chunks, insert_rows
 from memoryadmin.ledger.ancestry import Person
-from memoryadmin.ledger.identity import StoreName
 from memoryadmin.ledger.models import Event, Store, Subject, Trace
+from memoryadmin.ledger.observations import StoreName
 
 
-def store_ids(project: Project, layers: Mapping[StoreName, str]) -> dict[StoreName, int]:
-    def find() -> dict[StoreName, int]:
+def find_stores(project: Project, layers: Mapping[StoreName, str]) -> dict[StoreName, Store]:
+    def find() -> dict[StoreName, Store]:
         return {
-            StoreName(name, provisional): pk
+            StoreName(store.name, store.provisional): store
             for names in chunks({store.name for store in layers})
-            for name, provisional, pk in project.stores.filter(name__in=names).values_list(
-                "name", "provisional", "pk"
-            )
+            for store in project.stores.filter(name__in=names)
         }
 
     found = find()
     new = [
-        {"project_id": project.pk, **store._asdict(), "layer": str(layer), "system": ""}
+        Store(project=project, **store._asdict(), layer=layer)
         for store, layer in layers.items()
         if store not in found
     ]
-    insert_rows(Store, new)
-    return find() if new else found
+    return find() if Store.objects.bulk_create(new) else found
+
+
+def drop_unused_stores(project: Project, candidates: Collection[int]) -> None:
+    """Remove stores that have nothing left, after a pattern grouped them into another."""
+    for ids in chunks(candidates):
+        unused = project.stores.filter(pk__in=ids)
+        for link in Store._meta.related_objects:
+            pointing = link.related_model._default_manager.filter(store=OuterRef("pk"))  # type: ignore[union-attr]
+            unused = unused.filter(~Exists(pointing))
+        unused.delete()
 
 
 def subject_ids(project: Project, people: Collection[Person]) -> dict[Person, int]:

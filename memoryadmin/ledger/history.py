@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from memoryadmin.ledger.observations import Source
+from memoryadmin.ledger.patches import Patch, patched
 from memoryadmin.ledger.words import Op, Outcome, State
 
 
@@ -22,6 +23,7 @@ class Fact(NamedTuple):
     address: str
     record_id: str
     subject_id: int | None
+    subject_inferred: bool
     layer: str
     scope: str
     kind: str
@@ -31,6 +33,7 @@ class Fact(NamedTuple):
     write_id: str = ""
     source: Source | None = None
     expires_at: datetime | None = None
+    patch: Patch | None = None
     id: int = 0
 
 
@@ -73,11 +76,8 @@ class History:
     state: State
     evidence: Fact  # what the state rests on
     versions: list[Version] = field(default_factory=list)
+    landed: list[Version] = field(default_factory=list)  # those of them that reached the store
     written_at: datetime | None = None
-
-    @property
-    def landed(self) -> list[Version]:
-        return [version for version in self.versions if version.number]
 
     @property
     def current(self) -> Version | None:
@@ -85,7 +85,7 @@ class History:
 
 
 def fold(facts: Iterable[Fact]) -> History | None:
-    """None when nothing is known to have happened, as after a failed write."""
+    """None when nothing shows that the record ever existed, as after a failed write."""
     writes: dict[object, list[Fact]] = defaultdict(list)
     reads, removals = [], []
     for fact in sorted(facts, key=_in_time):
@@ -97,21 +97,23 @@ def fold(facts: Iterable[Fact]) -> History | None:
             removals.append(fact)
 
     versions = [version for group in writes.values() if (version := _one_write(group))]
-    versions += _sightings(reads, versions)
-    steps: list[tuple[Fact, Version | None]] = [(v.decisive, v) for v in versions]
-    steps += [(removal, None) for removal in removals]
-    if not steps:
+    if not (versions or reads):
         return None
-
+    steps: list[tuple[Fact, Version | None]] = [(v.decisive, v) for v in versions]
+    steps += [(fact, None) for fact in (*reads, *removals)]
     steps.sort(key=lambda step: _in_time(step[0]))
+
     history = History(State.HELD, steps[0][0])
+    written = {version.content for version in versions if version.fate in LANDED}
     for fact, version in steps:
-        if version is None:
-            _remove(history, fact)
-        elif version.fate in LANDED:
+        if version and version.fate in LANDED:
             _land(history, version)
-        else:
+        elif version:
             _withhold(history, version)
+        elif fact.op == Op.READ:
+            _sight(history, fact, written)
+        else:
+            _remove(history, fact)
     return history
 
 
@@ -140,41 +142,34 @@ def _one_write(facts: list[Fact]) -> Version | None:
     return None
 
 
-def _sightings(reads: list[Fact], written: list[Version]) -> list[Version]:
-    """Versions that only retrievals show. A read also fills in a write that hid its content."""
-    known = {version.content for version in written}
-    sighted: list[Version] = []
-    for read in reads:
-        if read.content in known:
-            continue
-        known.add(read.content)
-        before = [v for v in written + sighted if v.fate in LANDED and v.decisive.at <= read.at]
-        latest = max(before, key=lambda version: version.decisive.at, default=None)
-        if latest and latest.content is None:
-            latest.content = read.content
-        elif read.content is not None or not (written or sighted):
-            sighted.append(Version(read.content, Fate.SIGHTED, [read], read))
-    return sighted
+def _sight(history: History, read: Fact, written: set[str | None]) -> None:
+    """A retrieval can fill in a write that hid its content, or reveal one that we never saw."""
+    landed = history.landed
+    if read.content is None:
+        if not (landed or written):
+            _land(history, Version(None, Fate.SIGHTED, [read], read))
+    elif landed and landed[-1].content is None and history.state == State.ACTIVE:
+        landed[-1].content = read.content
+    elif read.content not in written and all(v.content != read.content for v in landed):
+        _land(history, Version(read.content, Fate.SIGHTED, [read], read))
 
 
 def _land(history: History, version: Version) -> None:
-    landed = history.landed
-    same_again = (
-        landed
-        and history.state == State.ACTIVE
-        and version.content is not None
-        and version.content == landed[-1].content
-    )
-    if not same_again:
-        version.number = len(landed) + 1
+    in_store = history.current if history.state == State.ACTIVE else None
+    if patch := version.decisive.patch:
+        version.content = patched(in_store.content if in_store else None, patch)
+    if not (in_store and version.content is not None and version.content == in_store.content):
+        history.landed.append(version)
         history.versions.append(version)
+        version.number = len(history.landed)
     history.state, history.evidence = State.ACTIVE, version.decisive
     history.written_at = version.decisive.at if version.fate == Fate.WRITTEN else None
 
 
 def _withhold(history: History, version: Version) -> None:
     history.versions.append(version)
-    if history.state != State.ACTIVE:
+    still_waiting = history.state == State.HELD and len(history.versions) > 1
+    if history.state != State.ACTIVE and not still_waiting:
         states = {Fate.HELD: State.HELD, Fate.BLOCKED: State.BLOCKED}
         history.state, history.evidence = states.get(version.fate, State.REJECTED), version.decisive
 

@@ -1,11 +1,11 @@
 """Which events are about the same memory."""
 
 import re
-from typing import NamedTuple
 from uuid import UUID
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.ledger.ancestry import Person
+from memoryadmin.ledger.observations import StoreName
 
 # A run of hex digits that is neither a word nor a number, or a long mix of letters and digits.
 _GENERATED = re.compile(
@@ -14,11 +14,6 @@ _GENERATED = re.compile(
     r"|(?=[a-z]{0,15}[0-9][0-9a-z]{0,15}[a-z][0-9])[0-9a-z]{20}",
     re.IGNORECASE,
 )
-
-
-class StoreName(NamedTuple):
-    name: str
-    provisional: bool = False
 
 
 def memory_uid(

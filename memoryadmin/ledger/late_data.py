@@ -30,7 +30,7 @@ def without_erased(project: Project, arrivals: list[Arrival]) -> list[Arrival]:
             continue
         if _buried(people, began, cutoffs):
             tombstones.bury(project, [traces[arrival.otel_id]], timezone.now())
-            _drop_stored(project, arrival)
+            _drop_stored(project, arrival, cutoffs)
         elif people or not _buried(hints, began, cutoffs):
             kept.append(arrival)
     return kept
@@ -52,12 +52,21 @@ def _buried(digests: set[UUID], began: datetime, cutoffs: dict[UUID, datetime]) 
     return any(began <= cutoffs[digest] for digest in digests if digest in cutoffs)
 
 
-def _drop_stored(project: Project, arrival: Arrival) -> None:
+def _drop_stored(project: Project, arrival: Arrival, cutoffs: dict[UUID, datetime]) -> None:
     """Remove the children that came before anyone could tell whose they were."""
     if arrival.trace_pk is None:
         return
     events = [event for event, _ in arrival.stored_events]
-    Event.objects.filter(trace=arrival.trace_pk).delete()
+    for event, placement in arrival.stored_events:
+        subject, row = placement.subject, Event.objects.filter(pk=event.pk)
+        if (
+            event.subject_id
+            and subject
+            and tombstones.subject_digest(project, subject) not in cutoffs
+        ):
+            row.update(trace=None, user=None, source=None)  # someone else's, as in a scrub
+        else:
+            row.delete()
     Trace.objects.filter(pk=arrival.trace_pk).delete()
     refold(project.pk, {event.memory_id for event in events if event.memory_id})
     drop_unused_subjects({pk for e in events for pk in (e.user_id, e.subject_id) if pk})

@@ -14,6 +14,7 @@ class Store(models.Model):
     )
     layer = models.CharField(max_length=20, default=Layer.LONG_TERM)
     system = models.CharField(max_length=60, default="")
+    lacks_ids = models.BooleanField(default=False, help_text="Some of its records came without.")
 
     on_erasure = [Keep("A store serves many people.")]
 
@@ -53,6 +54,9 @@ class Trace(models.Model):
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField()
     span_count = models.IntegerField()
+    revision = models.IntegerField(help_text="Rises with every change.")
+    joins_calls = models.BooleanField(help_text="A memory tool was called without a span.")
+    awaits_reading = models.BooleanField()
     awaits_analysis = models.BooleanField()
 
     on_erasure = [Delete(via="pk")]
@@ -62,6 +66,7 @@ class Trace(models.Model):
         indexes = [
             models.Index(fields=["project", "started_at"], name="trace_by_time"),
             models.Index(fields=["id"], condition=models.Q(awaits_analysis=True), name="backlog"),
+            models.Index(fields=["id"], condition=models.Q(awaits_reading=True), name="unread"),
         ]
 
 
@@ -80,7 +85,8 @@ class Span(models.Model):
     user = models.TextField()
     tenant = models.TextField()
     thread = models.TextField()
-    detail = models.TextField(help_text="JSON: attributes, events and status message.")
+    tool = models.TextField()
+    detail = models.TextField(help_text="JSON: attributes, events, status message and cuts.")
 
     on_erasure = [Delete(via="trace")]
 
@@ -97,11 +103,13 @@ class Memory(models.Model):
     address = models.TextField()
     record_id = models.TextField()
     subject = models.ForeignKey(Subject, models.DO_NOTHING, null=True, related_name="memories")
+    subject_inferred = models.BooleanField()
     layer = models.CharField(max_length=20)
     scope = models.CharField(max_length=20)
     kind = models.CharField(max_length=20)
     kind_inferred = models.BooleanField()
     content = models.TextField()
+    has_secret = models.BooleanField(help_text="Masked here, but not in its store.")
     state = models.CharField(max_length=20)
     evidence = models.CharField(max_length=20, help_text="The outcome that the state rests on.")
     evidence_at = models.DateTimeField()
@@ -154,13 +162,17 @@ class Event(models.Model):
     score = models.FloatField(null=True)
     source = models.JSONField(null=True, help_text="See `observations.Source`.")
     expires_at = models.DateTimeField(null=True)
+    patch = models.JSONField(null=True, help_text="See `patches.Patch`.")
+    call_id = models.TextField(default="")
     named_subject = models.TextField(default="")
+    subject_guess = models.TextField(default="")
 
     # These depend on other spans of the trace, and change when more of them arrive.
     user = models.ForeignKey(Subject, models.DO_NOTHING, null=True, related_name="run_events")
     subject = models.ForeignKey(Subject, models.DO_NOTHING, null=True, related_name="events")
+    subject_inferred = models.BooleanField(default=False)
     memory = memory_link("events")
-    echo = models.BooleanField(default=False, help_text="An inner span reports the same call.")
+    echo = models.BooleanField(default=False, help_text="Another span reports the same call.")
 
     on_erasure = [
         Delete(via="memory"),

@@ -1,9 +1,11 @@
 """What the ledger is told about a span. Dialects produce these; none of it needs a database."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
+from memoryadmin.ledger.patches import Patch
 from memoryadmin.ledger.words import Layer, Op, Outcome, Role, Scope
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -11,6 +13,11 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 def moment(unix_ns: int) -> datetime:
     return EPOCH + timedelta(microseconds=unix_ns // 1000)
+
+
+class StoreName(NamedTuple):
+    name: str
+    provisional: bool = False
 
 
 class Source(TypedDict):
@@ -34,7 +41,10 @@ class MemoryEvent:
     address: str = ""
     record_id: str = ""
     content: str | None = None
+    patch: Patch | None = None
     subject: str = ""
+    subject_guess: str = ""  # used only if nothing in the trace says whose it is
+    call_id: str = ""
     layer: str = Layer.LONG_TERM
     scope: str = Scope.USER
     kind: str = ""
@@ -68,5 +78,9 @@ class Observation:
     tenant: str
     thread: str
     detail: str
+    dialect: str
     events: list[MemoryEvent] = field(default_factory=list)
     checkpoint: CheckpointEvent | None = None
+    tool: str = ""
+    answers: str | None = None  # for a tool's span that shows a result: the call's id, or ""
+    requests: Sequence[tuple[str, str]] = ()  # the memory tools that a model asks for, and call ids

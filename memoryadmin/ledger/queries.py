@@ -1,5 +1,6 @@
 """Ways to look things up in the ledger, shared by pages and the API."""
 
+import re
 from typing import Any
 from uuid import UUID
 
@@ -11,6 +12,9 @@ from memoryadmin.accounts.models import Project
 from memoryadmin.database.search import memories_matching
 from memoryadmin.ledger.models import Checkpoint, Event, Memory, Redirect, Store, Trace
 from memoryadmin.ledger.words import Kind, Op, Outcome, Scope, SourceType, State
+
+# Thai, Japanese and Chinese: neither index can find a word within these.
+_UNSPACED_SCRIPT = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 
 
 def choices(words: Any) -> list[tuple[str, str]]:
@@ -31,10 +35,13 @@ class MemoryFilter(django_filters.FilterSet):  # type: ignore[misc]
     created_after = django_filters.IsoDateTimeFilter("created_at", lookup_expr="gt")
     created_before = django_filters.IsoDateTimeFilter("created_at", lookup_expr="lte")
     age_unknown = django_filters.BooleanFilter("created_at", lookup_expr="isnull")
+    has_secret = django_filters.BooleanFilter()
     unused = django_filters.BooleanFilter("last_used_at", lookup_expr="isnull")
 
     def search(self, memories: QuerySet[Memory], _: str, text: str) -> QuerySet[Memory]:
         by_id = Q(subject__external_id=text) | Q(record_id=text)
+        if _UNSPACED_SCRIPT.search(text):
+            return memories.filter(Q(content__contains=text) | by_id)
         return memories.filter(Q(pk__in=memories_matching(text)) | by_id)
 
 
@@ -51,8 +58,8 @@ class TraceFilter(django_filters.FilterSet):  # type: ignore[misc]
     )
 
     def search(self, traces: QuerySet[Trace], _: str, text: str) -> QuerySet[Trace]:
-        by_id = Q(otel_id__startswith=text.lower()) | Q(user__external_id=text) | Q(thread=text)
-        return traces.filter(by_id | Q(name__icontains=text))
+        by_id = Q(otel_id__startswith=text.lower()) | Q(thread__icontains=text)
+        return traces.filter(by_id | Q(user__external_id__icontains=text) | Q(name__icontains=text))
 
     def with_memory(self, traces: QuerySet[Trace], _: str, uid: UUID) -> QuerySet[Trace]:
         return traces.filter(pk__in=Event.objects.filter(memory__uid=uid).values("trace"))

@@ -1,59 +1,104 @@
 """Writes a batch of spans, and all that follows from them, in one transaction."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import chunks, insert_rows
-from memoryadmin.database.locks import writing
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.arrivals import Arrival, sort_into_traces, store_name
-from memoryadmin.ledger.directory import drop_unused_subjects, store_ids, subject_ids
-from memoryadmin.ledger.folding import refold
-from memoryadmin.ledger.identity import StoreName
+from memoryadmin.ledger.directory import (
+    drop_unused_stores,
+    drop_unused_subjects,
+    find_stores,
+    subject_ids,
+)
+from memoryadmin.ledger.folding import fold_in
 from memoryadmin.ledger.late_data import without_erased
-from memoryadmin.ledger.models import Checkpoint, Event, Redirect, Span, Trace
-from memoryadmin.ledger.observations import Observation, moment
+from memoryadmin.ledger.merging import merge
+from memoryadmin.ledger.models import Checkpoint, Event, Span, Trace
+from memoryadmin.ledger.observations import Observation, StoreName, moment
 from memoryadmin.ledger.placing import Placement
-from memoryadmin.ledger.words import CHECKPOINT_LAYERS, Op
+from memoryadmin.ledger.words import CHECKPOINT_LAYERS, Op, Role
 
 Row = dict[str, Any]
 
 
-def record_spans(project: Project, spans: Iterable[Observation]) -> None:
-    """Spans that are stored already change nothing, so a sender may repeat itself."""
-    with writing(project.pk):
-        arrivals = without_erased(project, sort_into_traces(project, spans))
-        if arrivals:
-            _Batch(project, arrivals).write()
+@dataclass
+class Recorded:
+    spans: list[Observation] = field(default_factory=list)  # those that were new
+    awaits_reading: bool = False
+    awaits_analysis: bool = False
+
+
+def record_spans(project: Project, spans: Iterable[Observation]) -> Recorded:
+    """Call inside `writing`. Spans that are stored already change nothing."""
+    arrivals = without_erased(project, sort_into_traces(project, spans))
+    return _Batch(project, arrivals).write() if arrivals else Recorded()
+
+
+def record_again(project: Project, traces: list[Trace], spans: Iterable[Observation]) -> None:
+    """Replace what the traces' spans were read as. Our own acts stay. Call inside `writing`."""
+    replaced = list(Event.objects.filter(trace__in=traces))
+    for model in (Event, Checkpoint, Span):
+        model._default_manager.filter(trace__in=traces).delete()
+    batch = _Batch(project, sort_into_traces(project, spans), is_whole=True)
+    batch.supersede(replaced)
+    batch.write()
+    drop_unused_stores(
+        project, {e.store_id for e in replaced} - {s.pk for s in batch.stores.values()}
+    )
 
 
 class _Batch:
-    def __init__(self, project: Project, arrivals: list[Arrival]) -> None:
-        self.project = project
-        self.arrivals = arrivals
+    def __init__(self, project: Project, arrivals: list[Arrival], is_whole: bool = False) -> None:
+        self.project, self.arrivals, self.is_whole = project, arrivals, is_whole
         self.people = {arrival.otel_id: arrival.family.people() for arrival in arrivals}
-        self.stores = store_ids(project, self._store_layers())
+        self.stores = find_stores(project, self._store_layers())
         self.subjects = subject_ids(project, self._everyone())
         self.touched: set[UUID | None] = set()
         self.moves: dict[UUID, UUID] = {}
         self.displaced: set[int | None] = set()
 
-    def write(self) -> None:
-        self._write_traces()
+    def write(self) -> Recorded:
+        self._note_missing_ids()
+        traces = self._write_traces()
         insert_rows(Span, [_span_row(a, span) for a in self.arrivals for span in a.new_spans])
-        insert_rows(Event, [self._event_row(a, new) for a in self.arrivals for new in a.new_events])
+        events = [self._event_row(a, new) for a in self.arrivals for new in a.new_events]
+        insert_rows(Event, events)
         insert_rows(Checkpoint, list(self._checkpoint_rows()))
         for arrival in self.arrivals:
             for event, placement in arrival.stored_events:
                 self._move(event, placement)
         self._follow_moves()
-        refold(self.project.pk, [uid for uid in self.touched if uid])
+        fold_in(self.project.pk, events, also={uid for uid in self.touched if uid})
         drop_unused_subjects([pk for pk in self.displaced if pk])
+        return Recorded(
+            [span for arrival in self.arrivals for span in arrival.new_spans],
+            awaits_reading=any(trace["awaits_reading"] for trace in traces),
+            awaits_analysis=any(trace["awaits_analysis"] for trace in traces),
+        )
+
+    def supersede(self, replaced: list[Event]) -> None:
+        successors = {
+            (arrival.trace_pk, new.span_id, new.position): (new.echo_of or new).memory
+            for arrival in self.arrivals
+            for new in arrival.new_events
+        }
+        for event in replaced:
+            self._leave(event, successors.get((event.trace_id, event.span_id, event.position)))
+
+    def _note_missing_ids(self) -> None:
+        for arrival in self.arrivals:
+            for new in arrival.new_events:
+                if new.memory and not new.event.record_id and not self.stores[new.store].lacks_ids:
+                    self.stores[new.store].lacks_ids = True
+                    self.stores[new.store].save(update_fields=["lacks_ids"])
 
     def _store_layers(self) -> dict[StoreName, str]:
-        layers = {new.store: new.event.layer for a in self.arrivals for new in a.new_events}
+        layers = {p.store: p.event.layer for a in self.arrivals for p in a.placements}
         for arrival in self.arrivals:
             for span in arrival.new_spans:
                 if checkpoint := span.checkpoint:
@@ -70,12 +115,11 @@ class _Batch:
     def _subject_id(self, person: Person | None) -> int | None:
         return self.subjects[person] if person else None
 
-    def _write_traces(self) -> None:
-        stored = [arrival.trace_pk for arrival in self.arrivals if arrival.trace_pk]
-        for pks in chunks(stored):
-            self.displaced.update(Trace.objects.filter(pk__in=pks).values_list("user", flat=True))
+    def _write_traces(self) -> list[Row]:
         rows = [self._trace_row(arrival) for arrival in self.arrivals]
-        self.displaced -= {row["user_id"] for row in rows}
+        for arrival, row in zip(self.arrivals, rows, strict=True):
+            if arrival.stored and arrival.stored.user_id != row["user_id"]:
+                self.displaced.add(arrival.stored.user_id)
         insert_rows(Trace, rows, replace_on="project_id, otel_id")
 
         new = {arrival.otel_id: arrival for arrival in self.arrivals if not arrival.trace_pk}
@@ -83,9 +127,13 @@ class _Batch:
             traces = self.project.traces.filter(otel_id__in=otel_ids)
             for otel_id, pk in traces.values_list("otel_id", "pk"):
                 new[otel_id].trace_pk = pk
+        return rows
 
     def _trace_row(self, arrival: Arrival) -> Row:
         spans, people = arrival.family.in_order(), self.people[arrival.otel_id]
+        stored = arrival.stored
+        joins_calls = bool(stored and stored.joins_calls) or arrival.has_unspanned_call()
+        unread = joins_calls or bool(stored and stored.awaits_reading)
         return {
             "project_id": self.project.pk,
             "otel_id": arrival.otel_id,
@@ -96,13 +144,17 @@ class _Batch:
             "thread": next((span.thread for span in spans if span.thread), ""),
             "started_at": moment(min(span.start_ns for span in spans)),
             "ended_at": moment(max(span.end_ns for span in spans)),
-            "span_count": len(spans),
-            "awaits_analysis": any(p.event.op == Op.WRITE for p in arrival.placements),
+            "span_count": sum(span.role != Role.LOG for span in spans),
+            "revision": stored.revision + 1 if stored else 1,
+            "joins_calls": joins_calls,
+            "awaits_reading": unread and not self.is_whole,
+            "awaits_analysis": any(
+                p.event.op == Op.WRITE or self.stores[p.store].lacks_ids for p in arrival.placements
+            ),
         }
 
     def _event_row(self, arrival: Arrival, placement: Placement) -> Row:
         event = placement.event
-        self.touched.add(placement.memory)
         return {
             "project_id": self.project.pk,
             "trace_id": arrival.trace_pk,
@@ -111,7 +163,7 @@ class _Batch:
             "at": moment(arrival.family.spans[placement.span_id].end_ns),
             "op": str(event.op),
             "outcome": str(event.outcome),
-            "store_id": self.stores[placement.store],
+            "store_id": self.stores[placement.store].pk,
             "address": event.address,
             "record_id": event.record_id,
             "content": event.content,
@@ -122,7 +174,10 @@ class _Batch:
             "score": event.score,
             "source": event.source,
             "expires_at": event.expires_at,
+            "patch": event.patch,
+            "call_id": event.call_id,
             "named_subject": event.subject,
+            "subject_guess": event.subject_guess,
             **self._placed(placement),
         }
 
@@ -130,6 +185,7 @@ class _Batch:
         return {
             "user_id": self._subject_id(placement.user),
             "subject_id": self._subject_id(placement.subject),
+            "subject_inferred": placement.subject_inferred,
             "memory_id": placement.memory,
             "echo": placement.echo_of is not None,
         }
@@ -142,7 +198,7 @@ class _Batch:
                         "trace_id": arrival.trace_pk,
                         "span_id": span.span_id,
                         "at": moment(span.end_ns),
-                        "store_id": self.stores[_checkpoint_store(span)],
+                        "store_id": self.stores[_checkpoint_store(span)].pk,
                         "operation": checkpoint.operation,
                         "thread": span.thread,
                         "checkpoint_id": checkpoint.checkpoint_id,
@@ -154,20 +210,20 @@ class _Batch:
         if all(getattr(event, column) == value for column, value in placed.items()):
             return
         Event.objects.filter(pk=event.pk).update(**placed)
-        self.touched |= {event.memory_id, placement.memory}
+        self.touched.add(placement.memory)
+        self._leave(event, (placement.echo_of or placement).memory)
+
+    def _leave(self, event: Event, successor: UUID | None) -> None:
+        self.touched.add(event.memory_id)
         self.displaced |= {event.user_id, event.subject_id}
-        successor = (placement.echo_of or placement).memory
         if event.memory_id and successor and successor != event.memory_id:
             self.moves[event.memory_id] = successor
 
     def _follow_moves(self) -> None:
         """When all of a memory's spans proved to be another's, our acts and its URL follow them."""
         for old, new in self.moves.items():
-            left = Event.objects.filter(memory__uid=old)
-            if not left.exclude(span_id="").exists():
-                left.update(memory=new)
-                Redirect.objects.filter(memory__uid=old).update(memory=new)
-                Redirect.objects.update_or_create(uid=old, defaults={"memory_id": new})
+            if not Event.objects.filter(memory__uid=old).exclude(span_id="").exists():
+                merge(old, new)
                 self.touched.add(new)
 
 
@@ -190,5 +246,6 @@ def _span_row(arrival: Arrival, span: Observation) -> Row:
         "user": span.user,
         "tenant": span.tenant,
         "thread": span.thread,
+        "tool": span.tool,
         "detail": span.detail,
     }

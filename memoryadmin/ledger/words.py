@@ -31,8 +31,6 @@ class State(StrEnum):
     HELD = "held"
     REJECTED = "rejected"
     BLOCKED = "blocked"
-    QUARANTINED = "quarantined"
-    RESTRICTED = "restricted"
     EXPIRED = "expired"
     DELETED = "deleted"
 
@@ -56,6 +54,7 @@ class Role(StrEnum):
     RETRIEVAL = "retrieval"
     MEMORY = "memory"
     CHECKPOINT = "checkpoint"
+    LOG = "log"  # not a span, but a log record with the content of its parent's messages
     OTHER = "other"
 
 

@@ -12,16 +12,22 @@ from memoryadmin.privacy.models import PrivacyRequest
 from memoryadmin.review.actions import cancel_promotions
 
 
+def check_subject(subject: str) -> None:
+    if not subject.strip("*%_?. \t\n"):
+        raise Refused("Name one person by their exact id. An empty id or a wildcard is refused.")
+
+
 def request_deletion(*, subject: str, tenant: str | None = None, actor: Actor) -> PrivacyRequest:
     """The caller vouches for the person's identity. Asking again returns the open request."""
     actor.require(Permission.PRIVACY)
-    if not subject.strip("*%_?. \t\n"):
-        raise Refused("Name one person by their exact id. An empty id or a wildcard is refused.")
+    check_subject(subject)
     project = actor.project
     with writing(project.pk):
         known = {row.tenant: row for row in project.subjects.filter(external_id=subject)}
         if tenant is None and len(known) > 1:
             raise Refused(f"This id is known in {len(known)} tenants. Say which with “tenant”.")
+        if known and tenant is not None and not project.subjects.filter(tenant=tenant).exists():
+            raise Refused("This id is known, but nobody is in that tenant. Check the tenant.")
         person = Person(next(iter(known), "") if tenant is None else tenant, subject)
         digest = subject_digest(project, person)
         if (

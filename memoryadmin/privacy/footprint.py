@@ -30,6 +30,7 @@ class Footprint:
     person: Person
     subject: Subject | None
     traces: dict[int, Trace] = field(default_factory=dict)
+    unnamed_runs: set[int] = field(default_factory=set)  # no user, and only this person's memories
     memories: set[UUID] = field(default_factory=set)
     holdings: dict[int, Holding] = field(default_factory=lambda: defaultdict(Holding))
 
@@ -46,7 +47,11 @@ class Footprint:
     def own_traces(self) -> list[Trace]:
         """Runs that served this person alone. The other traces only carry some of their data."""
         pk = self.subject.pk if self.subject else 0
-        return [t for t in self.traces.values() if t.user_id == pk and not t.serves_several]
+        return [
+            trace
+            for trace in self.traces.values()
+            if (trace.user_id == pk and not trace.serves_several) or trace.pk in self.unnamed_runs
+        ]
 
 
 def footprint_of(project: Project, person: Person) -> Footprint:
@@ -58,6 +63,9 @@ def footprint_of(project: Project, person: Person) -> Footprint:
         trace_pks.update(_add_memories(footprint, subject))
     for pks in chunks(trace_pks):
         footprint.traces |= Trace.objects.in_bulk(pks)
+        others = Event.objects.filter(trace__in=pks).exclude(subject=None).exclude(subject=subject)
+        unnamed = Trace.objects.filter(pk__in=pks, user=None).exclude(pk__in=others.values("trace"))
+        footprint.unnamed_runs.update(unnamed.values_list("pk", flat=True))
     _add_threads(footprint)
     return footprint
 
@@ -75,9 +83,11 @@ def _add_memories(footprint: Footprint, subject: Subject) -> set[int]:
             continue
         footprint.memories.add(event.memory_id)
         if event.outcome not in (Outcome.HELD, Outcome.BLOCKED):
-            holding = footprint.holdings[event.store_id]
-            holding.records.add((event.address, event.record_id))
-            holding.writes += event.op in (Op.WRITE, Op.PROPOSE)
+            holding, wrote = footprint.holdings[event.store_id], event.op in (Op.WRITE, Op.PROPOSE)
+            holding.writes += wrote
+            # That a record was read in their run is too little for an executor to delete it on.
+            if wrote or event.named_subject or not event.address:
+                holding.records.add((event.address, event.record_id))
     return traces
 
 

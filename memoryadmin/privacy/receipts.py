@@ -3,7 +3,7 @@
 from typing import Any
 
 from memoryadmin.commands.models import Command
-from memoryadmin.ledger.models import Event, Store
+from memoryadmin.ledger.models import Checkpoint, Event, Store
 from memoryadmin.ledger.words import Op, Scope, State
 from memoryadmin.privacy.footprint import Footprint
 
@@ -24,10 +24,11 @@ def write_receipt(footprint: Footprint, commands: list[Command]) -> dict[str, An
 
 
 def _place(command: Command) -> dict[str, Any]:
+    read_back = "partial" if command.partial else "verified"
     return {
         "store": command.store.name,
         "copy": command.copy.name if command.copy else None,
-        "result": "verified" if command.state == Command.State.DONE else "attested",
+        "result": read_back if command.state == Command.State.DONE else "attested",
         "found": command.found,
         "checked": command.checked,
     }
@@ -48,7 +49,12 @@ def _remaining(footprint: Footprint) -> list[str]:
     live = footprint.project.memories.filter(state__in=(State.ACTIVE, State.HELD))
     in_their_runs = Event.objects.filter(user=footprint.subject, op__in=(Op.WRITE, Op.PROPOSE))
     others = live.exclude(subject=footprint.subject).filter(uid__in=in_their_runs.values("memory"))
+    ownerless = Checkpoint.objects.filter(trace__project=footprint.project, trace__user=None)
+    theirs = {thread for holding in footprint.holdings.values() for thread in holding.threads}
     counts = {
+        "Threads in the project whose user is unknown": len(
+            set(ownerless.values_list("thread", flat=True).distinct()) - theirs
+        ),
         "Memories written in this person's runs that are shared, or about someone else": (
             others.count() if footprint.subject else 0
         ),

@@ -8,6 +8,7 @@ from memoryadmin.accounts.actors import Actor
 from memoryadmin.audit import log as audit
 from memoryadmin.commands.models import Command, Copy
 from memoryadmin.commands.outbox import live_copies, order
+from memoryadmin.core.jobs import isolated
 from memoryadmin.database.locks import writing
 from memoryadmin.database.purge import purge_deleted_bytes
 from memoryadmin.ledger.models import Store
@@ -25,7 +26,8 @@ def advance() -> None:
     requests = PrivacyRequest.objects.select_related("project").order_by("pk")
     waiting = Step.objects.filter(request=OuterRef("pk"), command__state=Command.State.PENDING)
     for request in requests.filter(~Exists(waiting), state__in=(State.RECEIVED, State.ERASING)):
-        _erase(request)
+        with isolated(request):
+            _erase(request)
 
     # One pass over the database's files serves every request that is waiting for it.
     scrubbed = list(requests.filter(state=State.PURGING))

@@ -8,14 +8,22 @@ from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.actors import actor_names
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.commands.models import Command
+from memoryadmin.core.errors import Refused
 from memoryadmin.core.pages import paginate, reporting
 from memoryadmin.ledger.words import MAX_ID_LENGTH
-from memoryadmin.privacy.actions import request_deletion
+from memoryadmin.privacy.actions import check_subject, request_deletion
 
 
 class DeletionForm(forms.Form):
     subject = forms.CharField(label="The person's exact id", max_length=MAX_ID_LENGTH)
     tenant = forms.CharField(label="Tenant, if any", max_length=MAX_ID_LENGTH, required=False)
+
+    def clean_subject(self) -> str:
+        try:
+            check_subject(self.cleaned_data["subject"])
+        except Refused as refusal:
+            raise forms.ValidationError(str(refusal)) from None
+        return str(self.cleaned_data["subject"])
 
 
 @page(GET=Permission.PRIVACY, POST=Permission.PRIVACY)
@@ -29,7 +37,7 @@ def requests(request: PageRequest) -> HttpResponse:
                 opened = request_deletion(subject=subject, tenant=tenant, actor=request.actor)
                 return redirect("privacy-request", request.project.slug, opened.uid)
         matches = request.project.subjects.filter(external_id=subject).order_by("tenant")
-        matches = matches.filter(tenant=tenant) if tenant else matches
+        matches = matches.filter(tenant=tenant) or matches
     context = {
         "form": form,
         "matches": matches,

@@ -5,9 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
-from memoryadmin.ingest.dialects.base import PROMPT, Message
-from memoryadmin.ingest.dialects.memory_tools import reads_memory, writes_memory
+from memoryadmin.ingest.dialects.base import PROMPT, TOOL_CALL, Message
+from memoryadmin.ingest.tools import is_memory_tool, recalls_memory
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import SourceType
 
@@ -45,7 +46,7 @@ def candidates(context: Iterable[Message]) -> list[Message]:
 def infer_source(content: str, messages: Sequence[Message]) -> Source:
     """`messages` come from `candidates`. Confidence is the weighted share of words found."""
     wanted = _stems(content)
-    shared = [_stems(message.text) & wanted for message in messages]
+    shared = [stems & wanted for stems in _stems_of_each(tuple(messages))]
     frequency = Counter(stem for stems in shared for stem in stems)
     weights = {stem: 1 / math.sqrt(frequency[stem] or 1) for stem in wanted}
     total = sum(weights.values()) or 1
@@ -59,18 +60,27 @@ def infer_source(content: str, messages: Sequence[Message]) -> Source:
     return _evidence(messages[best], weights, scores[best])
 
 
+def sentences(text: str) -> list[str]:
+    return _SENTENCE.findall(text)
+
+
 def _by_author(message: Message) -> Iterator[Message]:
     if message.type == SourceType.USER_MESSAGE and (paste := _PASTE_BEGINS.search(message.text)):
         yield replace(message, text=message.text[: paste.start()])
         pasted = message.text[paste.start() :]
         yield replace(message, type=SourceType.DOCUMENT, name="pasted text", text=pasted)
     elif message.type != SourceType.TOOL_RESULT:
-        if message.type != PROMPT:
+        if message.type not in (PROMPT, TOOL_CALL):
             yield message
-    elif reads_memory(message.name):
+    elif recalls_memory(message.name):
         yield replace(message, type=SourceType.MEMORY)
-    elif not writes_memory(message.name):
+    elif not is_memory_tool(message.name, {}):
         yield message
+
+
+@lru_cache(maxsize=1)  # the gate asks about each sentence of a write, in the same context
+def _stems_of_each(messages: tuple[Message, ...]) -> list[set[str]]:
+    return [_stems(message.text) for message in messages]
 
 
 def _stems(text: str) -> set[str]:

@@ -1,57 +1,76 @@
 """Infers the sources of observed writes, after ingest has answered."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 from celery import shared_task
 
+from memoryadmin.accounts.models import Project
+from memoryadmin.core.jobs import alone, isolated
+from memoryadmin.database.bulk import update_rows
 from memoryadmin.database.locks import writing
 from memoryadmin.ingest import dialects
-from memoryadmin.ingest.observing import restore
-from memoryadmin.ingest.spans import Span
+from memoryadmin.ingest.dialects.base import Message
+from memoryadmin.ingest.stored import restore
 from memoryadmin.ledger.folding import refold
-from memoryadmin.ledger.models import Event, Trace
+from memoryadmin.ledger.merging import merge_unnamed
+from memoryadmin.ledger.models import Event, Span, Trace
 from memoryadmin.ledger.observations import Source
-from memoryadmin.ledger.words import Op, Role, SourceType
+from memoryadmin.ledger.words import Op
 from memoryadmin.provenance.matching import candidates, infer_source
 
-BATCH = 100
+BATCH = 200
+
+Timeline = list[tuple[int, Message]]  # each message, and from when the run could know it
 
 
 @shared_task(name="provenance.analyse")
+@alone
 def analyse() -> None:
-    while traces := list(Trace.objects.filter(awaits_analysis=True).order_by("pk")[:BATCH]):
-        for trace in traces:
-            _analyse(trace)
+    waiting = Trace.objects.filter(awaits_analysis=True)
+    for project in Project.objects.filter(pk__in=waiting.values("project")):
+        with isolated(project):
+            while traces := list(waiting.filter(project=project).order_by("pk")[:BATCH]):
+                _analyse(project, traces)
 
 
-def _analyse(trace: Trace) -> None:
-    rows = list(trace.spans.order_by("start_ns", "span_id"))
-    spans = [(restore(row), row.role) for row in rows]
-    ends = {row.span_id: row.end_ns for row in rows}
-    writes = trace.events.filter(op=Op.WRITE, echo=False).exclude(content=None)
-    sources = {
-        write: _source(write.content or "", spans, ends.get(write.span_id, 0))
-        for write in writes
-        if not write.source or write.source["inferred"]
-    }
-    with writing(trace.project_id):
-        # A trace that grew meanwhile keeps its flag, and is analysed again.
-        unchanged = Trace.objects.filter(pk=trace.pk, span_count=trace.span_count)
-        if unchanged.update(awaits_analysis=False):
-            changed = [write for write, source in sources.items() if source != write.source]
-            for write in changed:
-                Event.objects.filter(pk=write.pk).update(source=sources[write])
-            refold(trace.project_id, {write.memory_id for write in changed if write.memory_id})
+def _analyse(project: Project, traces: list[Trace]) -> None:
+    sources = _new_sources(traces)
+    with writing(project.pk, in_bulk=True):
+        # A trace that changed meanwhile keeps its flag, and is analysed again.
+        rows = Trace.objects.filter(pk__in=[trace.pk for trace in traces])
+        revisions = dict(rows.values_list("pk", "revision"))
+        settled = {trace.pk: trace for trace in traces if revisions.get(trace.pk) == trace.revision}
+        rows.filter(pk__in=settled).update(awaits_analysis=False)
+        changed = [write for write in sources if write.trace_id in settled]
+        update_rows(Event, [{"id": write.pk, "source": sources[write]} for write in changed])
+        memories = {write.memory_id for write in changed if write.memory_id}
+        refold(project.pk, memories | merge_unnamed(list(settled.values())))
 
 
-def _source(content: str, spans: list[tuple[Span, str]], written_ns: int) -> Source | None:
-    context = [
-        replace(message, id=span.span_id)
-        for span, role in spans
-        if span.start_ns <= written_ns
-        for message in dialects.messages(span)
-        # Of a span still open at the write, only what it was given can have come first.
-        if span.end_ns <= written_ns or (message.type != SourceType.MODEL and role != Role.TOOL)
+def _new_sources(traces: list[Trace]) -> dict[Event, Source | None]:
+    events = Event.objects.filter(trace__in=traces, op=Op.WRITE, echo=False)
+    writes = [
+        write
+        for write in events.only("trace", "span_id", "content", "patch", "source", "memory")
+        if (write.content or write.patch) and (not write.source or write.source["inferred"])
     ]
-    source = infer_source(content, candidates(context))
-    return source if source["inferred"] else None
+    timelines: dict[int | None, Timeline] = defaultdict(list)
+    ends: dict[tuple[int | None, str], int] = {}
+    rows = Span.objects.filter(trace__in={write.trace_id for write in writes})
+    for row in sorted(rows, key=lambda row: (row.start_ns, row.span_id)):
+        span, ends[row.trace_id, row.span_id] = restore(row), row.end_ns
+        for known_from, said in (
+            (row.start_ns, dialects.inputs(span)),
+            (row.end_ns, dialects.outputs(span)),
+        ):
+            timelines[row.trace_id] += [(known_from, replace(m, id=row.span_id)) for m in said]
+
+    sources = {}
+    for write in writes:
+        written = ends.get((write.trace_id, write.span_id), 0)
+        context = candidates(message for at, message in timelines[write.trace_id] if at <= written)
+        found = infer_source(write.patch["new"] if write.patch else write.content or "", context)
+        if (source := found if found["inferred"] else None) != write.source:
+            sources[write] = source
+    return sources

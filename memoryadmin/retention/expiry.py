@@ -20,7 +20,10 @@ def overdue(rule: Rule) -> QuerySet[Memory]:
     """Past the rule's age. A memory whose last write we missed has no age, and never is."""
     cutoff = timezone.now() - timedelta(days=rule.max_age_days)
     memories = rule.project.memories.filter(state=State.ACTIVE, written_at__lt=cutoff)
-    return memories.filter(store=rule.store) if rule.store else memories
+    if rule.store:
+        return memories.filter(store=rule.store)
+    with_own_rule = rule.project.retention_rules.exclude(store=None).values("store")
+    return memories.exclude(store__in=with_own_rule)
 
 
 def expirable(rule: Rule) -> QuerySet[Memory]:

@@ -1,5 +1,6 @@
 from celery import shared_task
 
+from memoryadmin.core.jobs import isolated
 from memoryadmin.retention.expiry import expire_batch
 from memoryadmin.retention.models import Rule
 
@@ -7,5 +8,6 @@ from memoryadmin.retention.models import Rule
 @shared_task(name="retention.expire")
 def expire() -> None:
     for rule in Rule.objects.select_related("project", "store"):
-        while expire_batch(rule):
-            pass
+        with isolated(rule):
+            while expire_batch(rule):
+                pass

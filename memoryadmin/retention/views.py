@@ -8,7 +8,6 @@ from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.models import Project
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.pages import reporting
-from memoryadmin.ledger.queries import stores_in_use
 from memoryadmin.ledger.words import Layer, State
 from memoryadmin.retention.actions import remove_rule, set_max_age
 from memoryadmin.retention.expiry import expirable, overdue
@@ -20,7 +19,8 @@ class RuleForm(forms.Form):
 
     def __init__(self, project: Project, data: Any) -> None:
         super().__init__(data)
-        stores = stores_in_use(project.stores.filter(layer=Layer.LONG_TERM)).order_by("name")
+        governed = project.stores.filter(layer=Layer.LONG_TERM, copies__isnull=False)
+        stores = governed.distinct().order_by("name")
         self.fields["store"] = forms.ModelChoiceField(
             stores, required=False, empty_label="All stores"
         )

@@ -18,7 +18,7 @@ from memoryadmin.review.models import Promotion
 def approve_promotion(promotion: Promotion, *, actor: Actor) -> None:
     """Order the copy that asked to write exactly what was reviewed."""
     with writing(actor.project_id):
-        exact = promotion.order
+        exact = promotion.exact_write
         if not _decide(promotion, Promotion.State.APPROVED, actor):
             return
         proposal = promotion.proposal
@@ -39,7 +39,7 @@ def reject_promotion(promotion: Promotion, *, actor: Actor) -> None:
 def cancel_promotions(subject: Subject) -> None:
     """Keep writes about someone who is being erased from reaching a store. Call in `writing`."""
     waiting = Promotion.objects.filter(proposal__subject=subject, state=Promotion.State.PENDING)
-    waiting.update(state=Promotion.State.CANCELLED, order=None, decided_at=timezone.now())
+    waiting.update(state=Promotion.State.CANCELLED, exact_write=None, decided_at=timezone.now())
     Command.objects.filter(
         cause__subject=subject, kind=Command.Kind.WRITE, state=Command.State.PENDING
     ).delete()
@@ -53,7 +53,7 @@ def _decide(promotion: Promotion, state: Promotion.State, actor: Actor) -> bool:
         return False
     if promotion.state != Promotion.State.PENDING:
         raise Refused(f"This promotion was already {promotion.state}.")
-    promotion.state, promotion.order = state, None
+    promotion.state, promotion.exact_write = state, None
     promotion.decided_by, promotion.decided_at = actor.reference, timezone.now()
     promotion.save()
     audit.record(

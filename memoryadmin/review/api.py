@@ -59,7 +59,9 @@ class AnswerSerializer(serializers.Serializer[Any]):
     reasons = serializers.ListField(child=serializers.CharField())
     source = SourceSerializer()  # type: ignore[assignment]
     promotion = serializers.UUIDField(allow_null=True)
-    write_id = serializers.CharField(help_text="Set `memoryadmin.write.id` to this on the span.")
+    write_id = serializers.CharField(
+        allow_null=True, help_text="For the span's `memoryadmin.write.id`. If null, send no span."
+    )
 
 
 class PromotionSerializer(serializers.ModelSerializer[Promotion]):

@@ -14,13 +14,14 @@ from memoryadmin.audit import log as audit
 from memoryadmin.commands.leasing import hear_from
 from memoryadmin.database.locks import writing
 from memoryadmin.ingest.dialects.base import Message
+from memoryadmin.ingest.rules import masker_of
 from memoryadmin.ledger.ancestry import Person
-from memoryadmin.ledger.directory import store_ids, subject_ids
+from memoryadmin.ledger.directory import find_stores, subject_ids
 from memoryadmin.ledger.folding import refold
-from memoryadmin.ledger.identity import StoreName, memory_uid
-from memoryadmin.ledger.masking import mask_text, mask_value, secrets_in
+from memoryadmin.ledger.identity import memory_uid
+from memoryadmin.ledger.masking import Masker, secrets_in
 from memoryadmin.ledger.models import Event
-from memoryadmin.ledger.observations import Source
+from memoryadmin.ledger.observations import Source, StoreName
 from memoryadmin.ledger.tombstones import erased_since
 from memoryadmin.ledger.words import Layer, Op, Outcome, Scope
 from memoryadmin.provenance.matching import candidates, infer_source
@@ -70,13 +71,13 @@ class Answer:
     verdict: Verdict
     reasons: list[str]
     source: Source
-    write_id: str
+    write_id: str | None  # None if its subject was erased, and no span may report it
     promotion: uuid.UUID | None = None
 
 
 def ask_gate(question: Question, *, actor: Actor) -> Answer:
     actor.require_store(question.store)
-    question, secrets = _masked(question)
+    question, secrets = _masked(question, masker_of(actor.project))
     context = candidates(question.context)
     source = infer_source(question.content, context)
     judgement = judge(Write(question.content, question.scope, source, context, secrets))
@@ -92,34 +93,32 @@ def ask_gate(question: Question, *, actor: Actor) -> Answer:
         people = filter(None, {question.person, question.asker})
         if any(erased_since(actor.project, person, began) for person in people):
             reason = "It dates from before this person's data was erased."
-            return replace(answer, verdict=Verdict.BLOCK, reasons=[reason])
+            return replace(answer, verdict=Verdict.BLOCK, reasons=[reason], write_id=None)
         return _enter(replace(question, write_id=write_id, at=at), judgement, answer, actor)
 
 
-def _masked(question: Question) -> tuple[Question, list[str]]:
+def _masked(question: Question, masker: Masker) -> tuple[Question, list[str]]:
     """The question with every secret masked, and labels for those that the store would get."""
-    written = [question.content, question.record_id, question.address, question.value]
-    masked = mask_value(written)
+    written = {
+        name: getattr(question, name) for name in ("content", "record_id", "address", "value")
+    }
+    masked = masker.value(written)
     secrets = secrets_in(json.dumps(masked)) if masked != written else []
     context = [
-        replace(item, text=mask_text(item.text), name=mask_text(item.name), id=mask_text(item.id))
+        replace(
+            item, text=masker.text(item.text), name=masker.text(item.name), id=masker.text(item.id)
+        )
         for item in question.context
     ]
-    content, record_id, address, value = masked
-    question = replace(
-        question,
-        content=content,
-        record_id=record_id,
-        address=address,
-        value=value,
-        context=context,
-    )
-    return question, secrets
+    return replace(question, **masked, context=context), secrets
 
 
 def _enter(question: Question, judgement: Judgement, answer: Answer, actor: Actor) -> Answer:
     proposal = _proposal(question, judgement.verdict, answer.source, actor)
-    if earlier := _asked_before(proposal):
+    exact = {
+        name: getattr(question, name) for name in ("address", "record_id", "value", "base_hash")
+    }
+    if earlier := _asked_before(proposal, exact):
         held = Promotion.objects.filter(proposal=earlier).first()
         verdict = next(v for v, outcome in _OUTCOMES.items() if outcome == earlier.outcome)
         reasons = held.reasons if held else answer.reasons
@@ -132,15 +131,12 @@ def _enter(question: Question, judgement: Judgement, answer: Answer, actor: Acto
     if judgement.verdict != Verdict.HOLD:
         return answer
 
-    exact = {
-        name: getattr(question, name) for name in ("address", "record_id", "value", "base_hash")
-    }
     promotion = actor.project.promotions.create(
         proposal=proposal,
         rule=judgement.rule,
         reasons=judgement.reasons,
         risk=len(judgement.reasons),
-        order=exact,
+        exact_write=exact,
         copy_name=question.copy,
     )
     audit.record(
@@ -160,7 +156,7 @@ def _proposal(question: Question, verdict: Verdict, source: Source, actor: Actor
         at=question.at or timezone.now(),
         op=Op.PROPOSE,
         outcome=_OUTCOMES[verdict],
-        store_id=store_ids(project, {store: Layer.LONG_TERM})[store],
+        store_id=find_stores(project, {store: Layer.LONG_TERM})[store].pk,
         address=question.address,
         record_id=question.record_id,
         content=question.content,
@@ -181,11 +177,12 @@ def _proposal(question: Question, verdict: Verdict, source: Source, actor: Actor
     )
 
 
-def _asked_before(proposal: Event) -> Event | None:
-    """A retry of this very write, or the same text for the same record while it still waits."""
+def _asked_before(proposal: Event, exact: dict[str, Any]) -> Event | None:
+    """A retry of this very write, or an identical one that still waits."""
     proposals = Event.objects.filter(memory__uid=str(proposal.memory_id), op=Op.PROPOSE)
     retried = proposals.filter(write_id=proposal.write_id, content=proposal.content).first()
     if retried or proposal.outcome != Outcome.HELD:
         return retried
     waiting = proposals.filter(promotion__state=Promotion.State.PENDING)
-    return waiting.filter(content=proposal.content, scope=proposal.scope).first()
+    alike = waiting.filter(content=proposal.content, scope=proposal.scope)
+    return next((event for event in alike if event.promotion.exact_write == exact), None)

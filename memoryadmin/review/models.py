@@ -23,7 +23,7 @@ class Promotion(models.Model):
     rule = models.CharField(max_length=60)
     reasons = models.JSONField()
     risk = models.IntegerField(help_text="How many signals it raised.")
-    order = EncryptedJSONField(null=True, help_text="The exact write, until it is decided.")
+    exact_write = EncryptedJSONField(null=True, help_text="Kept until it is decided.")
     copy_name = models.TextField(help_text="The copy of the store that asked.")
     state = models.CharField(max_length=20, choices=State, default=State.PENDING)
     decided_by = models.CharField(max_length=40, default="")

@@ -18,7 +18,7 @@ from memoryadmin.review.models import Promotion
 
 def _promotions(request: PageRequest) -> QuerySet[Promotion]:
     related = ("proposal__store", "proposal__subject")
-    return request.project.promotions.select_related(*related).defer("order")
+    return request.project.promotions.select_related(*related).defer("exact_write")
 
 
 def _waiting(request: PageRequest) -> QuerySet[Promotion]:

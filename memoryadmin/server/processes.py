@@ -50,6 +50,12 @@ def run_web(listener: socket.socket, workers: int) -> None:
     ).run()
 
 
+def run_grpc(address: str) -> None:
+    from memoryadmin.ingest import grpc_server  # gRPC's threads do not survive a fork
+
+    grpc_server.start(address).wait_for_termination()
+
+
 def run_worker() -> None:
     # Celery's warning about root concerns pickled messages, and ours are JSON with no arguments.
     warnings.filterwarnings("ignore", category=SecurityWarning)

@@ -31,5 +31,7 @@ class Schema(SpectacularAPIView):
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     if request.path.startswith(("/api/", "/v1/")):
-        return JsonResponse({"detail": "No such route. None ends in a slash."}, status=404)
+        return JsonResponse(
+            {"detail": "No such route. Check any id in it; no route ends in a slash."}, status=404
+        )
     return defaults.page_not_found(request, exception)

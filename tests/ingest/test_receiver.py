@@ -48,7 +48,7 @@ def test_gzip_is_unpacked(exporter, api):
 @pytest.mark.parametrize(
     ("body", "content_type", "encoding", "status", "cause"),
     [
-        (b"\xff\xff\xff", PROTOBUF, "", 400, "not an OTLP trace request"),
+        (b"\xff\xff\xff", PROTOBUF, "", 400, "not OTLP in protobuf"),
         (b"{", JSON, "", 400, "not valid JSON"),
         (b"\xff{}", JSON, "", 400, "not valid JSON"),
         (b"42", JSON, "", 400, "must be a JSON object"),
@@ -57,12 +57,12 @@ def test_gzip_is_unpacked(exporter, api):
         (b'{"a":' * 100_000, JSON, "", 400, "nested too deeply"),
         (b"plain", PROTOBUF, "gzip", 400, "not valid gzip"),
         (gzip.compress(b"x" * 1000)[:-12], PROTOBUF, "gzip", 400, "not valid gzip"),
-        (b"x", PROTOBUF, "br", 415, "“br” is not supported"),
+        (b"x", PROTOBUF, "br", 415, "“br” is not one of"),
         (b"x", "text/plain", "", 415, "Content-Type must be"),
         (b"x" * (2**20 + 1), PROTOBUF, "", 413, "limit of 1 MiB"),
         (gzip.compress(b"x" * (2**20 + 1)), PROTOBUF, "gzip", 413, "once unzipped"),
     ],
-    ids=lambda value: str(value)[:20],
+    ids=lambda value: "body" if isinstance(value, bytes) else str(value)[:20],
 )
 def test_a_bad_request_is_refused_with_its_cause(
     exporter, settings, body, content_type, encoding, status, cause

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memoryadmin.ledger.masking import mask_text, mask_value
+from memoryadmin.ledger.masking import BUILT_IN
 from tests.cast import database_text
 from tests.spans import Run, key_values
 
@@ -30,10 +30,10 @@ KEY = "sk-proj-" + "a1B2" * 8
     ],
 )
 def test_a_secret_is_masked_and_the_text_around_it_kept(before, secret, after):
-    masked = mask_text(before + secret + after)
+    masked = BUILT_IN.text(before + secret + after)
     assert masked.startswith(before + "[masked ")
     assert masked.endswith("]" + after)
-    assert mask_text(masked) == masked
+    assert BUILT_IN.text(masked) == masked
 
 
 @pytest.mark.parametrize(
@@ -53,12 +53,12 @@ def test_a_secret_is_masked_and_the_text_around_it_kept(before, secret, after):
     ],
 )
 def test_ordinary_data_is_left_alone(text):
-    assert mask_text(text) == text
+    assert BUILT_IN.text(text) == text
 
 
 def test_json_stays_json_however_deeply_it_is_quoted():
     inner = json.dumps({"card": int(CARD), "note": f"line\n{KEY}", "Password": "x", "score": 0.5})
-    outer = json.loads(mask_text(json.dumps({"result": inner})))
+    outer = json.loads(BUILT_IN.text(json.dumps({"result": inner})))
 
     assert json.loads(outer["result"]) == {
         "card": "[masked card number]",
@@ -70,7 +70,7 @@ def test_json_stays_json_however_deeply_it_is_quoted():
 
 def test_token_counts_are_not_tokens():
     usage = {"gen_ai.usage.input_tokens": 12, "max_tokens": 100}
-    assert mask_value(usage) == usage
+    assert BUILT_IN.value(usage) == usage
 
 
 def test_no_part_of_a_span_brings_a_secret_to_the_database(exporter, api, administrator):

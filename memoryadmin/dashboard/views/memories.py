@@ -73,7 +73,7 @@ def _with_links(memory: Memory, versions: list[Version]) -> list[Shown]:
     latest = versions[-MAX_VERSIONS:]
     traces = Trace.objects.in_bulk({version.trace_id for version in latest})
     held = Promotion.objects.filter(proposal__memory__uid=memory.uid).select_related("proposal")
-    promotions = {promotion.proposal.write_id: promotion for promotion in held.defer("order")}
+    promotions = {promotion.proposal.write_id: promotion for promotion in held.defer("exact_write")}
     before = next((v.content for v in reversed(versions[:-MAX_VERSIONS]) if v.number), None)
     shown = []
     for version in latest:

@@ -15,6 +15,7 @@ from memoryadmin.core.pages import public_url
 from memoryadmin.dashboard import charts
 from memoryadmin.dashboard.charts import Share
 from memoryadmin.dashboard.links import link
+from memoryadmin.ingest.backlog import backlog_of
 from memoryadmin.ledger.models import Memory
 from memoryadmin.ledger.queries import uses, writes
 from memoryadmin.ledger.words import State
@@ -44,7 +45,7 @@ def overview(request: PageRequest) -> HttpResponse:
         "unused": active.filter(last_used_at=None).count(),
         "subjects": project.subjects.count(),
         "commands": project.commands.filter(state=Command.State.PENDING).count(),
-        "backlog": project.traces.filter(awaits_analysis=True).count(),
+        "backlog": backlog_of(project),
         "writes": charts.daily(
             writes(events), days, lambda d: link("traces", project, day=d, did="write")
         ),

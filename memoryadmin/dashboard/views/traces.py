@@ -10,7 +10,7 @@ from memoryadmin.core.pages import paginate
 from memoryadmin.dashboard.timeline import Row, lay_out
 from memoryadmin.ingest import dialects
 from memoryadmin.ingest.dialects.values import parsed
-from memoryadmin.ingest.observing import restore
+from memoryadmin.ingest.stored import restore
 from memoryadmin.ledger.models import Checkpoint, Trace
 from memoryadmin.ledger.queries import TraceFilter
 from memoryadmin.ledger.words import Op
@@ -77,7 +77,7 @@ def _detail(row: Row) -> dict[str, Any]:
     return {
         "span": span,
         "call": call,
-        "said": [] if call else dialects.messages(span),
+        "said": [] if call else [*dialects.inputs(span), *dialects.outputs(span)],
         "attributes": [(name, parsed(value)) for name, value in sorted(span.attributes.items())],
     }
 

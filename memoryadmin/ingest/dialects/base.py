@@ -1,11 +1,14 @@
 from dataclasses import dataclass
-from typing import Any
+from enum import StrEnum
+from typing import Any, ClassVar
 
 from memoryadmin.ingest.spans import Span
 from memoryadmin.ledger.observations import MemoryEvent
 from memoryadmin.ledger.words import Role, SourceType
 
-PROMPT = "prompt"  # the application's own instructions, which are never a memory's source
+# Two types of message that are never a memory's source.
+PROMPT = "prompt"  # the application's own instructions
+TOOL_CALL = "tool_call"  # the model asks for a tool; the text is the arguments as JSON
 
 SPEAKERS: dict[str, str] = {
     "user": SourceType.USER_MESSAGE,
@@ -20,26 +23,44 @@ SPEAKERS: dict[str, str] = {
 }
 
 
+class Gap(StrEnum):
+    """Something that spans can fail to show."""
+
+    CONTENT = "content"
+    USER = "user"
+    IDS = "ids"
+    WRITES = "writes"
+
+
 @dataclass(frozen=True, slots=True)
 class Message:
-    type: str  # a SourceType, or PROMPT
+    type: str  # a SourceType, PROMPT or TOOL_CALL
     text: str
     name: str = ""  # the speaker or the tool
-    id: str = ""
+    id: str = ""  # the span or context item that it is in
+    call_id: str = ""  # pairs a tool call with its result
 
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
+    """Arguments and result are the tool's own, with the framework's wrapping taken off."""
+
     name: str
     arguments: Any
-    result: str | None  # None when the span shows no answer
-    failed: bool
+    result: Any  # None when the span shows no answer
+    failed: bool = False
+    id: str = ""
 
 
 class Dialect:
     """Span values are whatever a sender put there, so no method may assume a type, or raise."""
 
+    name: ClassVar[str] = "Other"
+    setup: ClassVar[str] = ""  # the code that makes an application send these spans
+    advice: ClassVar[dict[Gap, str]] = {}  # the setting that closes each gap, with `code` marked
+
     def claims(self, span: Span) -> bool:
+        """Runs for every span received, so it must be cheap."""
         return False
 
     def role(self, span: Span) -> Role:
@@ -53,11 +74,17 @@ class Dialect:
         return ""
 
     def tool_call(self, span: Span) -> ToolCall | None:
+        """Asked only of spans whose role is `TOOL`."""
         return None
 
-    def messages(self, span: Span) -> list[Message]:
+    def inputs(self, span: Span) -> list[Message]:
+        """What the span was given: the prompt, the conversation so far, tools' results."""
+        return []
+
+    def outputs(self, span: Span) -> list[Message]:
+        """What it produced: the model's text and tool calls, or retrieved documents."""
         return []
 
     def memory_events(self, span: Span) -> list[MemoryEvent]:
-        """Events that the span states outright. Calls of memory tools are read by their name."""
+        """Events that the span states outright. `ingest.tools` reads the calls of memory tools."""
         return []

@@ -14,8 +14,6 @@ _VERDICTS = {"hold": Outcome.HELD, "block": Outcome.BLOCKED}
 
 def annotate(events: list[MemoryEvent], attributes: Mapping[str, Any]) -> None:
     """Apply the span's declarations, and then each record's own, which win."""
-    if not events:
-        return
     of_span = {k.removeprefix(_PREFIX): v for k, v in attributes.items() if k.startswith(_PREFIX)}
     for event in events:
         if of_span or event.metadata:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from memoryadmin.ingest.dialects.base import PROMPT, SPEAKERS, Dialect, Message, ToolCall
+from memoryadmin.ingest.dialects.base import Dialect, Gap, Message, ToolCall
+from memoryadmin.ingest.dialects.messages import conversation
 from memoryadmin.ingest.dialects.values import (
     as_dict,
     as_dicts,
@@ -10,6 +11,7 @@ from memoryadmin.ingest.dialects.values import (
     identifier,
     number,
     parsed,
+    records,
     text,
 )
 from memoryadmin.ingest.spans import Span
@@ -33,12 +35,31 @@ _ROLES = {
     "retrieval": Role.RETRIEVAL,
     **dict.fromkeys(_MEMORY_OPS, Role.MEMORY),
 }
+# The convention's earlier form has an event for each message.
+_EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
 
 class GenAI(Dialect):
+    name = "OpenTelemetry GenAI"
+    setup = """\
+with tracer.start_as_current_span("upsert_memory") as span:
+    span.set_attributes({
+        "gen_ai.operation.name": "upsert_memory",  # or search_memory, delete_memory
+        "gen_ai.memory.store.id": "notes",
+        "gen_ai.memory.records": json.dumps([{"id": key, "content": text}]),
+        "user.id": user_id,
+    })"""
+    advice = {
+        Gap.CONTENT: "Set `OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY`. In "
+        "spans that you write yourself, set `gen_ai.memory.records` and `gen_ai.input.messages`.",
+    }
+
     def claims(self, span: Span) -> bool:
+        attributes = span.attributes
         return (
-            "gen_ai.operation.name" in span.attributes or "gen_ai.input.messages" in span.attributes
+            "gen_ai.operation.name" in attributes
+            or "gen_ai.input.messages" in attributes
+            or any(event["name"].startswith("gen_ai.") for event in span.events)
         )
 
     def role(self, span: Span) -> Role:
@@ -49,21 +70,29 @@ class GenAI(Dialect):
         return ToolCall(
             name=first_id(attributes, "gen_ai.tool.name"),
             arguments=parsed(attributes.get("gen_ai.tool.call.arguments")),
-            result=text(attributes.get("gen_ai.tool.call.result")),
-            failed=span.failed or "error.type" in attributes,
+            result=parsed(attributes.get("gen_ai.tool.call.result")),
+            failed=has_failed(span),
+            id=first_id(attributes, "gen_ai.tool.call.id"),
         )
 
-    def messages(self, span: Span) -> list[Message]:
-        attributes = span.attributes
-        prompt = {"role": "system", "parts": attributes.get("gen_ai.system_instructions")}
-        turns = [
-            *as_dicts(attributes.get("gen_ai.input.messages")),
-            *as_dicts(attributes.get("gen_ai.output.messages")),
-        ]
-        source = first_id(attributes, "gen_ai.data_source.id")
-        return conversation([prompt, *turns]) + [
+    def inputs(self, span: Span) -> list[Message]:
+        turns = [{"role": "system", "parts": _content(span, "gen_ai.system_instructions")}]
+        turns += as_dicts(_content(span, "gen_ai.input.messages"))
+        for event in span.events:
+            if role := _EVENT_ROLES.get(event["name"]):
+                turns.append(_event_turn(event["attributes"], role))
+        return conversation(turns)
+
+    def outputs(self, span: Span) -> list[Message]:
+        turns = as_dicts(_content(span, "gen_ai.output.messages"))
+        for event in span.events:
+            if event["name"] == "gen_ai.choice":
+                body = event["attributes"]
+                turns.append(_event_turn(as_dict(body.get("message")) or body, "assistant"))
+        source = first_id(span.attributes, "gen_ai.data_source.id")
+        return conversation(turns) + [
             Message(SourceType.DOCUMENT, text(document.get("content")) or "", source)
-            for document in as_dicts(attributes.get("gen_ai.retrieval.documents"))
+            for document in as_dicts(span.attributes.get("gen_ai.retrieval.documents"))
         ]
 
     def memory_events(self, span: Span) -> list[MemoryEvent]:
@@ -72,18 +101,33 @@ class GenAI(Dialect):
         if op is None:
             return []
         store = first_id(attributes, "gen_ai.memory.store.id")
-        records = as_dicts(attributes.get("gen_ai.memory.records"))
-        failed = span.failed or "error.type" in attributes
-        outcome = Outcome.FAILED if failed else Outcome.REPORTED
+        listed = records(attributes.get("gen_ai.memory.records"))
+        outcome = Outcome.FAILED if has_failed(span) else Outcome.REPORTED
 
         if op == Op.SEARCH:
             query = text(attributes.get("gen_ai.memory.query.text"))
+            hits = listed if outcome == Outcome.REPORTED else []
             search = MemoryEvent(Op.SEARCH, outcome, store, content=query)
-            return [search, *(_event(Op.READ, outcome, store, r) for r in records if not failed)]
-        events = [_event(op, outcome, store, record) for record in records or [{}]]
+            return [search, *(_event(Op.READ, outcome, store, hit) for hit in hits)]
+        events = [_event(op, outcome, store, record) for record in listed or [{}]]
         if len(events) == 1 and not events[0].record_id:
             events[0].record_id = first_id(attributes, "gen_ai.memory.record.id")
         return events
+
+
+def has_failed(span: Span) -> bool:
+    return span.failed or "error.type" in span.attributes
+
+
+def _content(span: Span, key: str) -> Any:
+    """Message content is on the span, or on an event of it, as the instrumentation prefers."""
+    if key in span.attributes:
+        return span.attributes[key]
+    return next((e["attributes"][key] for e in span.events if key in e["attributes"]), None)
+
+
+def _event_turn(body: dict[str, Any], role: str) -> dict[str, Any]:
+    return as_dict(body.get("gen_ai.event.content")) | body | {"role": role}
 
 
 def _event(op: Op, outcome: Outcome, store: str, record: dict[str, Any]) -> MemoryEvent:
@@ -96,24 +140,3 @@ def _event(op: Op, outcome: Outcome, store: str, record: dict[str, Any]) -> Memo
         score=number(record.get("score")),
         metadata=as_dict(record.get("metadata")),
     )
-
-
-def conversation(turns: list[dict[str, Any]]) -> list[Message]:
-    """Messages in the convention's shape: a role, and parts."""
-    found: list[Message] = []
-    tools: dict[str, str] = {}
-    for turn in turns:
-        speaker = SPEAKERS.get(first_id(turn, "role").lower(), PROMPT)
-        parts = as_dicts(turn.get("parts")) or [{"type": "text", "content": turn.get("content")}]
-        for part in parts:
-            call_id = first_id(part, "id")
-            if part.get("type") == "tool_call":
-                tools[call_id] = first_id(part, "name")
-            elif part.get("type") == "tool_call_response":
-                result = text(part.get("response", part.get("result"))) or ""
-                tool = tools.get(call_id) or first_id(turn, "name")
-                found.append(Message(SourceType.TOOL_RESULT, result, tool))
-            elif part.get("type") == "text":
-                said = text(part.get("content")) or ""
-                found.append(Message(speaker, said, first_id(turn, "name")))
-    return found

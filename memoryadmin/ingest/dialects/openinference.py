@@ -1,16 +1,34 @@
 """OpenInference, the conventions of Arize Phoenix's instrumentors."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from memoryadmin.ingest.dialects.base import PROMPT, SPEAKERS, Dialect, Message, ToolCall
+from memoryadmin.ingest.dialects.base import PROMPT, SPEAKERS, Dialect, Gap, Message, ToolCall
+from memoryadmin.ingest.dialects.messages import request, with_tool_names
 from memoryadmin.ingest.dialects.values import as_dict, first_id, numbered, parsed, text
 from memoryadmin.ingest.spans import Span
 from memoryadmin.ledger.words import Role, SourceType
 
 _ROLES = {"AGENT": Role.AGENT, "LLM": Role.MODEL, "TOOL": Role.TOOL, "RETRIEVER": Role.RETRIEVAL}
+_HIDDEN = "__REDACTED__"
 
 
 class OpenInference(Dialect):
+    name = "OpenInference"
+    setup = """\
+# LangGraph and LangChain. OpenAI Agents and LlamaIndex have instrumentors of their own.
+from openinference.instrumentation import using_attributes
+from openinference.instrumentation.langchain import LangChainInstrumentor
+
+LangChainInstrumentor().instrument(tracer_provider=provider)
+with using_attributes(user_id=user_id):
+    graph.invoke(inputs, config)"""
+    advice = {
+        Gap.CONTENT: "Unset `OPENINFERENCE_HIDE_INPUTS` and `OPENINFERENCE_HIDE_OUTPUTS`.",
+        Gap.USER: "Run the agent inside `using_attributes(user_id=…)`. In LangGraph, `user_id` "
+        "in the config's `metadata` works too, but in `configurable` it is not exported.",
+    }
+
     def claims(self, span: Span) -> bool:
         return "openinference.span.kind" in span.attributes
 
@@ -22,39 +40,45 @@ class OpenInference(Dialect):
 
     def tool_call(self, span: Span) -> ToolCall | None:
         attributes = span.attributes
-        result, failed = attributes.get("output.value"), span.failed
-        # LangChain wraps a tool's answer in a serialised message.
-        if (wrapper := as_dict(result)).get("type") == "tool" and "data" in wrapper:
-            message = as_dict(wrapper["data"])
-            result, failed = message.get("content"), failed or message.get("status") == "error"
-        return ToolCall(
-            name=first_id(attributes, "tool.name") or span.name,
-            arguments=parsed(attributes.get("input.value")),
-            result=text(result),
-            failed=failed,
+        arguments, result = (
+            None if attributes.get(key) == _HIDDEN else parsed(attributes.get(key))
+            for key in ("input.value", "output.value")
         )
+        failed, call_id = span.failed, first_id(attributes, "tool.id", "tool_call.id")
+        wrapper = as_dict(result)
+        if wrapper.get("type") == "tool":  # a LangChain message
+            message = as_dict(wrapper.get("data")) or wrapper
+            result, call_id = parsed(message.get("content")), first_id(message, "tool_call_id")
+            failed = failed or message.get("status") == "error"
+        elif "raw_output" in wrapper:  # LlamaIndex's ToolOutput
+            result, failed = parsed(wrapper["raw_output"]), failed or bool(wrapper.get("is_error"))
+            arguments = as_dict(wrapper.get("raw_input")).get("kwargs", arguments)
+        name = first_id(attributes, "tool.name") or span.name
+        return ToolCall(name, arguments, result, failed, call_id)
 
-    def messages(self, span: Span) -> list[Message]:
-        attributes = span.attributes
-        turns = numbered(attributes, "llm.input_messages") + numbered(
-            attributes, "llm.output_messages"
-        )
-        tools = {
-            first_id(call, "tool_call.id"): first_id(call, "tool_call.function.name")
-            for turn in turns
-            for call in numbered(turn, "message.tool_calls")
-        }
-        return [_message(turn, tools) for turn in turns] + [
+    def inputs(self, span: Span) -> list[Message]:
+        return with_tool_names(_messages(span, "llm.input_messages"))
+
+    def outputs(self, span: Span) -> list[Message]:
+        return [*_messages(span, "llm.output_messages")] + [
             Message(SourceType.DOCUMENT, text(item.get("document.content")) or "", span.name)
-            for item in numbered(attributes, "retrieval.documents")
+            for item in numbered(span.attributes, "retrieval.documents")
         ]
 
 
-def _message(turn: dict[str, Any], tools: dict[str, str]) -> Message:
+def _messages(span: Span, prefix: str) -> Iterator[Message]:
+    for turn in numbered(span.attributes, prefix):
+        call_id = first_id(turn, "message.tool_call_id")
+        speaker = SPEAKERS.get(first_id(turn, "message.role").lower(), PROMPT)
+        type_ = SourceType.TOOL_RESULT if call_id else speaker
+        yield Message(type_, _text_of(turn), first_id(turn, "message.name"), call_id=call_id)
+        for call in numbered(turn, "message.tool_calls"):
+            arguments = call.get("tool_call.function.arguments")
+            name = first_id(call, "tool_call.function.name")
+            yield request(name, arguments, first_id(call, "tool_call.id"))
+
+
+def _text_of(turn: dict[str, Any]) -> str:
     parts = [turn.get("message.content")]
     parts += [part.get("message_content.text") for part in numbered(turn, "message.contents")]
-    return Message(
-        SPEAKERS.get(first_id(turn, "message.role").lower(), PROMPT),
-        "\n".join(dict.fromkeys(said for part in parts if (said := text(part)))),
-        first_id(turn, "message.name") or tools.get(first_id(turn, "message.tool_call_id"), ""),
-    )
+    return "\n".join(dict.fromkeys(said for p in parts if (said := text(p)) and said != _HIDDEN))

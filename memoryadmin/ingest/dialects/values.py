@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
+import jiter
+
 from memoryadmin.ledger.text import storable
 from memoryadmin.ledger.words import MAX_ID_LENGTH
 from memoryadmin_sdk.content import text_of
@@ -86,3 +88,21 @@ def numbered(attributes: Mapping[str, Any], prefix: str) -> list[dict[str, Any]]
             if index.isdecimal() and len(index) < 10:
                 items.setdefault(int(index), {})[rest] = value
     return [items[index] for index in sorted(items)]
+
+
+def records(value: Any) -> list[dict[str, Any]]:
+    """Like `as_dicts`, but it also saves what it can of a list that a length limit cut short."""
+    whole = parsed(value)
+    if not (isinstance(whole, str) and whole.lstrip().startswith("[")):
+        return as_dicts(whole)
+    try:
+        found = as_dicts(jiter.from_json(whole.encode(), partial_mode=True))
+    except ValueError:
+        return []
+    if found:
+        # The parser drops an unfinished string. Any other last value may be incomplete.
+        last = found.pop()
+        if last and not isinstance(last[key := next(reversed(last))], str):
+            del last[key]
+        found += [last] if "id" in last or "content" in last else []
+    return found

@@ -1,11 +1,11 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
 from memoryadmin.accounts.models import User
 from memoryadmin.accounts.sign_in import installation_owner, mint_sign_in_path
+from memoryadmin.server.onboarding import last_url
 from memoryadmin.server.schema import migrate
 
 
@@ -15,15 +15,11 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--email", help="default: the installation's owner")
-        parser.add_argument(
-            "--url",
-            default=settings.PUBLIC_URL or "http://127.0.0.1:8000",
-            help="the server's address (default: %(default)s)",
-        )
+        parser.add_argument("--url", help="the server's address (default: where it last started)")
 
-    def handle(self, *, email: str | None, url: str, **_: Any) -> str:
+    def handle(self, *, email: str | None, url: str | None, **_: Any) -> str:
         migrate()
         user = User.objects.filter(email=email.lower()).first() if email else installation_owner()
         if user is None:
             raise CommandError(f"Nobody has signed up as {email}. Invite them from a project.")
-        return url.rstrip("/") + mint_sign_in_path(user)
+        return (url or last_url()).rstrip("/") + mint_sign_in_path(user)

@@ -1,0 +1,9 @@
+from memoryadmin.accounts.models import Project
+
+
+def backlog_of(project: Project) -> int:
+    """How many traces await reading or analysis. A rescan counts as one until it has found its."""
+    # In the order in which work moves on, so that none slips between two counts.
+    rescans = project.rescans.count()
+    unread = project.traces.filter(awaits_reading=True).count()
+    return rescans + unread + project.traces.filter(awaits_analysis=True).count()

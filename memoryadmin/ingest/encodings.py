@@ -1,0 +1,84 @@
+"""OTLP's two encodings."""
+
+import base64
+import json
+import re
+from typing import Any, TypeVar
+
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError, Message
+
+from memoryadmin.ledger.text import storable
+
+M = TypeVar("M", bound=Message)
+
+# Parsed, an empty object costs fifty times its two bytes.
+MAX_JSON_VALUES = 2_000_000
+
+_ID_KEYS = {"traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id"}
+_HEX = re.compile(r"(?:[0-9a-fA-F]{2})*")
+# The names from before OTLP was stable, which Tempo still exports.
+_RENAMED = {
+    "batches": "resourceSpans",
+    "instrumentationLibrarySpans": "scopeSpans",
+    "instrumentationLibrary": "scope",
+}
+
+
+class Malformed(Exception):
+    """The request cannot be read, and sending it again will not help."""
+
+
+def from_protobuf(body: bytes, request: M) -> M:
+    try:
+        request.ParseFromString(body)
+    except DecodeError as error:
+        raise Malformed(f"This is not OTLP in protobuf, or is nested too deeply: {error}") from None
+    return request
+
+
+def load_json(text: bytes) -> Any:
+    """The document, put in the form that protobuf's own JSON has."""
+    if text.count(b"{") + text.count(b"[") > MAX_JSON_VALUES:
+        raise Malformed(f"There are over {MAX_JSON_VALUES:,} JSON objects. Send smaller batches.")
+    try:
+        return json.loads(text, object_hook=_normalised)
+    except RecursionError:
+        raise Malformed("The JSON is nested too deeply.") from None
+    except ValueError as error:
+        raise Malformed(f"This is not valid JSON: {error}") from None
+
+
+def from_json(document: Any, request: M) -> M:
+    if not isinstance(document, dict):
+        raise Malformed("An OTLP request must be a JSON object, such as one with “resourceSpans”.")
+    try:
+        return json_format.ParseDict(document, request, ignore_unknown_fields=True)
+    except (json_format.ParseError, TypeError, OverflowError) as error:
+        if "too deep" in str(error):
+            raise Malformed("The JSON is nested too deeply.") from None
+        # Protobuf's message quotes the value, which may be anything. Name only the place.
+        fields = ".".join(re.findall(r"Failed to parse (\w+) field", str(error)))
+        raise Malformed(f"This is not OTLP: “{fields or 'a field'}” has the wrong type.") from None
+
+
+def _normalised(item: dict[str, Any]) -> dict[str, Any]:
+    for key, value in item.items():
+        if type(value) is not str:
+            continue
+        if key in _ID_KEYS:
+            item[key] = _id_as_base64(key, value)
+        elif not value.isascii():
+            item[key] = storable(value)
+    if not _RENAMED.keys().isdisjoint(item):
+        return {_RENAMED.get(key, key): value for key, value in item.items()}
+    return item
+
+
+def _id_as_base64(key: str, value: str) -> str:
+    """OTLP says hex, which protobuf would silently read as base64. Some exports do use base64."""
+    if value.endswith("="):
+        return value
+    if not _HEX.fullmatch(value):
+        raise Malformed(f"“{key}” must be written in hex.")
+    return base64.b64encode(bytes.fromhex(value)).decode()

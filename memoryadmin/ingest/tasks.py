@@ -1,0 +1,62 @@
+"""Reads stored traces again: to join tool calls across spans, or because the rules changed."""
+
+import orjson
+from celery import shared_task
+from django.db.models import Exists, OuterRef
+
+from memoryadmin.accounts.models import Project
+from memoryadmin.core.jobs import alone, isolated, ring
+from memoryadmin.database.locks import writing
+from memoryadmin.ingest.models import Rescan
+from memoryadmin.ingest.rules import reader_of
+from memoryadmin.ingest.stored import restore
+from memoryadmin.ledger.models import Span, Trace
+from memoryadmin.ledger.recording import record_again
+
+SCAN_BATCH = 2000
+READ_BATCH = 50
+
+
+@shared_task(name="ingest.reread")
+@alone
+def reread() -> None:
+    for rescan in Rescan.objects.select_related("project"):
+        with isolated(rescan):
+            while _scan_batch(rescan):
+                pass
+    waiting = Trace.objects.filter(awaits_reading=True)
+    for project in Project.objects.filter(pk__in=waiting.values("project")):
+        with isolated(project):
+            while _read_batch(project):
+                ring("provenance.analyse")
+
+
+def _scan_batch(rescan: Rescan) -> bool:
+    traces = rescan.project.traces.filter(pk__gt=rescan.after_trace).order_by("pk")
+    pks = list(traces.values_list("pk", flat=True)[:SCAN_BATCH])
+    if not pks:
+        Rescan.objects.filter(pk=rescan.pk).delete()
+        return False
+    as_stored = orjson.dumps(rescan.text).decode()[1:-1]
+    spans = Span.objects.filter(trace=OuterRef("pk"))
+    mention = Exists(spans.filter(detail__contains=as_stored) | spans.filter(tool=rescan.text))
+    found = list(traces.filter(mention, pk__lte=pks[-1]).values_list("pk", flat=True))
+    with writing(rescan.project_id):
+        Trace.objects.filter(pk__in=found).update(awaits_reading=True)
+        Rescan.objects.filter(pk=rescan.pk).update(after_trace=pks[-1])
+    rescan.after_trace = pks[-1]
+    return True
+
+
+def _read_batch(project: Project) -> bool:
+    with writing(project.pk, in_bulk=True):
+        reader = reader_of(project)
+        traces = list(project.traces.filter(awaits_reading=True)[:READ_BATCH])
+        observations = []
+        for trace in traces:
+            rows = trace.spans.order_by("start_ns", "span_id")
+            observations += reader.observe_trace(
+                [(restore(row, trace.otel_id), row.detail) for row in rows]
+            )
+        record_again(project, traces, observations)
+    return bool(traces)

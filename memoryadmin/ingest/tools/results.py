@@ -1,0 +1,51 @@
+"""What a tool's result says about how the call went."""
+
+import ast
+import re
+from typing import Any
+
+from memoryadmin.ingest.dialects.base import ToolCall
+from memoryadmin.ingest.dialects.values import parsed, records
+from memoryadmin.ledger.words import Outcome
+
+MAX_LITERAL = 100_000
+
+_TROUBLE = re.compile(
+    r"\W*(an? )?(error|fail|exception|traceback|could ?n.t|could not|cannot|unable|invalid|denied"
+    r"|no such|unknown|(\w+ ){0,2}not[ _]found|not[ _](saved|stored|deleted))",
+    re.IGNORECASE,
+)
+
+
+def value_of(result: Any) -> Any:
+    """The result as data. It may come as JSON, as Python's repr, or in MCP's text blocks."""
+    result = parsed(result)
+    blocks = result.get("content") if isinstance(result, dict) else result
+    match blocks:
+        case [{"type": "text", "text": str(text)}]:
+            result = parsed(text)
+    if isinstance(result, str) and result.startswith(("[", "{")):
+        return _literal(result) or records(result) or result
+    return result
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text) if len(text) <= MAX_LITERAL else None
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return None
+
+
+def outcome_of(call: ToolCall, result: Any) -> Outcome:
+    """Tools often report trouble as an ordinary result, so that the model can read it."""
+    if call.failed or call.result is None or result is False:
+        return Outcome.FAILED
+    status = result
+    if isinstance(result, dict):
+        flags = [result.get(name) for name in ("success", "ok", "saved", "deleted")]
+        if result.get("error") or result.get("isError") or any(flag is False for flag in flags):
+            return Outcome.FAILED
+        status = result.get("status", result.get("result"))
+    return (
+        Outcome.FAILED if isinstance(status, str) and _TROUBLE.match(status) else Outcome.REPORTED
+    )

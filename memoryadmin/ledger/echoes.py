@@ -1,0 +1,83 @@
+"""When two instrumentations report one call, one report counts and the other is its echo."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Protocol, TypeVar
+
+from memoryadmin.ledger.ancestry import Family
+from memoryadmin.ledger.observations import MemoryEvent, StoreName
+from memoryadmin.ledger.words import Op, Outcome
+
+
+class Report(Protocol):
+    event: MemoryEvent
+    store: StoreName
+    span_id: str
+
+
+R = TypeVar("R", bound=Report)
+
+
+def find_echoes(family: Family, reports: Sequence[R]) -> dict[R, R]:
+    """Each echo, with the report that it repeats."""
+    by_span: dict[str, list[R]] = defaultdict(list)
+    for report in reports:
+        by_span[report.span_id].append(report)
+    if len(by_span) < 2:
+        return {}
+    echoes = dict(_nested(family, by_span))
+    unrepeated = [group for group in by_span.values() if group[0] not in echoes]
+    return echoes | dict(_side_by_side(family, unrepeated))
+
+
+def _nested(family: Family, by_span: dict[str, list[R]]) -> Iterator[tuple[R, R]]:
+    """Where a tool's span wraps the store's own span of the call, the inner one knows more."""
+    for span_id, inner in by_span.items():
+        for ancestor in family.line(span_id):
+            if ancestor.span_id != span_id and ancestor.span_id in by_span:
+                yield from _pairs(by_span[ancestor.span_id], inner)
+
+
+def _side_by_side(family: Family, groups: list[list[R]]) -> Iterator[tuple[R, R]]:
+    """Spans of one tool call that are not nested: the same call id, or the same work at once."""
+    alike: dict[object, list[list[R]]] = defaultdict(list)
+    for group in groups:
+        first = group[0].event
+        if group[0].store.provisional or first.call_id:
+            alike[first.op, first.content, first.record_id if first.op == Op.DELETE else ""].append(
+                group
+            )
+
+    for candidates in alike.values():
+        candidates.sort(
+            key=lambda group: (family.spans[group[0].span_id].start_ns, group[0].span_id)
+        )
+        for one, other in pairwise(candidates):
+            ids = {one[0].event.call_id, other[0].event.call_id}
+            overlap = family.spans[other[0].span_id].start_ns < family.spans[one[0].span_id].end_ns
+            if (len(ids) == 1) if "" not in ids else overlap:
+                # The later one counts, unless it knows less.
+                yield from _pairs(*sorted((one, other), key=_knowledge))
+
+
+def _knowledge(group: list[R]) -> tuple[bool, bool, int]:
+    first = group[0]
+    return first.event.outcome != Outcome.FAILED, not first.store.provisional, len(group)
+
+
+def _pairs(echoes: Iterable[R], originals: list[R]) -> Iterator[tuple[R, R]]:
+    for echo in echoes:
+        event = echo.event
+        in_store = [r for r in originals if echo.store.provisional or echo.store == r.store]
+        same = (r for r in in_store if r.event.op == event.op and _one_record(event, r.event))
+        # A tool may dress up what it found, but all its results come from the inner search.
+        search = (r for r in in_store if event.op == Op.READ and r.event.op == Op.SEARCH)
+        if original := next(same, None) or next(search, None):
+            yield echo, original
+
+
+def _one_record(one: MemoryEvent, other: MemoryEvent) -> bool:
+    if not (one.record_id and other.record_id) or one.record_id == other.record_id:
+        return True
+    return one.content is not None and one.content == other.content
