@@ -28,6 +28,9 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
 # OTLP advises 64 MiB. It holds for a body both as sent and once unzipped.
 MAX_OTLP_BYTES = 64 * 2**20
 DATA_UPLOAD_MAX_MEMORY_SIZE = 4 * 2**20
+# Uploads stay in memory: in a temporary file they would lie on our disk unmasked.
+FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.MemoryFileUploadHandler"]
+FILE_UPLOAD_MAX_MEMORY_SIZE = MAX_OTLP_BYTES
 
 INSTALLED_APPS = [
     "django.contrib.auth",

@@ -7,7 +7,9 @@ from memoryadmin.commands import api as commands_api
 from memoryadmin.commands import views as commands
 from memoryadmin.dashboard import api as dashboard_api
 from memoryadmin.dashboard.views import memories, overview, stores, subjects, traces
+from memoryadmin.ingest import api as ingest_api
 from memoryadmin.ingest import http as otlp
+from memoryadmin.ingest import views as ingest
 from memoryadmin.privacy import api as privacy_api
 from memoryadmin.privacy import views as privacy
 from memoryadmin.retention import api as retention_api
@@ -19,7 +21,16 @@ from memoryadmin.server import views as server
 handler404 = server.not_found
 
 project_pages: list[URLPattern] = [
-    path("connect", overview.connect, name="connect"),
+    path("connect", ingest.connect, name="connect"),
+    path("coverage", ingest.coverage, name="coverage"),
+    path("tools", ingest.tools, name="tools"),
+    path("tools/map", ingest.map_tool, name="map-tool"),
+    path("tool-mappings/<int:pk>/remove", ingest.unmap_tool, name="unmap-tool"),
+    path("store-patterns", ingest.group_stores, name="group-stores"),
+    path("store-patterns/<int:pk>/remove", ingest.ungroup_stores, name="ungroup-stores"),
+    path("masking", ingest.masking, name="masking"),
+    path("mask-patterns/<int:pk>/remove", ingest.remove_mask, name="remove-mask"),
+    path("imports", ingest.imports, name="imports"),
     path("memories", memories.memories, name="memories"),
     path("memories/<uuid:uid>", memories.memory, name="memory"),
     path("traces", traces.traces, name="traces"),
@@ -57,6 +68,17 @@ api: list[URLPattern] = [
     path("traces/<slug:otel_id>", dashboard_api.OneTrace.as_view()),
     path("subjects", dashboard_api.Subjects.as_view()),
     path("stores", dashboard_api.Stores.as_view()),
+    path("stores/<int:pk>", dashboard_api.OneStore.as_view()),
+    path("services", ingest_api.Services.as_view()),
+    path("tools", ingest_api.Tools.as_view()),
+    path("tool-mappings", ingest_api.ToolMappings.as_view()),
+    path("tool-mappings/preview", ingest_api.MappingPreview.as_view()),
+    path("tool-mappings/<int:pk>", ingest_api.OneToolMapping.as_view()),
+    path("store-patterns", ingest_api.StorePatterns.as_view()),
+    path("store-patterns/<int:pk>", ingest_api.OneStorePattern.as_view()),
+    path("mask-patterns", ingest_api.MaskPatterns.as_view()),
+    path("mask-patterns/<int:pk>", ingest_api.OneMaskPattern.as_view()),
+    path("imports", ingest_api.Imports.as_view()),
     path("gate", review_api.Gate.as_view()),
     path("promotions", review_api.Promotions.as_view()),
     path("promotions/<uuid:uid>", review_api.OnePromotion.as_view()),

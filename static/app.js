@@ -32,6 +32,11 @@ htmx.onLoad((root) => {
   }
 });
 
+document.addEventListener("htmx:xhr:progress", ({ target, detail }) => {
+  const bar = target.matches("form") && target.querySelector("progress");
+  if (bar && detail.total) Object.assign(bar, { hidden: false, max: detail.total, value: detail.loaded });
+});
+
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();

@@ -51,7 +51,7 @@ KEY_PERMISSIONS: dict[str, frozenset[Permission]] = {
 PURPOSES = {
     Permission.VIEW: "read the ledger",
     Permission.REVIEW: "approve or reject promotions",
-    Permission.OPERATE: "attest tasks or retire copies of a store",
+    Permission.OPERATE: "look after stores, tools and imports",
     Permission.PRIVACY: "handle privacy requests",
     Permission.AUDIT: "read the audit log",
     Permission.ADMINISTER: "change the project's settings",

@@ -79,3 +79,9 @@ class Stores(ProjectAPIView[Store], generics.ListAPIView[Store]):
     access = _READ
     queryset = stores_in_use(Store.objects.prefetch_related("copies"))
     serializer_class = serializers.StoreSerializer
+
+
+class OneStore(ProjectAPIView[Store], generics.RetrieveAPIView[Store]):
+    access = _READ
+    queryset = Store.objects.all()
+    serializer_class = serializers.StoreDetailSerializer

@@ -20,8 +20,14 @@ _SECTIONS = {
         ("retention", "Retention", Permission.VIEW),
         ("privacy", "Privacy requests", Permission.PRIVACY),
     ],
-    "Project": [
+    "Ingest": [
         ("connect", "Connect an agent", Permission.VIEW),
+        ("coverage", "Coverage", Permission.VIEW),
+        ("tools", "Tools", Permission.VIEW),
+        ("imports", "Import", Permission.OPERATE),
+        ("masking", "Masking", Permission.ADMINISTER),
+    ],
+    "Project": [
         ("members", "Members", Permission.ADMINISTER),
         ("keys", "API keys", Permission.ADMINISTER),
         ("audit", "Audit log", Permission.AUDIT),
@@ -59,5 +65,6 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
         "sections": {
             title: [link(name, label) for name, label, needs in links if needs in actor.permissions]
             for title, links in _SECTIONS.items()
+            if any(needs in actor.permissions for *_, needs in links)
         },
     }

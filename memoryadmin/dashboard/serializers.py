@@ -4,6 +4,8 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from memoryadmin.commands.models import Copy
+from memoryadmin.ingest import coverage
+from memoryadmin.ingest.serializers import ShortfallSerializer
 from memoryadmin.ingest.stored import restore
 from memoryadmin.ledger.fields import SourceSerializer
 from memoryadmin.ledger.folding import history_of
@@ -34,7 +36,7 @@ class MemorySerializer(serializers.ModelSerializer[Memory]):
         fields = [
             *("id", "store", "record_id", "subject", "tenant", "layer", "scope", "kind"),
             *("state", "evidence", "content", "source", "created_at", "first_seen_at"),
-            *("last_used_at", "use_count", "version_count"),
+            *("last_used_at", "use_count", "version_count", "has_secret", "subject_inferred"),
         ]
 
 
@@ -88,6 +90,7 @@ class CheckpointSerializer(serializers.ModelSerializer[Checkpoint]):
 
 class SpanSerializer(serializers.ModelSerializer[Span]):
     attributes = serializers.SerializerMethodField()
+    cuts = serializers.SerializerMethodField(help_text="What was left out or changed, and why.")
 
     class Meta:
         model = Span
@@ -100,10 +103,14 @@ class SpanSerializer(serializers.ModelSerializer[Span]):
             "end_ns",
             "failed",
             "attributes",
+            "cuts",
         ]
 
     def get_attributes(self, span: Span) -> dict[str, Any]:
         return restore(span).attributes
+
+    def get_cuts(self, span: Span) -> list[str]:
+        return restore(span).cuts
 
 
 class TraceSerializer(serializers.ModelSerializer[Trace]):
@@ -144,3 +151,14 @@ class StoreSerializer(serializers.ModelSerializer[Store]):
     class Meta:
         model = Store
         fields = ["id", "name", "provisional", "layer", "system", "copies"]
+
+
+class StoreDetailSerializer(StoreSerializer):
+    shortfalls = serializers.SerializerMethodField(help_text="What its spans do not show.")
+
+    class Meta(StoreSerializer.Meta):
+        fields = [*StoreSerializer.Meta.fields, "shortfalls"]
+
+    @extend_schema_field(ShortfallSerializer(many=True))
+    def get_shortfalls(self, store: Store) -> Any:
+        return ShortfallSerializer(coverage.of_store(store), many=True).data

@@ -6,7 +6,7 @@ from typing import Any
 
 from django import template
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from memoryadmin.ledger.masking import secrets_in
@@ -50,6 +50,14 @@ def passage(source: Source) -> SafeString:
     text = source.get("excerpt", "")
     start, end = source.get("passage", [0, 0])
     return format_html("{}<mark>{}</mark>{}", text[:start], text[start:end], text[end:])
+
+
+@register.filter
+def with_code(text: str) -> SafeString:
+    """Text in which `backticks` mark code."""
+    pieces = text.split("`")
+    pairs = zip(pieces[::2], [*pieces[1::2], ""], strict=False)
+    return format_html_join("", "{}<code>{}</code>", pairs)
 
 
 @register.filter

@@ -1,5 +1,7 @@
 """Reads stored traces again: to join tool calls across spans, or because the rules changed."""
 
+from collections import defaultdict
+
 import orjson
 from celery import shared_task
 from django.db.models import Exists, OuterRef
@@ -10,11 +12,12 @@ from memoryadmin.database.locks import writing
 from memoryadmin.ingest.models import Rescan
 from memoryadmin.ingest.rules import reader_of
 from memoryadmin.ingest.stored import restore
+from memoryadmin.ledger.directory import drop_unused_stores
 from memoryadmin.ledger.models import Span, Trace
 from memoryadmin.ledger.recording import record_again
 
 SCAN_BATCH = 2000
-READ_BATCH = 50
+READ_BATCH = 100
 
 
 @shared_task(name="ingest.reread")
@@ -24,6 +27,11 @@ def reread() -> None:
         with isolated(rescan):
             while _scan_batch(rescan):
                 pass
+            while _read_batch(rescan.project):
+                ring("provenance.analyse")
+            with writing(rescan.project_id, in_bulk=True):
+                drop_unused_stores(rescan.project)
+                Rescan.objects.filter(pk=rescan.pk).delete()
     waiting = Trace.objects.filter(awaits_reading=True)
     for project in Project.objects.filter(pk__in=waiting.values("project")):
         with isolated(project):
@@ -35,7 +43,6 @@ def _scan_batch(rescan: Rescan) -> bool:
     traces = rescan.project.traces.filter(pk__gt=rescan.after_trace).order_by("pk")
     pks = list(traces.values_list("pk", flat=True)[:SCAN_BATCH])
     if not pks:
-        Rescan.objects.filter(pk=rescan.pk).delete()
         return False
     as_stored = orjson.dumps(rescan.text).decode()[1:-1]
     spans = Span.objects.filter(trace=OuterRef("pk"))
@@ -53,8 +60,11 @@ def _read_batch(project: Project) -> bool:
         reader = reader_of(project)
         traces = list(project.traces.filter(awaits_reading=True)[:READ_BATCH])
         observations = []
+        by_trace = defaultdict(list)
+        for row in Span.objects.filter(trace__in=traces).order_by("start_ns", "span_id"):
+            by_trace[row.trace_id].append(row)
         for trace in traces:
-            rows = trace.spans.order_by("start_ns", "span_id")
+            rows = by_trace[trace.pk]
             observations += reader.observe_trace(
                 [(restore(row, trace.otel_id), row.detail) for row in rows]
             )

@@ -28,14 +28,13 @@ def find_stores(project: Project, layers: Mapping[StoreName, str]) -> dict[Store
     return find() if Store.objects.bulk_create(new) else found
 
 
-def drop_unused_stores(project: Project, candidates: Collection[int]) -> None:
-    """Remove stores that have nothing left, after a pattern grouped them into another."""
-    for ids in chunks(candidates):
-        unused = project.stores.filter(pk__in=ids)
-        for link in Store._meta.related_objects:
-            pointing = link.related_model._default_manager.filter(store=OuterRef("pk"))  # type: ignore[union-attr]
-            unused = unused.filter(~Exists(pointing))
-        unused.delete()
+def drop_unused_stores(project: Project) -> None:
+    """Remove the stores that have nothing left, as after a pattern grouped them into another."""
+    unused = project.stores.all()
+    for link in Store._meta.related_objects:
+        pointing = link.related_model._default_manager.exclude(store=None)  # type: ignore[union-attr]
+        unused = unused.exclude(pk__in=pointing.values("store"))
+    unused.delete()
 
 
 def subject_ids(project: Project, people: Collection[Person]) -> dict[Person, int]:

@@ -10,7 +10,6 @@ from memoryadmin.database.bulk import chunks, insert_rows
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.arrivals import Arrival, sort_into_traces, store_name
 from memoryadmin.ledger.directory import (
-    drop_unused_stores,
     drop_unused_subjects,
     find_stores,
     subject_ids,
@@ -47,9 +46,6 @@ def record_again(project: Project, traces: list[Trace], spans: Iterable[Observat
     batch = _Batch(project, sort_into_traces(project, spans), is_whole=True)
     batch.supersede(replaced)
     batch.write()
-    drop_unused_stores(
-        project, {e.store_id for e in replaced} - {s.pk for s in batch.stores.values()}
-    )
 
 
 class _Batch:

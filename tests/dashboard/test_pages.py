@@ -38,7 +38,7 @@ def crawl(member):
 def test_every_page_of_an_empty_project_opens(administrator):
     pages = crawl(administrator)
     assert len(pages) >= 12
-    assert "OTEL_EXPORTER_OTLP_ENDPOINT" in pages["/p/shop"]
+    assert "OTEL_EXPORTER_OTLP_ENDPOINT" in pages["/p/shop/connect"]
 
 
 def test_outsiders_text_stays_text_on_every_page(exporter, api, worker, administrator):

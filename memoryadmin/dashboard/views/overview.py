@@ -1,5 +1,4 @@
 from datetime import timedelta
-from typing import Any
 
 from django.db.models import Count, Q, QuerySet
 from django.http import HttpResponse
@@ -7,11 +6,9 @@ from django.shortcuts import render
 from django.utils import timezone
 
 from memoryadmin.accounts.access import PageRequest, page
-from memoryadmin.accounts.connecting import agent_environment, as_shell
 from memoryadmin.accounts.models import Project
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.commands.models import Command
-from memoryadmin.core.pages import public_url
 from memoryadmin.dashboard import charts
 from memoryadmin.dashboard.charts import Share
 from memoryadmin.dashboard.links import link
@@ -57,18 +54,8 @@ def overview(request: PageRequest) -> HttpResponse:
         "recent": project.memories.select_related("store", "subject").order_by("-first_seen_at")[
             :6
         ],
-        **_setup(request),
     }
     return render(request, "dashboard/overview.html", context)
-
-
-@page(GET=Permission.VIEW)
-def connect(request: PageRequest) -> HttpResponse:
-    return render(request, "dashboard/connect.html", _setup(request))
-
-
-def _setup(request: PageRequest) -> dict[str, Any]:
-    return {"environment": as_shell(agent_environment(public_url(request), "YOUR_KEY"))}
 
 
 def _by_age(project: Project, memories: QuerySet[Memory]) -> list[Share]:

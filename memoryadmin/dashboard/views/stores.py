@@ -1,3 +1,6 @@
+from os.path import commonprefix
+from string import digits
+
 from django.db.models import Count, Max, Q
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -6,6 +9,9 @@ from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.commands.models import Command
 from memoryadmin.core.pages import paginate
+from memoryadmin.ingest import coverage
+from memoryadmin.ingest.backlog import backlog_of
+from memoryadmin.ingest.forms import StorePatternForm
 from memoryadmin.ledger.models import Store
 from memoryadmin.ledger.queries import stores_in_use
 from memoryadmin.ledger.words import State
@@ -13,7 +19,9 @@ from memoryadmin.ledger.words import State
 
 @page(GET=Permission.VIEW)
 def stores(request: PageRequest) -> HttpResponse:
-    rows = paginate(request, stores_in_use(request.project.stores.all()).order_by("name"))
+    project, search = request.project, request.GET.get("q", "").strip()
+    found = stores_in_use(project.stores.filter(name__icontains=search))
+    rows = paginate(request, found.order_by("name"))
     shown = Store.objects.filter(pk__in=[store.pk for store in rows])
     figures = {
         "active": Count("memories", filter=Q(memories__state=State.ACTIVE)),
@@ -26,7 +34,17 @@ def stores(request: PageRequest) -> HttpResponse:
         values = dict(shown.values_list("pk").annotate(value=figure))
         for store in rows:
             setattr(store, name, values.get(store.pk))
-    return render(request, "dashboard/stores.html", {"page": rows})
+    # A full page of names that begin alike is an application with a store id for each user.
+    prefix = (
+        commonprefix([store.name for store in rows][5:-5]).rstrip(digits) if rows.has_next() else ""
+    )
+    context = {
+        "page": rows,
+        "patterns": project.store_patterns.order_by("pk"),
+        "form": StorePatternForm(initial={"pattern": f"{prefix}*"} if prefix else None),
+        "backlog": backlog_of(project) if project.rescans.exists() else 0,
+    }
+    return render(request, "dashboard/stores.html", context)
 
 
 @page(GET=Permission.VIEW)
@@ -36,6 +54,7 @@ def store(request: PageRequest, pk: int) -> HttpResponse:
     pending = Q(state=Command.State.PENDING)
     context = {
         "store": store,
+        "shortfalls": coverage.of_store(store),
         "copies": store.copies.filter(retired_at=None).order_by("name"),
         "states": store.memories.values_list("state").annotate(Count("id")).order_by("state"),
         "memories": store.memories.select_related("store", "subject").order_by("-first_seen_at")[

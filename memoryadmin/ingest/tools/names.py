@@ -25,6 +25,10 @@ def words_of(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])", own)]
 
 
+def op_of_verb(word: str) -> Op | None:
+    return _OPS.get(word)
+
+
 @lru_cache(maxsize=4096)
 def op_named(name: str) -> Op | None:
     words = [word for word in words_of(name) if word not in _FILLER]

@@ -1,0 +1,39 @@
+"""Recent spans of a project, for pages that describe what its traces look like."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from memoryadmin.accounts.models import Project
+from memoryadmin.ingest import dialects
+from memoryadmin.ingest.dialects.base import ToolCall
+from memoryadmin.ingest.spans import Span
+from memoryadmin.ingest.stored import restore
+from memoryadmin.ingest.tools.joining import unspanned_calls
+from memoryadmin.ledger import models
+
+RECENT_TRACES = 5000
+MAX_SPANS = 2000
+WHOLE_TRACES = 40
+
+
+def spans_by_trace(traces: Iterable[int]) -> dict[int, list[Span]]:
+    found = defaultdict(list)
+    for row in models.Span.objects.filter(trace__in=traces).order_by("-trace", "start_ns")[
+        :MAX_SPANS
+    ]:
+        found[row.trace_id].append(restore(row))
+    return found
+
+
+def recent_calls(project: Project, tool: str = "") -> list[tuple[int, ToolCall]]:
+    """Calls of one tool or of all, newest first, each with its trace."""
+    recent = list(
+        project.traces.order_by("-started_at").values_list("pk", flat=True)[:RECENT_TRACES]
+    )
+    of_tools = models.Span.objects.filter(trace__in=recent).exclude(tool="").order_by("-start_ns")
+    rows = (of_tools.filter(tool=tool) if tool else of_tools)[:MAX_SPANS]
+    calls = [(row.trace_id, call) for row in rows if (call := dialects.tool_call(restore(row)))]
+
+    for trace, spans in spans_by_trace(recent[:WHOLE_TRACES]).items():
+        calls += [(trace, call) for group in unspanned_calls(spans).values() for call in group]
+    return [(trace, call) for trace, call in calls if call.name and tool in ("", call.name)]

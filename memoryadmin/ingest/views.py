@@ -1,0 +1,146 @@
+"""The pages on which members get their traces in, and read well."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.contrib import messages
+from django.db.models import Max, Sum
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+
+from memoryadmin.accounts.access import PageRequest, page
+from memoryadmin.accounts.connecting import agent_environment, as_shell
+from memoryadmin.accounts.roles import Permission
+from memoryadmin.core.errors import Refused
+from memoryadmin.core.pages import paginate, public_url, reporting
+from memoryadmin.ingest import actions
+from memoryadmin.ingest.backlog import backlog_of
+from memoryadmin.ingest.coverage import describe_service
+from memoryadmin.ingest.dialects import DIALECTS
+from memoryadmin.ingest.forms import MaskForm, StorePatternForm, ToolMappingForm
+from memoryadmin.ingest.importing import import_file
+from memoryadmin.ingest.models import Tally
+from memoryadmin.ingest.previewing import preview
+from memoryadmin.ingest.rules import reader_of
+from memoryadmin.ingest.samples import recent_calls
+from memoryadmin.ingest.suggesting import survey
+from memoryadmin.ledger.masking import Masker, own_pattern
+
+
+@page(GET=Permission.VIEW)
+def connect(request: PageRequest) -> HttpResponse:
+    received = request.project.tallies.filter(kind=Tally.Kind.RECEIVED)
+    heard = set(received.values_list("label", flat=True))
+    by_name = {dialect.name: dialect for dialect in DIALECTS}
+    context = {
+        "environment": as_shell(agent_environment(public_url(request), "YOUR_KEY")),
+        "received": received.aggregate(spans=Sum("count"), last_at=Max("last_at")),
+        "rejected": request.project.tallies.filter(kind=Tally.Kind.REJECTED).exists(),
+        "dialects": [(name, name in heard) for name in sorted(by_name)],
+        "chosen": by_name.get(request.GET.get("with", ""), DIALECTS[-1]),
+    }
+    return render(request, "ingest/connect.html", context)
+
+
+@page(GET=Permission.VIEW)
+def coverage(request: PageRequest) -> HttpResponse:
+    names = request.project.tallies.values_list("service", flat=True).distinct().order_by("service")
+    shown = paginate(request, names, size=10)
+    services = [describe_service(request.project, name) for name in shown]
+    return render(request, "ingest/coverage.html", {"page": shown, "services": services})
+
+
+@page(GET=Permission.VIEW)
+def tools(request: PageRequest) -> HttpResponse:
+    project = request.project
+    context = {
+        "tools": survey(recent_calls(project), reader_of(project).shapes),
+        "mappings": project.tool_mappings.order_by("tool"),
+        "backlog": backlog_of(project),
+    }
+    return render(request, "ingest/tools.html", context)
+
+
+@page(GET=Permission.OPERATE, POST=Permission.OPERATE)
+def map_tool(request: PageRequest) -> HttpResponse:
+    """A GET with the form's values previews a mapping, and a POST saves it."""
+    form = ToolMappingForm(request.POST or request.GET or None)
+    if request.method == "POST" and form.is_valid():
+        with reporting(request, "Saved. The stored calls of this tool are being read again."):
+            actions.map_tool(**form.cleaned_data, actor=request.actor)
+        return redirect("tools", request.project.slug)
+    previews = preview(request.project, form.instance) if form.is_valid() else None
+    return render(request, "ingest/map_tool.html", {"form": form, "previews": previews})
+
+
+@page(POST=Permission.OPERATE)
+def unmap_tool(request: PageRequest, pk: int) -> HttpResponse:
+    mapping = get_object_or_404(request.project.tool_mappings, pk=pk)
+    with reporting(request, "Mapping removed. The tool's stored calls are being read again."):
+        actions.unmap_tool(mapping, actor=request.actor)
+    return redirect("tools", request.project.slug)
+
+
+@page(POST=Permission.OPERATE)
+def group_stores(request: PageRequest) -> HttpResponse:
+    form = StorePatternForm(request.POST)
+    with reporting(request, "Saved. The stores are being grouped."):
+        if not form.is_valid():
+            raise Refused("Give a pattern and a name, of at most 200 characters each.")
+        actions.group_stores(**form.cleaned_data, actor=request.actor)
+    return redirect("stores", request.project.slug)
+
+
+@page(POST=Permission.OPERATE)
+def ungroup_stores(request: PageRequest, pk: int) -> HttpResponse:
+    grouping = get_object_or_404(request.project.store_patterns, pk=pk)
+    with reporting(request, "Pattern removed. The stores are being taken apart again."):
+        actions.ungroup_stores(grouping, actor=request.actor)
+    return redirect("stores", request.project.slug)
+
+
+@page(GET=Permission.ADMINISTER, POST=Permission.ADMINISTER)
+def masking(request: PageRequest) -> HttpResponse:
+    form, tried = MaskForm(request.POST or None), None
+    if form.is_valid():
+        label, regex = form.cleaned_data["label"], form.cleaned_data["regex"]
+        try:
+            if "try" not in request.POST:
+                actions.add_mask(label=label, regex=regex, actor=request.actor)
+                messages.success(request, "Saved. It applies to what arrives from now on.")
+                return redirect("masking", request.project.slug)
+            actions.check_mask(label=label, regex=regex)
+            tried = Masker([own_pattern(label, regex)]).text(form.cleaned_data["sample"])
+        except Refused as refusal:
+            messages.error(request, str(refusal))
+    context = {"form": form, "tried": tried, "masks": request.project.mask_patterns.order_by("pk")}
+    return render(request, "ingest/masking.html", context)
+
+
+@page(POST=Permission.ADMINISTER)
+def remove_mask(request: PageRequest, pk: int) -> HttpResponse:
+    mask = get_object_or_404(request.project.mask_patterns, pk=pk)
+    with reporting(request, "Pattern removed. What it has masked stays masked."):
+        actions.remove_mask(mask, actor=request.actor)
+    return redirect("masking", request.project.slug)
+
+
+@page(GET=Permission.OPERATE, POST=Permission.OPERATE)
+def imports(request: PageRequest) -> HttpResponse:
+    """An upload is imported from memory, since on disk it would lie unmasked."""
+    if request.method == "POST":
+        files = request.FILES.getlist("files")
+        for file in files:
+            import_file(file.file, name=file.name or "", actor=request.actor)
+        if not files:
+            limit = settings.FILE_UPLOAD_MAX_MEMORY_SIZE // 2**20
+            messages.error(
+                request, f"Choose files of up to {limit} MiB in all, or use the command."
+            )
+        return redirect("imports", request.project.slug)
+    context = {
+        "page": paginate(request, request.project.imports.order_by("-pk")),
+        "stalled_before": timezone.now() - timedelta(minutes=2),
+    }
+    return render(request, "ingest/imports.html", context)
