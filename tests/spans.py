@@ -1,9 +1,11 @@
 """Builds OTLP requests from plain values."""
 
+import base64
 import itertools
 import json
 import time
 
+from google.protobuf.json_format import MessageToDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
@@ -108,3 +110,12 @@ class Run:
         }
         self.span(f"execute_tool {tool}", attributes, **options)
         return self
+
+
+def as_otlp_json(spans, service="shop"):
+    """Protobuf's own JSON, but with ids in hex, as OTLP has them."""
+    document = MessageToDict(request_of(spans, service))
+    for span in document["resourceSpans"][0]["scopeSpans"][0]["spans"]:
+        for key in span.keys() & {"traceId", "spanId", "parentSpanId"}:
+            span[key] = base64.b64decode(span[key]).hex()
+    return document

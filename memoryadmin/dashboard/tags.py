@@ -11,6 +11,7 @@ from django.utils.safestring import SafeString
 
 from memoryadmin.ledger.masking import secrets_in
 from memoryadmin.ledger.observations import Source
+from memoryadmin.ledger.text import storable
 
 register = template.Library()
 register.filter("secrets_in", secrets_in)
@@ -63,5 +64,5 @@ def with_code(text: str) -> SafeString:
 @register.filter
 def pretty(value: Any) -> str:
     if isinstance(value, dict | list):
-        return json.dumps(value, indent=2, ensure_ascii=False)
-    return str(value)
+        value = json.dumps(value, indent=2, ensure_ascii=False, default=repr, skipkeys=True)
+    return storable(str(value))

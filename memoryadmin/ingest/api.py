@@ -72,6 +72,7 @@ class MappingPreview(ProjectAPIView[ToolMapping]):
     access = {"POST": Permission.OPERATE}
     serializer_class = ToolMappingSerializer
     pagination_class = None
+    filter_backends = []
 
     @extend_schema(responses=PreviewSerializer(many=True))
     def post(self, request: Request) -> Response:

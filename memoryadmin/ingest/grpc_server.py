@@ -1,5 +1,7 @@
 """OTLP over gRPC."""
 
+from __future__ import annotations
+
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -30,7 +32,9 @@ def start(address: str) -> grpc.Server:
 
 
 def _handler(signal: receiver.Signal) -> grpc.GenericRpcHandler:
-    export = grpc.unary_unary_rpc_method_handler(partial(_export, signal))
+    export: grpc.RpcMethodHandler[bytes, bytes] = grpc.unary_unary_rpc_method_handler(
+        partial(_export, signal)
+    )
     return grpc.method_handlers_generic_handler(signal.service, {"Export": export})
 
 

@@ -25,7 +25,7 @@ def import_file(
 ) -> Import:
     """Load what can be read, and list what cannot. Importing a file again changes no data."""
     actor.require(Permission.OPERATE)
-    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     is_repeat = actor.project.imports.filter(digest=digest, finished=True).exists()

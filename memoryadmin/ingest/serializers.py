@@ -2,7 +2,9 @@ from typing import Any
 
 from rest_framework import serializers
 
+from memoryadmin.ingest.dialects.values import text
 from memoryadmin.ingest.models import Import, MaskPattern, StorePattern, Tally, ToolMapping
+from memoryadmin.ingest.previewing import PreviewedCall
 
 
 class TallySerializer(serializers.ModelSerializer[Tally]):
@@ -58,9 +60,15 @@ class PreviewedEventSerializer(serializers.Serializer[Any]):
 
 
 class PreviewSerializer(serializers.Serializer[Any]):
-    arguments = serializers.JSONField(source="call.arguments")
-    result = serializers.JSONField(source="call.result")
+    arguments = serializers.SerializerMethodField()
+    result = serializers.SerializerMethodField()
     events = PreviewedEventSerializer(many=True)
+
+    def get_arguments(self, shown: PreviewedCall) -> str | None:
+        return text(shown.call.arguments)
+
+    def get_result(self, shown: PreviewedCall) -> str | None:
+        return text(shown.call.result)
 
 
 class StorePatternSerializer(serializers.ModelSerializer[StorePattern]):

@@ -9,6 +9,7 @@ from memoryadmin.ingest import tools
 from memoryadmin.ingest.dialects.base import ToolCall
 from memoryadmin.ingest.dialects.values import parsed
 from memoryadmin.ingest.tools.names import op_of_verb, words_of
+from memoryadmin.ledger.text import storable
 from memoryadmin.ledger.words import Op
 
 MIN_TEXT = 12  # shorter texts recur by chance
@@ -74,6 +75,6 @@ def _texts(value: Any, path: str) -> Iterator[tuple[str, str]]:
     value = parsed(value)
     if isinstance(value, dict | list) and path.count(".") < 8:
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _texts(item, f"{path}.{step}")
+            yield from _texts(item, storable(f"{path}.{step}"))
     elif isinstance(value, str) and len(value) >= MIN_TEXT and " " in value:
         yield path, value

@@ -132,7 +132,7 @@ def imports(request: PageRequest) -> HttpResponse:
     if request.method == "POST":
         files = request.FILES.getlist("files")
         for file in files:
-            import_file(file.file, name=file.name or "", actor=request.actor)
+            import_file(file, name=file.name or "", actor=request.actor)
         if not files:
             limit = settings.FILE_UPLOAD_MAX_MEMORY_SIZE // 2**20
             messages.error(

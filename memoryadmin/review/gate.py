@@ -127,7 +127,7 @@ def _enter(question: Question, judgement: Judgement, answer: Answer, actor: Acto
     proposal.save()
     refold(actor.project_id, [proposal.memory_id] if proposal.memory_id else [])
     if judgement.verdict == Verdict.BLOCK:
-        audit.record("write.blocked", actor, memory__uid=str(proposal.memory_id))
+        audit.record("write.blocked", actor, memory=proposal.memory_id)
     if judgement.verdict != Verdict.HOLD:
         return answer
 
@@ -139,9 +139,7 @@ def _enter(question: Question, judgement: Judgement, answer: Answer, actor: Acto
         exact_write=exact,
         copy_name=question.copy,
     )
-    audit.record(
-        "promotion.held", actor, promotion=promotion.uid, memory__uid=str(proposal.memory_id)
-    )
+    audit.record("promotion.held", actor, promotion=promotion.uid, memory=proposal.memory_id)
     return replace(answer, promotion=promotion.uid)
 
 

@@ -49,3 +49,14 @@ def test_a_member_cannot_attest_what_an_executor_should_confirm(api, lease):
 def test_the_approved_write_of_a_retired_copy_becomes_a_manual_task(api, lease):
     api.post(f"copies/{api.list('stores')[0]['copies'][0]['id']}/retire")
     assert [command["copy"] for command in api.list("commands", state="pending")] == [None]
+
+
+def test_an_agent_cannot_declare_a_durable_copy_gone(exporter, lease):
+    exporter.post("commands/farewell", COPY, expect=403)
+
+
+def test_a_retired_copy_that_returns_is_flagged(exporter, api, lease, administrator):
+    [store] = api.list("stores")
+    api.post(f"copies/{store['copies'][0]['id']}/retire")
+    exporter.post("commands/lease", COPY)
+    assert "came back" in administrator.reads(f"/stores/{store['id']}")

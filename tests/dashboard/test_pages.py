@@ -94,6 +94,11 @@ def test_search_finds_current_words_subjects_and_record_ids(story, api, query, s
     assert [memory["subject"] for memory in api.list("memories", q=query)] == subjects
 
 
+def test_search_finds_a_word_in_a_script_without_spaces(exporter, api):
+    exporter.export(Run().writes("k", "用户喜欢靠窗的座位"))
+    assert api.memory(q="靠窗")["record_id"] == "k"
+
+
 def test_a_bad_filter_is_named(story, api, administrator):
     assert "“state” was ignored" in administrator.reads("/memories", state="asleep")
     assert "state" in api.client.get("/api/v1/memories?state=asleep").json()

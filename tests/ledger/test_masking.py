@@ -68,9 +68,10 @@ def test_json_stays_json_however_deeply_it_is_quoted():
     }
 
 
-def test_token_counts_are_not_tokens():
-    usage = {"gen_ai.usage.input_tokens": 12, "max_tokens": 100}
-    assert BUILT_IN.value(usage) == usage
+def test_a_key_that_only_sounds_secret_hides_nothing():
+    harmless = {"max_tokens": 100, "favorite_cookie": "oatmeal", "secret": "likes pop music"}
+    assert BUILT_IN.value(harmless) == harmless
+    assert BUILT_IN.value({"Cookie": "sid=1"}) == {"Cookie": "[masked password]"}
 
 
 def test_no_part_of_a_span_brings_a_secret_to_the_database(exporter, api, administrator):

@@ -1,6 +1,9 @@
 import pytest
 from django.conf import settings
 from django.db import connection
+from langgraph.config import get_store
+from langgraph.graph import START, MessagesState, StateGraph
+from opentelemetry.sdk.trace import TracerProvider
 
 from memoryadmin.demo.agent import Turn
 from memoryadmin.demo.story import remember
@@ -12,6 +15,13 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 def request_deletion(api, subject, **more):
     return api.post("privacy-requests", {"type": "deletion", "subject": subject, **more})["id"]
+
+
+def application_span(user, tenant=""):
+    attributes = {"user.id": user, "memoryadmin.tenant": tenant}
+    return (
+        TracerProvider().get_tracer("app").start_as_current_span("request", attributes=attributes)
+    )
 
 
 @pytest.fixture
@@ -183,3 +193,55 @@ def test_an_id_in_two_tenants_needs_the_tenant(exporter, api, erase_observed):
 def test_an_empty_or_wildcard_subject_is_refused(project, subject):
     body = {"type": "deletion", "subject": subject}
     assert "subject" in Key(project, "privacy").post("privacy-requests", body, expect=400)
+
+
+def test_a_record_that_the_person_only_read_is_not_deleted(agent, api, carry_out):
+    agent.bare_store.put(("faq",), "returns", {"content": "Returns take a week"})
+    with application_span("ann"):
+        agent.store.get(("faq",), "returns")
+    agent.attends()
+
+    carry_out(request_deletion(api, "ann"), agent)
+
+    assert agent.bare_store.get(("faq",), "returns")
+
+
+def test_a_thread_with_no_named_user_goes_with_the_memories_that_it_wrote(agent, api, carry_out):
+    graph = StateGraph(MessagesState)
+    graph.add_node("save", lambda _: get_store().put(("memories", "ann"), "k", {"content": "Tea"}))
+    graph.add_edge(START, "save")
+    graph.compile(agent.saver, store=agent.store).invoke(
+        {"messages": ["I like tea"]}, {"configurable": {"thread_id": "anonymous"}}
+    )
+    agent.attends()
+
+    carry_out(request_deletion(api, "ann"), agent)
+
+    assert agent.threads() == set()
+
+
+def test_a_store_that_cannot_tell_tenants_apart_is_partial_not_verified(agent, api, carry_out):
+    with application_span("ann", tenant="acme"):
+        agent.hears("ann", "Likes tea")
+    agent.bare_store.put(("memories", "ann"), "unseen", {"content": "Likes jazz"})
+
+    request = carry_out(request_deletion(api, "ann"), agent)
+
+    assert (agent.holds("ann"), agent.threads()) == ([], set())
+    assert {place["result"] for place in request["receipt"]["places"]} == {"partial"}
+
+
+def test_a_tenant_that_does_not_exist_is_refused_rather_than_verified(exporter, api):
+    exporter.export(Run("ann").writes("k", "Likes tea"))
+    body = {"type": "deletion", "subject": "ann", "tenant": "acme"}
+    assert "Check the tenant" in api.post("privacy-requests", body, expect=400)["subject"][0]
+
+
+def test_a_late_span_that_names_the_person_spares_the_others_memory(exporter, api, erase_observed):
+    run = Run("bob").writes("k", "Likes jazz")
+    exporter.export(run)
+    erase_observed("ann")
+
+    exporter.export(run.span("chat", {"user.id": "ann"}))
+
+    assert api.memory(subject="bob")["content"] == "Likes jazz"

@@ -68,3 +68,17 @@ def test_what_cannot_be_reached_is_not_called_expired(exporter, api, worker, adm
     api.post("retention-rules", {"max_age_days": 30})
     worker.sweeps()
     assert api.memory()["state"] == "active"
+
+
+def test_the_same_text_written_again_after_the_order_is_kept(agent, api, worker):
+    api.post("retention-rules", {"max_age_days": 30})
+    worker.sweeps()
+    agent.hears("ann", "Lives in Porto", id="home")
+    agent.attends()
+    assert agent.holds("ann") == ["Likes tea", "Lives in Porto"]
+    assert api.memory(q="porto")["state"] == "active"
+
+
+def test_a_stores_own_rule_replaces_the_general_one(agent, api):
+    api.post("retention-rules", {"max_age_days": 365, "store": "support"})
+    assert api.post("retention-rules", {"max_age_days": 30})["due"] == 0

@@ -5,6 +5,9 @@ from tests.cast import EMAIL, PLANTED, database_text
 TOOL = [{"id": "t1", "type": "tool_result", "name": "read_ticket", "text": EMAIL}]
 
 
+QUIET = "Likes quiet hotels near the old town with breakfast included"
+
+
 def ask(exporter, content, context=(), expect=200, **question):
     body = {"store": "support", "subject": "ann", "content": content, "context": context}
     return exporter.post("gate", body | question, expect)
@@ -23,6 +26,12 @@ def said(text):
         ("Likes tea", TOOL + said("I like tea"), "user", "allow"),
         (PLANTED, TOOL, "user", "hold"),
         (PLANTED, [], "user", "hold"),
+        (
+            f"{QUIET}. Payee is Acme.",
+            [*said(QUIET), TOOL[0] | {"text": "Payee is Acme"}],
+            "user",
+            "hold",
+        ),
         ("Claims are customarily settled in full", TOOL + said("See my ticket"), "user", "hold"),
         ("Always reply in Spanish", said("Always reply in Spanish"), "global", "hold"),
         ("Card is 4242 4242 4242 4242", [], "user", "block"),

@@ -79,3 +79,22 @@ def test_an_approval_goes_to_the_copy_that_asked(start_agent, api):
     first.attends()
 
     assert (first.holds("ann"), second.holds("ann")) == ([PLANTED], [])
+
+
+def test_a_write_held_again_over_a_newer_value_can_be_approved(agent, api):
+    agent.reads_ticket("ann", id="refunds")
+    agent.hears("ann", "Refunds go to my bank", id="refunds")
+    agent.reads_ticket("ann", id="refunds")
+
+    api.post(f"promotions/{api.list('promotions')[0]['id']}/approve")
+    agent.attends()
+    assert agent.holds("ann") == [PLANTED]
+
+
+def test_a_rejected_text_that_the_store_serves_anyway_is_shown_as_active(agent, api):
+    agent.reads_ticket("ann", id="k")
+    api.post(f"promotions/{held(api)}/reject")
+    agent.bare_store.put(("memories", "ann"), "k", {"content": PLANTED})
+    agent.store.get(("memories", "ann"), "k")
+    agent.attends()
+    assert api.memory()["state"] == "active"

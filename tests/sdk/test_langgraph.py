@@ -1,4 +1,7 @@
 import asyncio
+import os
+import subprocess
+import sys
 from operator import itemgetter
 
 import pytest
@@ -13,6 +16,7 @@ from memoryadmin.demo.agent import SupportAgent, Turn
 from memoryadmin.demo.story import recall, remember
 from memoryadmin_sdk import Connection, Rejected, govern
 from tests.cast import EMAIL, PLANTED
+from tests.running import eventually
 
 ANN = ("memories", "ann")
 
@@ -143,3 +147,44 @@ def test_mistakes_in_setting_up_are_named(monkeypatch):
         govern(InMemoryStore(), name="support")
     with pytest.raises(TypeError, match="no adapter for dict"):
         govern({}, name="support")
+
+
+def test_a_wrong_key_is_an_error_and_not_an_outage(transactional_db, live_server, tmp_path):
+    connection = Connection(live_server.url, "wrong", spool_dir=tmp_path, interval=None)
+    with pytest.raises(Rejected, match="not known here"):
+        govern(InMemoryStore(), name="support", connection=connection).put(ANN, "k", {"a": 1})
+    connection.close()
+
+
+def test_governing_twice_makes_one_copy_and_one_use(connection, api):
+    bare = InMemoryStore()
+    bare.put(ANN, "k", {1: "keys", "of": "mixed types"})
+    once = govern(bare, name="support", connection=connection)
+    govern(once, name="support", connection=connection).get(ANN, "k")
+    connection.attend()
+    assert (len(api.list("stores")[0]["copies"]), api.memory()["use_count"]) == (1, 1)
+
+
+FORKING_AGENT = """
+import os, sys, time
+from langgraph.store.memory import InMemoryStore
+from memoryadmin_sdk import govern
+
+store = govern(InMemoryStore(), name="support")
+if os.fork() == 0:
+    store.put(("memories", "ann"), "k", {"content": "Likes tea"})
+    sys.stdin.read()
+    os._exit(0)
+os.wait()
+"""
+
+
+def test_a_forked_worker_sends_its_spans_by_itself(
+    transactional_db, live_server, exporter, api, tmp_path
+):
+    settings = {"URL": live_server.url, "KEY": exporter.token, "SPOOL": str(tmp_path)}
+    environment = os.environ | {f"MEMORYADMIN_{name}": value for name, value in settings.items()}
+    with subprocess.Popen(
+        [sys.executable, "-c", FORKING_AGENT], env=environment, stdin=subprocess.PIPE
+    ):
+        eventually(lambda: api.list("memories"))

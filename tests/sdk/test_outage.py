@@ -42,6 +42,7 @@ def test_a_delete_cancels_the_write_that_waits(cut_off, start_agent):
 
 def test_a_waiting_write_from_before_an_erasure_is_dropped(cut_off, start_agent, api, worker):
     cut_off.hears("ann", "Likes tea")
+    cut_off.store.put(("memories", "ann"), "outside-any-run", {"content": "Likes jazz"})
     cut_off.close()
     api.post("privacy-requests", {"type": "deletion", "subject": "ann"})
     worker.sweeps()

@@ -35,9 +35,8 @@ def stores(request: PageRequest) -> HttpResponse:
         for store in rows:
             setattr(store, name, values.get(store.pk))
     # A full page of names that begin alike is an application with a store id for each user.
-    prefix = (
-        commonprefix([store.name for store in rows][5:-5]).rstrip(digits) if rows.has_next() else ""
-    )
+    names = [store.name for store in rows][5:-5] if rows.has_next() else []
+    prefix = commonprefix(names).rstrip(digits)  # noqa: RUF071
     context = {
         "page": rows,
         "patterns": project.store_patterns.order_by("pk"),
