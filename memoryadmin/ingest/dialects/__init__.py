@@ -1,8 +1,12 @@
 """Each tracing library describes a run in its own attributes. A dialect reads one library's."""
 
+from memoryadmin.ingest.dialects.adk import ADK
+from memoryadmin.ingest.dialects.agent_framework import AgentFramework
 from memoryadmin.ingest.dialects.base import Dialect, Message, ToolCall
 from memoryadmin.ingest.dialects.genai import GenAI
 from memoryadmin.ingest.dialects.openinference import OpenInference
+from memoryadmin.ingest.dialects.openlit import OpenLIT
+from memoryadmin.ingest.dialects.openllmetry import OpenLLMetry
 from memoryadmin.ingest.dialects.values import text
 from memoryadmin.ingest.spans import Span
 from memoryadmin.ledger.words import Role, SourceType
@@ -10,6 +14,10 @@ from memoryadmin.ledger.words import Role, SourceType
 # The first that claims a span reads it. The standard comes last, as the others borrow from it.
 DIALECTS: list[Dialect] = [
     OpenInference(),
+    ADK(),
+    AgentFramework(),
+    OpenLIT(),
+    OpenLLMetry(),  # late, as its SDK puts association properties on other libraries' spans
     GenAI(),
 ]
 OTHER = Dialect()
