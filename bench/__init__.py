@@ -1,0 +1,1 @@
+"""How fast spans become queryable here, beside MLflow and the floor. Run `make bench`."""
