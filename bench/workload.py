@@ -25,6 +25,11 @@ _STEP_NS = 20_000_000
 _EPOCH_NS = (time.time_ns() // DAY - 1) * DAY
 _UPDATE_EVERY = 4
 _TOOLS = ("look_up_order", "search_catalogue", "check_calendar", "fetch_page")
+_INSTRUCTIONS = (
+    "You are the assistant of an online shop. Answer briefly and politely, use the tools for "
+    "anything about orders or deliveries, never guess a price, and remember what the customer "
+    "tells you about their preferences."
+)
 
 Attributes = dict[str, Any]
 
@@ -130,6 +135,8 @@ def _chat(rng: random.Random, inputs: list[Attributes], output: Attributes) -> A
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": "openai",
         "gen_ai.request.model": "gpt-4o",
+        "gen_ai.response.id": f"chatcmpl-{rng.randbytes(12).hex()}",
+        "gen_ai.system_instructions": json.dumps([{"type": "text", "content": _INSTRUCTIONS}]),
         "gen_ai.usage.input_tokens": rng.randint(200, 2000),
         "gen_ai.usage.output_tokens": rng.randint(20, 300),
         "gen_ai.input.messages": json.dumps(inputs),
