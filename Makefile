@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+MLFLOW_VERSION := 3.18.2
+MLFLOW_VENV := .venv-mlflow/$(MLFLOW_VERSION)
+MLFLOW ?= $(MLFLOW_VENV)/bin/mlflow
 
-.PHONY: run test test-browser test-package lint lock
+.PHONY: run test test-browser test-package test-node test-faults bench lint lock
 
 run: .venv/run.installed
 	@exec $(BIN)/memoryadmin serve --demo $(ARGS)
@@ -14,6 +17,16 @@ test-browser: .venv/dev.installed
 
 test-package: .venv/dev.installed
 	$(BIN)/pytest -m package $(ARGS)
+
+test-node: .venv/dev.installed
+	$(BIN)/pytest -m node $(ARGS)
+
+test-faults: .venv/dev.installed
+	$(BIN)/pytest -m faults $(ARGS)
+
+# MLFLOW=/path/to/mlflow uses one that you have, and MLFLOW= leaves it out. See ARGS=--help.
+bench: .venv/dev.installed $(filter $(MLFLOW_VENV)/%,$(MLFLOW))
+	$(BIN)/python -m bench $(if $(MLFLOW),--mlflow $(MLFLOW)) $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
@@ -40,3 +53,8 @@ $(BIN)/pip:
 .venv/dev.installed: requirements/dev.txt .venv/run.installed
 	@$(BIN)/pip install --quiet --no-deps -r requirements/dev.txt
 	@touch $@
+
+# Apart from ours, since it pins many of the same libraries.
+$(MLFLOW_VENV)/bin/mlflow:
+	$(PYTHON) -m venv $(MLFLOW_VENV)
+	$(MLFLOW_VENV)/bin/pip install --quiet mlflow==$(MLFLOW_VERSION)
