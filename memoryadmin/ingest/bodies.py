@@ -4,7 +4,8 @@ import gzip
 import io
 import sys
 import zlib
-from typing import Protocol
+from collections.abc import Callable
+from typing import Any, Protocol
 
 from memoryadmin.ingest.encodings import Malformed
 
@@ -14,7 +15,7 @@ else:
     from backports import zstd
 
 DAMAGED = (OSError, EOFError, zlib.error, zstd.ZstdError)
-OPENERS = {"gzip": gzip.open, "zstd": zstd.open}
+OPENERS: dict[str, Callable[[Any], Any]] = {"gzip": gzip.open, "zstd": zstd.open}
 
 
 class TooLarge(Exception):

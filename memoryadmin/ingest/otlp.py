@@ -97,7 +97,7 @@ def _log(record: LogRecord, service: str, scope: str) -> Span:
     name = record.event_name or str(attributes.get("event.name", ""))
     at = record.time_unix_nano or record.observed_time_unix_nano
     content = body if isinstance(body, dict) else {"content": body} if body else {}
-    naming = {k: attributes[k] for k in ("user.id", "gen_ai.conversation.id") if k in attributes}
+    naming = {k: v for k, v in attributes.items() if k in ("user.id", "gen_ai.conversation.id")}
     return Span(
         trace_id=record.trace_id.hex(),
         # A record has no id. Its hash makes sending it twice harmless.

@@ -11,6 +11,7 @@ from memoryadmin.ingest.dialects.base import Dialect
 from memoryadmin.ingest.dialects.values import first_id, identifier
 from memoryadmin.ingest.spans import Span
 from memoryadmin.ingest.tools.joining import requests_of, unspanned_calls
+from memoryadmin.ingest.tools.names import may_name_memory_tool
 from memoryadmin.ledger.observations import MemoryEvent, Observation
 from memoryadmin.ledger.text import storable
 from memoryadmin.ledger.words import Role
@@ -80,9 +81,9 @@ class Reader:
         )
         if role == Role.TOOL and (call := dialect.tool_call(span)):
             observation.tool = identifier(call.name)
-            observation.answers = None if call.result is None else call.id
+            observation.answers = call.id if call.is_over else None
             observation.events = observation.events or tools.events_of(call, self.shapes)
-        elif role == Role.MODEL or span.is_log:
+        elif (role == Role.MODEL or span.is_log) and self._names_a_tool(detail):
             observation.requests = [
                 (asked.name, asked.call_id)
                 for asked in requests_of(span, dialect)
@@ -95,6 +96,12 @@ class Reader:
         if "memoryadmin.operation" in attributes and (checkpoint := declared.checkpoint(span)):
             observation.role, observation.checkpoint = Role.CHECKPOINT, checkpoint
         return observation
+
+    def _names_a_tool(self, detail: str) -> bool:
+        """A cheap look, which spares most model spans the parsing of their messages."""
+        return may_name_memory_tool(detail) or any(
+            not name.isascii() or name in detail for name in self.shapes
+        )
 
     def _group(self, event: MemoryEvent) -> None:
         """The old id becomes the address, so that equal record ids in two of them stay apart."""

@@ -2,24 +2,35 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import NamedTuple
 from uuid import UUID
 
 from memoryadmin.accounts.models import Project
-from memoryadmin.database.bulk import chunks
+from memoryadmin.database.bulk import select_rows
 from memoryadmin.ledger.ancestry import Family
-from memoryadmin.ledger.models import Event, Span, Trace
+from memoryadmin.ledger.directory import trace_ids
+from memoryadmin.ledger.models import Event, Span, Store, Trace
 from memoryadmin.ledger.observations import MemoryEvent, Observation, StoreName
 from memoryadmin.ledger.placing import Placement, place
 from memoryadmin.ledger.words import Op, Outcome
 
 OUTLINE = "span_id parent_id name service role start_ns end_ns user tenant thread".split()  # noqa: SIM905
+_EVENT_COLUMNS = [field.attname for field in Event._meta.fields]
+
+
+class StoredTrace(NamedTuple):
+    user_id: int | None
+    revision: int
+    joins_calls: bool
+    awaits_reading: bool
 
 
 @dataclass(slots=True)
 class Arrival:
     otel_id: str
     family: Family
-    stored: Trace | None = None
+    stored: StoredTrace | None = None
     trace_pk: int | None = None
     new_spans: list[Observation] = field(default_factory=list)
     new_events: list[Placement] = field(default_factory=list)
@@ -27,6 +38,8 @@ class Arrival:
 
     @property
     def placements(self) -> list[Placement]:
+        if not self.stored_events:
+            return self.new_events
         return [*self.new_events, *(placement for _, placement in self.stored_events)]
 
     def has_unspanned_call(self) -> bool:
@@ -69,20 +82,23 @@ def sort_into_traces(project: Project, spans: Iterable[Observation]) -> list[Arr
 
 
 def _load_stored(project: Project, arrivals: dict[str, Arrival]) -> None:
-    for otel_ids in chunks(arrivals):
-        by_pk = {}
-        for trace in project.traces.filter(otel_id__in=otel_ids):
-            arrival = by_pk[trace.pk] = arrivals[trace.otel_id]
-            arrival.stored, arrival.trace_pk = trace, trace.pk
-        if not by_pk:
-            continue
-        for row in Span.objects.filter(trace__in=by_pk).values_list("trace", *OUTLINE, named=True):
-            by_pk[row.trace].family.spans[row.span_id] = row
-        for event in Event.objects.filter(trace__in=by_pk).select_related("store"):
-            by_pk[event.trace_id or 0].stored_events.append((event, _unplaced(event)))
+    by_pk = {pk: arrivals[otel_id] for otel_id, pk in trace_ids(project, arrivals)}
+    for pk, *values in select_rows(Trace, ("id", *StoredTrace._fields), "id", by_pk):
+        by_pk[pk].trace_pk, by_pk[pk].stored = pk, StoredTrace(*values)
+    for pk, *values in select_rows(Span, ("trace_id", *OUTLINE), "trace_id", by_pk):
+        by_pk[pk].family.spans[values[0]] = SimpleNamespace(
+            **dict(zip(OUTLINE, values, strict=True))
+        )
+
+    events = [Event(*row) for row in select_rows(Event, _EVENT_COLUMNS, "trace_id", by_pk)]
+    stores = select_rows(Store, ("id", *StoreName._fields), "id", {e.store_id for e in events})
+    names = {pk: StoreName(*name) for pk, *name in stores}
+    for event in events:
+        placement = _unplaced(event, names[event.store_id])
+        by_pk[event.trace_id].stored_events.append((event, placement))
 
 
-def _unplaced(row: Event) -> Placement:
+def _unplaced(row: Event, store: StoreName) -> Placement:
     event = MemoryEvent(
         Op(row.op),
         Outcome(row.outcome),
@@ -95,5 +111,4 @@ def _unplaced(row: Event) -> Placement:
         scope=row.scope,
         write_id=row.write_id,
     )
-    store = StoreName(row.store.name, row.store.provisional)
     return Placement(event, store, row.span_id, row.position)

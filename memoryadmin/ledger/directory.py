@@ -1,11 +1,12 @@
 """Finds the rows of stores and subjects by name, creating those that are new."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from django.db.models import Exists, OuterRef
 
 from memoryadmin.accounts.models import Project
-from memoryadmin.database.bulk import chunks, insert_rows
+from memoryadmin.database.bulk import chunks, insert_rows, select_rows
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.models import Event, Store, Subject, Trace
 from memoryadmin.ledger.observations import StoreName
@@ -32,25 +33,28 @@ def drop_unused_stores(project: Project) -> None:
     """Remove the stores that have nothing left, as after a pattern grouped them into another."""
     unused = project.stores.all()
     for link in Store._meta.related_objects:
-        pointing = link.related_model._default_manager.exclude(store=None)  # type: ignore[union-attr]
+        pointing = link.related_model._default_manager.exclude(store=None)
         unused = unused.exclude(pk__in=pointing.values("store"))
     unused.delete()
 
 
 def subject_ids(project: Project, people: Collection[Person]) -> dict[Person, int]:
     def find(wanted: Collection[Person]) -> dict[Person, int]:
-        return {
-            Person(tenant, external_id): pk
-            for ids in chunks({person.external_id for person in wanted})
-            for tenant, external_id, pk in project.subjects.filter(external_id__in=ids).values_list(
-                "tenant", "external_id", "pk"
-            )
-        }
+        ids, ours = {person.external_id for person in wanted}, f"AND project_id = {project.pk:d}"
+        rows = select_rows(Subject, ("tenant", "external_id", "id"), "external_id", ids, ours)
+        return {Person(tenant, external_id): pk for tenant, external_id, pk in rows}
 
     found = find(people)
     new = [person for person in people if person not in found]
     insert_rows(Subject, [{"project_id": project.pk, **person._asdict()} for person in new])
     return found | find(new)
+
+
+def trace_ids(project: Project, otel_ids: Collection[str]) -> list[tuple[Any, ...]]:
+    """Each of these OpenTelemetry ids that is stored, with its row's id."""
+    return select_rows(
+        Trace, ("otel_id", "id"), "otel_id", otel_ids, f"AND project_id = {project.pk:d}"
+    )
 
 
 def drop_unused_subjects(candidates: Collection[int]) -> None:

@@ -7,16 +7,16 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Max, Min
-
-from memoryadmin.database.bulk import chunks, insert_rows, update_rows
+from memoryadmin.database.bulk import chunks, insert_rows, select_rows, update_rows
 from memoryadmin.ledger.history import Fact, Fate, History, fold
 from memoryadmin.ledger.kinds import infer_kind
 from memoryadmin.ledger.masking import secrets_in
 from memoryadmin.ledger.models import Event, Memory
+from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Op, Outcome, SourceType, State
 
-_READ_FIELDS = Fact._fields[1 : Fact._fields.index("span_id")]
+_FACT = ("memory_id", *Fact._fields)
+_READ = ("memory_id", *Fact._fields[1 : Fact._fields.index("span_id")])
 
 
 @dataclass(slots=True)
@@ -36,13 +36,13 @@ def refold(project_id: int, uids: Collection[UUID]) -> None:
         records = _load(chunk)
         rows, gone = [], []
         for uid in chunk:
-            if history := fold(records[uid].facts):
-                rows.append({"project_id": project_id, "uid": uid, **_row(history, records[uid])})
+            if history := fold((record := records[uid]).facts):
+                rows.append({"project_id": project_id, "uid": uid, **_row(history, record)})
             else:
                 gone.append(uid)
         insert_rows(Memory, rows, replace_on="uid")
-        if gone:
-            Memory.objects.filter(uid__in=gone).delete()
+        if stale := select_rows(Memory, ["id"], "uid", gone):
+            Memory.objects.filter(pk__in=[pk for (pk,) in stale]).delete()
 
 
 def fold_in(project_id: int, events: Sequence[Mapping[str, Any]], also: set[UUID]) -> None:
@@ -59,23 +59,49 @@ def fold_in(project_id: int, events: Sequence[Mapping[str, Any]], also: set[UUID
 
 def _count_plain_uses(reads: dict[UUID, list[Mapping[str, Any]]]) -> set[UUID]:
     """Returns the memories for which that was all there was to do."""
-    columns = ("id", "uid", "content", "subject", "written_at", "use_count", "last_used_at")
+    columns = ("id", "uid", "content", "subject_id", "written_at", "use_count", "last_used_at")
+    settled = f"AND state = '{State.ACTIVE}' AND written_at IS NOT NULL AND NOT subject_inferred"
     counted, rows = set(), []
-    for chunk in chunks(reads):
-        memories = Memory.objects.filter(uid__in=chunk, state=State.ACTIVE, subject_inferred=False)
-        for pk, uid, content, subject, written_at, uses, last_used_at in memories.values_list(
-            *columns
-        ):
-            times = [read["at"] for read in reads[uid]]
-            as_it_stands = all(
-                r["content"] == content and r["subject_id"] in (subject, None) for r in reads[uid]
-            )
-            if as_it_stands and written_at and min(times) >= written_at:
-                counted.add(uid)
-                last = max(*times, last_used_at or written_at)
-                rows.append({"id": pk, "use_count": uses + len(times), "last_used_at": last})
+    for pk, uid, content, subject, written_at, uses, last in select_rows(
+        Memory, columns, "uid", reads, settled
+    ):
+        for read in reads[uid]:
+            if (
+                read["content"] != content
+                or read["subject_id"] != subject
+                or read["at"] < written_at
+            ):
+                break
+            uses, last = uses + 1, max(read["at"], last or written_at)
+        else:
+            counted.add(uid)
+            rows.append({"id": pk, "use_count": uses, "last_used_at": last})
     update_rows(Memory, rows)
     return counted
+
+
+def set_sources(project_id: int, sources: Mapping[Event, Source | None]) -> None:
+    """Note where writes came from. A source changes nothing else, so most need no new fold."""
+    update_rows(Event, [{"id": write.pk, "source": source} for write, source in sources.items()])
+    rows = [
+        {
+            "uid": write.memory_id,
+            "version_at": write.at,
+            "content": write.content,
+            **_source_columns(source),
+        }
+        for write, source in sources.items()
+        if not (write.write_id or write.patch)
+    ]
+    update_rows(Memory, rows, by=("uid", "version_at", "content"))
+    refold(project_id, {w.memory_id for w in sources if w.memory_id and (w.write_id or w.patch)})
+
+
+def _source_columns(source: Source | None) -> dict[str, Any]:
+    return {
+        "source_type": source["type"] if source else str(SourceType.UNKNOWN),
+        "source_inferred": bool(source and source["inferred"]),
+    }
 
 
 def record_act(about: Event | Memory, op: Op, outcome: Outcome, *, at: datetime) -> Event:
@@ -101,13 +127,13 @@ def record_act(about: Event | Memory, op: Op, outcome: Outcome, *, at: datetime)
 
 def _load(uids: Collection[UUID]) -> dict[UUID, _Record]:
     records: dict[UUID, _Record] = defaultdict(_Record)
-    events = Event.objects.filter(memory__uid__in=uids)
-    for uid, *values in events.exclude(op=Op.READ).values_list("memory", *Fact._fields):
+    for uid, *values in select_rows(Event, _FACT, "memory_id", uids, f"AND op != '{Op.READ}'"):
         records[uid].facts.append(Fact(*values))
 
     # The database counts the reads: a memory can have far too many to load.
-    reads = events.filter(op=Op.READ).values_list("memory", *_READ_FIELDS)
-    for uid, *values, first, last, count in reads.annotate(Min("at"), Max("at"), Count("id")):
+    columns = [*_READ, "min(at)", "max(at)", "count(*)"]
+    grouped = f"AND op = '{Op.READ}' GROUP BY {', '.join(_READ)}"
+    for uid, *values, first, last, count in select_rows(Event, columns, "memory_id", uids, grouped):
         record = records[uid]
         record.facts.append(Fact(first, *values))
         record.use_count += count
@@ -119,7 +145,6 @@ def _row(history: History, record: _Record) -> dict[str, Any]:
     current = history.current
     told = current.facts if current else [history.evidence]
     content = (current.content if current else None) or ""
-    source = current.source if current else None
     declared_kind = next((fact.kind for fact in told if fact.kind), "")
     first = history.versions[0] if history.versions else None
     naming = _naming_subject(told, record.facts)
@@ -138,10 +163,10 @@ def _row(history: History, record: _Record) -> dict[str, Any]:
         "state": str(history.state),
         "evidence": history.evidence.outcome,
         "evidence_at": history.evidence.at,
-        "source_type": source["type"] if source else str(SourceType.UNKNOWN),
-        "source_inferred": bool(source and source["inferred"]),
+        **_source_columns(current.source if current else None),
         "first_seen_at": min(fact.at for fact in record.facts),
         "created_at": first.facts[0].at if first and first.fate != Fate.SIGHTED else None,
+        "version_at": current.decisive.at if current else None,
         "written_at": history.written_at,
         "expires_at": next((fact.expires_at for fact in told if fact.expires_at), None),
         "last_used_at": record.last_used_at,

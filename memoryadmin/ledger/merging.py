@@ -1,17 +1,20 @@
 """Finds out when two memories are one, and joins them."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from uuid import UUID
 
-from memoryadmin.database.bulk import chunks
+from memoryadmin.database.bulk import chunks, insert_rows, select_rows, update_rows
 from memoryadmin.ledger.models import Event, Redirect, Trace
 
 
-def merge(old: UUID, new: UUID) -> None:
-    """Hand all of a memory's events, and its URL, to another. The caller refolds both."""
-    Event.objects.filter(memory__uid=old).update(memory=new)
-    Redirect.objects.filter(memory__uid=old).update(memory=new)
-    Redirect.objects.update_or_create(uid=old, defaults={"memory_id": new})
+def merge(successors: Mapping[UUID, UUID]) -> None:
+    """Hand all of each memory's events, and its URL, to another. The caller refolds both."""
+    for model, key in ((Event, "id"), (Redirect, "uid")):
+        rows = select_rows(model, [key, "memory_id"], "memory_id", successors)
+        update_rows(model, [{key: pk, "memory_id": successors[old]} for pk, old in rows], by=[key])
+    redirects = [{"uid": old, "memory_id": new} for old, new in successors.items()]
+    insert_rows(Redirect, redirects, replace_on="uid")
 
 
 def merge_unnamed(traces: list[Trace]) -> set[UUID]:
@@ -26,13 +29,15 @@ def merge_unnamed(traces: list[Trace]) -> set[UUID]:
         contents[store, subject].add(content)
 
     changed = set()
-    for (store, subject), texts in contents.items():
+    for (store_id, subject_id), texts in contents.items():
         for chunk in chunks(texts):
-            alike = told.filter(store=store, subject=subject, content__in=chunk).order_by("-at")
+            alike = told.filter(store=store_id, subject=subject_id, content__in=chunk).order_by(
+                "-at"
+            )
             named = dict(alike.exclude(record_id="").values_list("content", "memory__uid"))
             unnamed = alike.filter(record_id="", memory__record_id="")
             for content, old in set(unnamed.values_list("content", "memory__uid")):
                 if (new := named.get(content)) and new != old:
-                    merge(old, new)
+                    merge({old: new})
                     changed |= {old, new}
     return changed

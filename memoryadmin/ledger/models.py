@@ -65,8 +65,12 @@ class Trace(models.Model):
         constraints = [models.UniqueConstraint("project", "otel_id", name="one_trace_an_id")]
         indexes = [
             models.Index(fields=["project", "started_at"], name="trace_by_time"),
-            models.Index(fields=["id"], condition=models.Q(awaits_analysis=True), name="backlog"),
-            models.Index(fields=["id"], condition=models.Q(awaits_reading=True), name="unread"),
+            models.Index(
+                fields=["project", "id"], condition=models.Q(awaits_analysis=True), name="backlog"
+            ),
+            models.Index(
+                fields=["project", "id"], condition=models.Q(awaits_reading=True), name="unread"
+            ),
         ]
 
 
@@ -95,7 +99,7 @@ class Span(models.Model):
 
 
 class Memory(models.Model):
-    """A summary of one record's events. Only `folding.refold` writes it."""
+    """A summary of one record's events. Only `folding` writes it."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="memories", db_index=False)
     uid = models.UUIDField(unique=True, help_text="See `identity.memory_uid`.")
@@ -117,6 +121,7 @@ class Memory(models.Model):
     source_inferred = models.BooleanField()
     first_seen_at = models.DateTimeField()
     created_at = models.DateTimeField(null=True, help_text="Null if we missed its first write.")
+    version_at = models.DateTimeField(null=True, help_text="When its current version began.")
     written_at = models.DateTimeField(null=True, help_text="Null if we missed its last write.")
     expires_at = models.DateTimeField(null=True)
     last_used_at = models.DateTimeField(null=True)

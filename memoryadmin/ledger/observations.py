@@ -12,7 +12,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def moment(unix_ns: int) -> datetime:
-    return EPOCH + timedelta(microseconds=unix_ns // 1000)
+    return EPOCH + timedelta(0, 0, unix_ns // 1000)
 
 
 class StoreName(NamedTuple):

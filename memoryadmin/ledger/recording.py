@@ -6,13 +6,14 @@ from typing import Any
 from uuid import UUID
 
 from memoryadmin.accounts.models import Project
-from memoryadmin.database.bulk import chunks, insert_rows
+from memoryadmin.database.bulk import insert_rows, select_rows, update_rows
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.arrivals import Arrival, sort_into_traces, store_name
 from memoryadmin.ledger.directory import (
     drop_unused_subjects,
     find_stores,
     subject_ids,
+    trace_ids,
 )
 from memoryadmin.ledger.folding import fold_in
 from memoryadmin.ledger.late_data import without_erased
@@ -65,9 +66,8 @@ class _Batch:
         events = [self._event_row(a, new) for a in self.arrivals for new in a.new_events]
         insert_rows(Event, events)
         insert_rows(Checkpoint, list(self._checkpoint_rows()))
-        for arrival in self.arrivals:
-            for event, placement in arrival.stored_events:
-                self._move(event, placement)
+        stored = (pair for arrival in self.arrivals for pair in arrival.stored_events)
+        update_rows(Event, [row for pair in stored if (row := self._moved(*pair))])
         self._follow_moves()
         fold_in(self.project.pk, events, also={uid for uid in self.touched if uid})
         drop_unused_subjects([pk for pk in self.displaced if pk])
@@ -119,10 +119,8 @@ class _Batch:
         insert_rows(Trace, rows, replace_on="project_id, otel_id")
 
         new = {arrival.otel_id: arrival for arrival in self.arrivals if not arrival.trace_pk}
-        for otel_ids in chunks(new):
-            traces = self.project.traces.filter(otel_id__in=otel_ids)
-            for otel_id, pk in traces.values_list("otel_id", "pk"):
-                new[otel_id].trace_pk = pk
+        for otel_id, pk in trace_ids(self.project, new):
+            new[otel_id].trace_pk = pk
         return rows
 
     def _trace_row(self, arrival: Arrival) -> Row:
@@ -165,7 +163,7 @@ class _Batch:
             "content": event.content,
             "layer": str(event.layer),
             "scope": str(event.scope),
-            "kind": str(event.kind),
+            "kind": event.kind,
             "write_id": event.write_id,
             "score": event.score,
             "source": event.source,
@@ -201,13 +199,13 @@ class _Batch:
                         "parent_id": checkpoint.parent_id,
                     }
 
-    def _move(self, event: Event, placement: Placement) -> None:
+    def _moved(self, event: Event, placement: Placement) -> Row | None:
         placed = self._placed(placement)
         if all(getattr(event, column) == value for column, value in placed.items()):
-            return
-        Event.objects.filter(pk=event.pk).update(**placed)
+            return None
         self.touched.add(placement.memory)
         self._leave(event, (placement.echo_of or placement).memory)
+        return {"id": event.pk, **placed}
 
     def _leave(self, event: Event, successor: UUID | None) -> None:
         self.touched.add(event.memory_id)
@@ -217,10 +215,13 @@ class _Batch:
 
     def _follow_moves(self) -> None:
         """When all of a memory's spans proved to be another's, our acts and its URL follow them."""
-        for old, new in self.moves.items():
-            if not Event.objects.filter(memory__uid=old).exclude(span_id="").exists():
-                merge(old, new)
-                self.touched.add(new)
+        from_spans = "AND span_id != '' GROUP BY memory_id"
+        staying = {
+            uid for (uid,) in select_rows(Event, ["memory_id"], "memory_id", self.moves, from_spans)
+        }
+        merges = {old: new for old, new in self.moves.items() if old not in staying}
+        merge(merges)
+        self.touched.update(merges.values())
 
 
 def _checkpoint_store(span: Observation) -> StoreName:

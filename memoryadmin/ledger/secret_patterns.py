@@ -48,7 +48,8 @@ def _is_card(match: re.Match[str]) -> bool:
 
 
 _GAP = "[ .\\-\u00a0\u202f]"
-_CARD_HINT = r"[2-6]\d{3}(?:\D{0,7}\d{2,6}){2}\D{0,7}\d{4}"
+_GAP_HINT = r"(?:[ .\-\x{a0}\x{202f}]{0,3}|\\+u[0-9a-f]{4})"  # as it is, or escaped in JSON
+_CARD_HINT = rf"[2-6]\d{{3}}(?:{_GAP_HINT}\d){{9}}"
 _SECRET_NAME = (
     r"(?:pass(?:word|wd|phrase|wort)|pwd|contraseña|mot de passe"
     r"|secret(?:[_-]?(?:access[_-]?)?key)?"

@@ -7,19 +7,18 @@ from celery import shared_task
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.jobs import alone, isolated
-from memoryadmin.database.bulk import update_rows
 from memoryadmin.database.locks import writing
 from memoryadmin.ingest import dialects
 from memoryadmin.ingest.dialects.base import Message
 from memoryadmin.ingest.stored import restore
-from memoryadmin.ledger.folding import refold
+from memoryadmin.ledger.folding import refold, set_sources
 from memoryadmin.ledger.merging import merge_unnamed
 from memoryadmin.ledger.models import Event, Span, Trace
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Op
 from memoryadmin.provenance.matching import candidates, infer_source
 
-BATCH = 200
+BATCH = 400
 
 Timeline = list[tuple[int, Message]]  # each message, and from when the run could know it
 
@@ -42,17 +41,19 @@ def _analyse(project: Project, traces: list[Trace]) -> None:
         revisions = dict(rows.values_list("pk", "revision"))
         settled = {trace.pk: trace for trace in traces if revisions.get(trace.pk) == trace.revision}
         rows.filter(pk__in=settled).update(awaits_analysis=False)
-        changed = [write for write in sources if write.trace_id in settled]
-        update_rows(Event, [{"id": write.pk, "source": sources[write]} for write in changed])
-        memories = {write.memory_id for write in changed if write.memory_id}
-        refold(project.pk, memories | merge_unnamed(list(settled.values())))
+        set_sources(
+            project.pk, {w: source for w, source in sources.items() if w.trace_id in settled}
+        )
+        refold(project.pk, merge_unnamed(list(settled.values())))
 
 
 def _new_sources(traces: list[Trace]) -> dict[Event, Source | None]:
     events = Event.objects.filter(trace__in=traces, op=Op.WRITE, echo=False)
     writes = [
         write
-        for write in events.only("trace", "span_id", "content", "patch", "source", "memory")
+        for write in events.only(
+            "trace", "span_id", "content", "patch", "source", "memory", "at", "write_id"
+        )
         if (write.content or write.patch) and (not write.source or write.source["inferred"])
     ]
     timelines: dict[int | None, Timeline] = defaultdict(list)

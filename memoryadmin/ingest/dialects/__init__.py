@@ -4,19 +4,25 @@ from memoryadmin.ingest.dialects.adk import ADK
 from memoryadmin.ingest.dialects.agent_framework import AgentFramework
 from memoryadmin.ingest.dialects.base import Dialect, Message, ToolCall
 from memoryadmin.ingest.dialects.genai import GenAI
+from memoryadmin.ingest.dialects.langfuse import Langfuse
 from memoryadmin.ingest.dialects.openinference import OpenInference
 from memoryadmin.ingest.dialects.openlit import OpenLIT
 from memoryadmin.ingest.dialects.openllmetry import OpenLLMetry
+from memoryadmin.ingest.dialects.strands import Strands
 from memoryadmin.ingest.dialects.values import text
+from memoryadmin.ingest.dialects.vercel import Vercel
 from memoryadmin.ingest.spans import Span
 from memoryadmin.ledger.words import Role, SourceType
 
 # The first that claims a span reads it. The standard comes last, as the others borrow from it.
 DIALECTS: list[Dialect] = [
+    Strands(),
+    Vercel(),
     OpenInference(),
     ADK(),
     AgentFramework(),
     OpenLIT(),
+    Langfuse(),
     OpenLLMetry(),  # late, as its SDK puts association properties on other libraries' spans
     GenAI(),
 ]

@@ -51,6 +51,10 @@ class ToolCall:
     failed: bool = False
     id: str = ""
 
+    @property
+    def is_over(self) -> bool:
+        return self.failed or self.result is not None
+
 
 class Dialect:
     """Span values are whatever a sender put there, so no method may assume a type, or raise."""

@@ -37,6 +37,8 @@ def as_dicts(value: Any) -> list[dict[str, Any]]:
 
 
 def text(value: Any) -> str | None:
+    if type(value) is str:
+        return storable(value)
     try:
         return None if value is None else storable(text_of(value))
     except RecursionError:
@@ -45,7 +47,7 @@ def text(value: Any) -> str | None:
 
 def identifier(value: Any) -> str:
     """An id as text. A very long one is shortened in a way that keeps it distinct."""
-    if isinstance(value, bool) or not isinstance(value, str | int):
+    if type(value) not in (str, int):
         return ""
     name = storable(str(value))
     if len(name) <= MAX_ID_LENGTH:

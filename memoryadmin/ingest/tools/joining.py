@@ -19,9 +19,7 @@ def requests_of(span: Span, dialect: Dialect) -> list[Message]:
 
 def unspanned_calls(spans: Sequence[Span]) -> dict[str, list[ToolCall]]:
     """By the span that asked for them. `spans` are one trace's, in order of their start."""
-    answered = [
-        call for span in spans if (call := dialects.tool_call(span)) and call.result is not None
-    ]
+    answered = [call for span in spans if (call := dialects.tool_call(span)) and call.is_over]
     seen_ids = {call.id for call in answered}
     # A tool's span without a call id cannot be paired, so it stands for every call of that tool.
     spanned_tools = {call.name for call in answered if not call.id}

@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+import re2
+
 from memoryadmin.ledger.words import Op
 
 _VERBS = {
@@ -17,6 +19,14 @@ _NOUNS = {"memory", "memories"}
 _FILLER = frozenset(
     re.findall(r"\w+", "a all archival from in long my relevant term to tool user mem0")
 )
+_QUOTED_NAME = re2.Set.SearchSet()
+_QUOTED_NAME.Add(r'(?i)(memor|remember|recall|forget)\w*\\*"')
+_QUOTED_NAME.Compile()
+
+
+def may_name_memory_tool(json_text: str) -> bool:
+    """Whether a string in it ends in what could be the name of a memory tool."""
+    return bool(_QUOTED_NAME.Match(json_text.encode()))
 
 
 def words_of(name: str) -> list[str]:

@@ -59,6 +59,7 @@ class Command(BaseCommand):
         # Loaded before the forks and hidden from the collector, the code stays shared among them.
         get_resolver().check()
         gc.freeze()
+        gc.set_threshold(50_000)  # a batch makes many objects, and next to no cycles
         supervisor = processes.Supervisor()
         try:
             supervisor.start("web server", partial(processes.run_web, listener, max(1, workers)))
