@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 CAPTURES = Path(__file__).parents[2] / "shared" / "captures"
+EVERY_CAPTURE = sorted(path.parent.name for path in CAPTURES.glob("*/truth.json"))
 
 needs_captures = pytest.mark.skipif(
     not CAPTURES.is_dir(), reason="the recorded runs in ../shared/captures are absent"

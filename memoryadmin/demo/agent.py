@@ -85,7 +85,31 @@ def order_part(part: str) -> str:
     return f"{part}: {interrupt(f'Order {part}?')}"
 
 
-TOOLS = [manage_memory, search_memory, read_ticket, order_part]
+# Home-made memory that nothing governs, for the Tools page to notice.
+_product_notes: list[dict[str, str]] = []
+
+
+@tool
+def jot_product_note(line: str) -> str:
+    """Keep a note about a product."""
+    _product_notes.append({"ref": f"note-{uuid.uuid4().hex[:12]}", "line": line})
+    return json.dumps({"ref": _product_notes[-1]["ref"]})
+
+
+@tool
+def find_product_notes(about: str) -> str:
+    """The notes that mention a product."""
+    return json.dumps({"rows": [note for note in _product_notes if about in note["line"]]})
+
+
+TOOLS = [
+    manage_memory,
+    search_memory,
+    read_ticket,
+    order_part,
+    jot_product_note,
+    find_product_notes,
+]
 
 
 class ScriptedModel(BaseChatModel):

@@ -96,6 +96,18 @@ def _said(customer: str, thread: str, says: str, *steps: Step) -> Turn:
 
 
 def _set_pieces() -> Iterator[Scene]:
+    jot: Step = "jot_product_note", {"line": "The Fell shell's zip sticks in frost"}
+    yield (
+        13,
+        _said(
+            "hiro-tanaka", "chat-13120", "The zip of my Fell shell sticks in frost.", jot, "Sorry!"
+        ),
+    )
+    find: Step = "find_product_notes", {"about": "Fell"}
+    yield (
+        5,
+        _said("ines-duarte", "chat-14102", "Is the Fell shell good in winter?", find, "Mostly."),
+    )
     yield (
         40,
         _said(

@@ -21,7 +21,7 @@ from memoryadmin.ledger.merging import merge
 from memoryadmin.ledger.models import Checkpoint, Event, Span, Trace
 from memoryadmin.ledger.observations import Observation, StoreName, moment
 from memoryadmin.ledger.placing import Placement
-from memoryadmin.ledger.words import CHECKPOINT_LAYERS, Op, Role
+from memoryadmin.ledger.words import CHECKPOINT_LAYERS, Op, Outcome, Role
 
 Row = dict[str, Any]
 
@@ -89,7 +89,10 @@ class _Batch:
     def _note_missing_ids(self) -> None:
         for arrival in self.arrivals:
             for new in arrival.new_events:
-                if new.memory and not new.event.record_id and not self.stores[new.store].lacks_ids:
+                is_unnamed = (
+                    new.memory and not new.event.record_id and new.event.outcome != Outcome.FAILED
+                )
+                if is_unnamed and not self.stores[new.store].lacks_ids:
                     self.stores[new.store].lacks_ids = True
                     self.stores[new.store].save(update_fields=["lacks_ids"])
 

@@ -2,12 +2,10 @@ import re
 
 import pytest
 
-from tests.captures import CAPTURES, bodies_of, needs_captures, truth_of
+from tests.captures import EVERY_CAPTURE, bodies_of, needs_captures, truth_of
 from tests.cast import database_text
 
 pytestmark = needs_captures
-
-EVERY_CAPTURE = sorted(path.parent.name for path in CAPTURES.glob("*/truth.json"))
 
 
 def replay(name, exporter, worker):

@@ -66,15 +66,10 @@ with propagate_attributes(user_id=user_id, session_id=session_id):
         failed = span.failed or attributes.get("langfuse.observation.level") == "ERROR"
         # Metadata is JSON from version 5 on, so the id may be in quotes.
         call_id = first_id(attributes, "langfuse.observation.metadata.tool_call_id").strip('"')
-        if (message := as_dict(result)).keys() >= {
-            "content",
-            "tool_call_id",
-        }:  # LangChain's ToolMessage
+        message = as_dict(result)
+        if message.keys() >= {"content", "tool_call_id"}:  # LangChain's ToolMessage
             result, call_id = parsed(message.get("content")), first_id(message, "tool_call_id")
             failed = failed or message.get("status") == "error"
-        if failed and result is None:
-            # What the model is told about the error must not pass for the answer.
-            result = text(attributes.get("langfuse.observation.status_message")) or "Error"
         return ToolCall(span.name, _arguments(attributes.get(_INPUT)), result, failed, call_id)
 
     def inputs(self, span: Span) -> list[Message]:

@@ -84,8 +84,7 @@ await generateText({
         return ToolCall(
             name=first_id(attributes, "gen_ai.tool.name", "ai.toolCall.name"),
             arguments=_decoded(arguments),
-            # The model is told a thrown error as plain text, which must not pass for the answer.
-            result=(span.status_message or "Error") if failed else _decoded(result),
+            result=_decoded(result),
             failed=failed,
             id=first_id(attributes, "gen_ai.tool.call.id", "ai.toolCall.id"),
         )
