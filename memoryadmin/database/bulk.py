@@ -3,16 +3,19 @@
 Columns go by the model's attribute names. Times must be in UTC.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from functools import cache, lru_cache
-from itertools import islice
+from itertools import chain, islice
 from operator import itemgetter
 from typing import Any, TypeVar
 from uuid import UUID
 
 import orjson
 from django.db import connection, models
+
+ROWS_A_STATEMENT = 32  # keeps within the 999 parameters of the oldest SQLite that Django takes
 
 T = TypeVar("T")
 Row = Mapping[str, Any]
@@ -47,15 +50,20 @@ def insert_rows(model: type[models.Model], rows: Sequence[Row], *, replace_on: s
     if not replace_on:  # binding a NULL is slow, and is what an omitted column gets anyway
         names = [n for n in names if rows[0][n] is not None or any(r[n] is not None for r in rows)]
     columns = [f'"{name}"' for name in names]
-    sql = (
-        f"INSERT INTO {model._meta.db_table} ({', '.join(columns)}) "
-        f"VALUES ({', '.join(['%s'] * len(columns))})"
-    )
+    conflict = ""
     if replace_on:
         changing = [column for column in columns if column.strip('"') not in replace_on.split(", ")]
         updates = ", ".join(f"{column} = excluded.{column}" for column in changing)
-        sql += f" ON CONFLICT ({replace_on}) DO UPDATE SET {updates}"
-    _execute(sql, model, names, rows)
+        conflict = f"ON CONFLICT ({replace_on}) DO UPDATE SET {updates}"
+    values, one_row = _values(model, names, rows), f"({_marks(len(names))})"
+    with _cursor() as cursor:
+        # Many rows a statement: a trigger's full-text index is flushed at the end of each.
+        for chunk in chunks(values, ROWS_A_STATEMENT):
+            cursor.execute(
+                f"INSERT INTO {model._meta.db_table} ({', '.join(columns)}) "
+                f"VALUES {', '.join([one_row] * len(chunk))} {conflict}",
+                list(chain.from_iterable(chunk)),
+            )
 
 
 def update_rows(
@@ -64,10 +72,11 @@ def update_rows(
     """Set the other columns wherever the columns `by` match."""
     if rows:
         names = [name for name in rows[0] if name not in by]
-        changes = ", ".join(f'"{name}" = %s' for name in names)
-        matches = " AND ".join(f'"{name}" = %s' for name in by)
+        changes = ", ".join(f'"{name}" = {_marks(1)}' for name in names)
+        matches = " AND ".join(f'"{name}" = {_marks(1)}' for name in by)
         sql = f"UPDATE {model._meta.db_table} SET {changes} WHERE {matches}"
-        _execute(sql, model, [*names, *by], rows)
+        with _cursor() as cursor:
+            cursor.executemany(sql, _values(model, [*names, *by], rows))
 
 
 def select_rows(
@@ -86,12 +95,12 @@ def select_rows(
     if connection.vendor == "sqlite":  # a bare column would be parsed by Django, far more slowly
         selected = [f"+{column}" for column in selected]
     rows: list[Any] = []
-    with connection.cursor() as cursor:
+    with _cursor() as cursor:
         for chunk in chunks(among):
             [keys] = _converted(_TO_DATABASE, model, [key], [chunk])
             cursor.execute(
                 f"SELECT {', '.join(selected)} FROM {model._meta.db_table} "
-                f'WHERE "{key}" IN ({", ".join(["%s"] * len(keys))}) {rest}',
+                f'WHERE "{key}" IN ({_marks(len(keys))}) {rest}',
                 keys,
             )
             rows += cursor.fetchall()
@@ -109,12 +118,20 @@ def chunks(items: Iterable[T], size: int = 900) -> Iterable[list[T]]:
         yield chunk
 
 
-def _execute(sql: str, model: type[models.Model], names: list[str], rows: Sequence[Row]) -> None:
+@contextmanager
+def _cursor() -> Iterator[Any]:
+    """On SQLite the driver's own, which spares Django's rewriting of every placeholder."""
+    with connection.cursor() as cursor, connection.wrap_database_errors:
+        yield cursor.connection.cursor() if connection.vendor == "sqlite" else cursor
+
+
+def _marks(count: int) -> str:
+    return ", ".join(["?" if connection.vendor == "sqlite" else "%s"] * count)
+
+
+def _values(model: type[models.Model], names: list[str], rows: Sequence[Row]) -> list[Any]:
     columns = zip(*map(itemgetter(*names), rows), strict=True)
-    with connection.cursor() as cursor:
-        cursor.executemany(
-            sql, list(zip(*_converted(_TO_DATABASE, model, names, columns), strict=True))
-        )
+    return list(zip(*_converted(_TO_DATABASE, model, names, columns), strict=True))
 
 
 def _converted(

@@ -9,7 +9,8 @@ SQLITE_OPTIONS = {
     "timeout": 20,
     "init_command": (
         "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON;"
-        "PRAGMA cache_size=-32000; PRAGMA wal_autocheckpoint=10000"
+        "PRAGMA cache_size=-32000; PRAGMA wal_autocheckpoint=40000;"
+        "PRAGMA journal_size_limit=16000000; PRAGMA temp_store=MEMORY"
     ),
 }
 

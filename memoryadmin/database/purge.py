@@ -12,6 +12,8 @@ def purge_deleted_bytes() -> bool:
         return True
     with connection.cursor() as cursor:
         cursor.execute("INSERT INTO memory_search (memory_search) VALUES ('optimize')")
+        cursor.execute("PRAGMA temp_store=FILE")  # VACUUM copies the whole database
         cursor.execute("VACUUM")
+        cursor.execute("PRAGMA temp_store=MEMORY")
         busy, _, _ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
     return not busy

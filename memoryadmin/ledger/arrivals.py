@@ -90,7 +90,10 @@ def _load_stored(project: Project, arrivals: dict[str, Arrival]) -> None:
             **dict(zip(OUTLINE, values, strict=True))
         )
 
-    events = [Event(*row) for row in select_rows(Event, _EVENT_COLUMNS, "trace_id", by_pk)]
+    events = [
+        Event.from_db("default", _EVENT_COLUMNS, row)
+        for row in select_rows(Event, _EVENT_COLUMNS, "trace_id", by_pk)
+    ]
     stores = select_rows(Store, ("id", *StoreName._fields), "id", {e.store_id for e in events})
     names = {pk: StoreName(*name) for pk, *name in stores}
     for event in events:

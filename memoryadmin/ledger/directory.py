@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import chunks, insert_rows, select_rows
 from memoryadmin.ledger.ancestry import Person
-from memoryadmin.ledger.models import Event, Store, Subject, Trace
+from memoryadmin.ledger.models import USER_IS_NOT_SUBJECT, Event, Store, Subject, Trace
 from memoryadmin.ledger.observations import StoreName
 
 
@@ -62,7 +62,7 @@ def drop_unused_subjects(candidates: Collection[int]) -> None:
     for ids in chunks(candidates):
         Subject.objects.filter(
             ~Exists(Event.objects.filter(subject=OuterRef("pk"))),
-            ~Exists(Event.objects.filter(user=OuterRef("pk"))),
+            ~Exists(Event.objects.filter(USER_IS_NOT_SUBJECT, user=OuterRef("pk"))),
             ~Exists(Trace.objects.filter(user=OuterRef("pk"))),
             pk__in=ids,
         ).delete()

@@ -146,6 +146,10 @@ def memory_link(related_name: str) -> "models.ForeignKey[Memory | None, Memory |
     )
 
 
+# Nearly always the two are the same, and indexing both would slow ingest for nothing.
+USER_IS_NOT_SUBJECT = ~models.Q(user=models.F("subject"))
+
+
 class Event(models.Model):
     """One thing that happened to one record, as a span reported it or as we did it."""
 
@@ -173,7 +177,9 @@ class Event(models.Model):
     subject_guess = models.TextField(default="")
 
     # These depend on other spans of the trace, and change when more of them arrive.
-    user = models.ForeignKey(Subject, models.DO_NOTHING, null=True, related_name="run_events")
+    user = models.ForeignKey(
+        Subject, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
+    )
     subject = models.ForeignKey(Subject, models.DO_NOTHING, null=True, related_name="events")
     subject_inferred = models.BooleanField(default=False)
     memory = memory_link("events")
@@ -187,7 +193,12 @@ class Event(models.Model):
     ]
 
     class Meta:
-        indexes = [models.Index(fields=["project", "at"], name="event_by_time")]
+        indexes = [
+            models.Index(fields=["project", "at"], name="event_by_time"),
+            models.Index(
+                fields=["user"], condition=USER_IS_NOT_SUBJECT, name="event_by_other_user"
+            ),
+        ]
 
 
 class Redirect(models.Model):

@@ -1,5 +1,6 @@
 """Infers the sources of observed writes, after ingest has answered."""
 
+import time
 from collections import defaultdict
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from memoryadmin.ledger.words import Op
 from memoryadmin.provenance.matching import candidates, infer_source
 
 BATCH = 400
+GATHER_SECONDS = 0.5  # while spans stream in, a few large commits disturb ingest less than many
 
 Timeline = list[tuple[int, Message]]  # each message, and from when the run could know it
 
@@ -31,6 +33,8 @@ def analyse() -> None:
         with isolated(project):
             while traces := list(waiting.filter(project=project).order_by("pk")[:BATCH]):
                 _analyse(project, traces)
+                if len(traces) < BATCH and waiting.filter(project=project).exists():
+                    time.sleep(GATHER_SECONDS)
 
 
 def _analyse(project: Project, traces: list[Trace]) -> None:

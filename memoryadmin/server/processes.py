@@ -18,6 +18,8 @@ from celery.exceptions import SecurityWarning
 from django.db import connections
 from gunicorn.app.base import BaseApplication
 
+from memoryadmin.database.checkpoints import checkpoint_forever
+
 logger = logging.getLogger(__name__)
 
 GRACE_SECONDS = 10
@@ -65,6 +67,7 @@ def run_worker() -> None:
 
 
 def run_beat() -> None:
+    threading.Thread(target=checkpoint_forever, daemon=True).start()
     current_app.start(["--quiet", "beat", "--loglevel=WARNING"])
 
 
