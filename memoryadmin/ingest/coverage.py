@@ -54,17 +54,12 @@ def of_service(project: Project, service: str) -> list[Shortfall]:
     nameless = sum(not event.record_id for event in records)
     ever_wrote = project.events.filter(op=Op.WRITE, trace__service=service).exists()
 
-    of_runs = f"of its latest {len(runs)} runs"
     found = [
-        (Gap.CONTENT, len(runs.keys() - with_content), f"{of_runs} show no text"),
-        (Gap.USER, len(runs.keys() - with_user), f"{of_runs} name no user"),
-        (
-            Gap.IDS,
-            nameless,
-            f"of its latest {len(records)} writes and retrievals have no record id",
-        ),
+        (Gap.CONTENT, "Recent runs that show no text", len(runs.keys() - with_content), len(runs)),
+        (Gap.USER, "Recent runs that name no user", len(runs.keys() - with_user), len(runs)),
+        (Gap.IDS, "Recent writes and retrievals with no record id", nameless, len(records)),
     ]
-    extents = {gap: f"{count} {what}." for gap, count, what in found if count}
+    extents = {gap: f"{what}: {count} of {total}." for gap, what, count, total in found if count}
     if not ever_wrote:
         extents[Gap.WRITES] = "None of its spans shows a memory being written."
     return _with_advice(extents, project, [service])
@@ -73,16 +68,16 @@ def of_service(project: Project, service: str) -> list[Shortfall]:
 def of_store(store: Store) -> list[Shortfall]:
     latest = Memory.objects.filter(pk__in=store.memories.order_by("-pk").values("pk")[:MEMORIES])
     missing = {
-        Gap.CONTENT: (Q(content=""), "have no text"),
-        Gap.USER: (Q(subject=None, scope=Scope.USER), "have no subject"),
-        Gap.IDS: (Q(record_id=""), "have no record id"),
-        Gap.WRITES: (Q(created_at=None), "were never seen being written, so have no age"),
+        Gap.CONTENT: (Q(content=""), "no text"),
+        Gap.USER: (Q(subject=None, scope=Scope.USER), "no subject"),
+        Gap.IDS: (Q(record_id=""), "no record id"),
+        Gap.WRITES: (Q(created_at=None), "no write that we saw, and so no age"),
     }
     counts = latest.aggregate(
         all=Count("pk"), **{f"no_{gap}": Count("pk", filter=q) for gap, (q, _) in missing.items()}
     )
     extents = {
-        gap: f"{counts[f'no_{gap}']} of its latest {counts['all']} memories {what}."
+        gap: f"Recent memories with {what}: {counts[f'no_{gap}']} of {counts['all']}."
         for gap, (_, what) in missing.items()
         if counts[f"no_{gap}"]
     }

@@ -38,6 +38,8 @@ class ToolSerializer(serializers.Serializer[Any]):
     is_read = serializers.BooleanField(help_text="Its calls are read as memory events.")
     does = serializers.CharField(help_text="The suggested mapping, if any.")
     content_path = serializers.CharField()
+    id_path = serializers.CharField()
+    hits_path = serializers.CharField()
     because = serializers.CharField()
 
 

@@ -1,5 +1,6 @@
 """Which of an application's tools look like memory."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,11 +10,13 @@ from memoryadmin.ingest import tools
 from memoryadmin.ingest.dialects.base import ToolCall
 from memoryadmin.ingest.dialects.values import parsed
 from memoryadmin.ingest.tools.names import op_of_verb, words_of
+from memoryadmin.ingest.tools.shape import follow
 from memoryadmin.ledger.text import storable
 from memoryadmin.ledger.words import Op
 
 MIN_TEXT = 12  # shorter texts recur by chance
 
+_LIST_ITEM = re.compile(r"(?P<item>(?P<list>result.*?)\.\d+)\.(?P<within>.+)")
 _TELLING_WORDS = frozenset(
     "memory memories remember recall forget note notes fact facts preference preferences "  # noqa: SIM905
     "profile knowledge journal notebook scratchpad insight".split()
@@ -27,6 +30,8 @@ class Tool:
     is_read: bool  # as memory, by its name or a mapping
     does: str = ""  # the suggestion, if any
     content_path: str = ""
+    id_path: str = ""
+    hits_path: str = ""
     because: str = ""
 
 
@@ -42,11 +47,8 @@ def survey(calls: Sequence[tuple[int, ToolCall]], shapes: tools.Shapes) -> list[
         if telling := _TELLING_WORDS.intersection(words):
             tool.does = next(filter(None, map(op_of_verb, words)), Op.WRITE)
             tool.because = f"Its name has “{min(telling)}” in it."
-    for writer, path, reader in _round_trips(calls):
-        found[writer].does, found[writer].content_path = Op.WRITE, path
-        found[writer].because = f"Text given to it came back from {reader}, in another run."
-        found[reader].does = Op.SEARCH
-        found[reader].because = f"It returned text that {writer} was given, in another run."
+    for writer, path, reader, found_at in _round_trips(calls):
+        _suggest_pair(found[writer.name], writer, path, found[reader.name], reader, found_at)
 
     for tool in found.values():
         if tool.is_read or tool.name in shapes:
@@ -54,27 +56,50 @@ def survey(calls: Sequence[tuple[int, ToolCall]], shapes: tools.Shapes) -> list[
     return sorted(found.values(), key=lambda tool: (not tool.does, not tool.is_read, -tool.calls))
 
 
-def _round_trips(calls: Sequence[tuple[int, ToolCall]]) -> set[tuple[str, str, str]]:
+def _round_trips(
+    calls: Sequence[tuple[int, ToolCall]],
+) -> list[tuple[ToolCall, str, ToolCall, str]]:
+    """For each pair of tools, one phrase that went into the first and came out of the second."""
     given = {
-        text: (trace, call.name, path)
+        text: (trace, call, path)
         for trace, call in calls
-        for path, text in _texts(call.arguments, "arguments")
+        for path, text in _leaves(call.arguments, "arguments")
+        if len(text) >= MIN_TEXT and " " in text
     }
-    return {
-        (writer, path, call.name)
-        for trace, call in calls
-        for _, text in _texts(call.result, "result")
+    trips = {
+        (writer.name, reader.name): (writer, path, reader, found_at)
+        for trace, reader in calls
+        for found_at, text in _leaves(reader.result, "result")
         if text in given
         for given_in, writer, path in [given[text]]
-        if given_in != trace and writer != call.name
+        if given_in != trace and writer.name != reader.name
     }
+    return list(trips.values())
 
 
-def _texts(value: Any, path: str) -> Iterator[tuple[str, str]]:
-    """The phrases in a value, each with its path."""
+def _suggest_pair(
+    writer: Tool, write: ToolCall, given_at: str, reader: Tool, search: ToolCall, found_at: str
+) -> None:
+    writer.does, writer.content_path = Op.WRITE, given_at
+    writer.because = f"Text given to it came back from {reader.name}, in another run."
+    reader.does = Op.SEARCH
+    reader.because = f"It returned text that {writer.name} was given, in another run."
+    if in_list := _LIST_ITEM.fullmatch(found_at):
+        reader.hits_path, reader.content_path = in_list["list"], in_list["within"]
+        # What the write answered and the same hit repeats, besides the text, is its id.
+        answered = {text: path for path, text in _leaves(write.result, "result")}
+        hit = follow({"result": search.result}, in_list["item"])
+        for path, text in _leaves(hit, "hit"):
+            if text in answered and (within := path.removeprefix("hit.")) != reader.content_path:
+                writer.id_path, reader.id_path = answered[text], within
+                return
+
+
+def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
+    """The texts and whole numbers in a value, each with its path."""
     value = parsed(value)
     if isinstance(value, dict | list) and path.count(".") < 8:
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _texts(item, storable(f"{path}.{step}"))
-    elif isinstance(value, str) and len(value) >= MIN_TEXT and " " in value:
-        yield path, value
+            yield from _leaves(item, storable(f"{path}.{step}"))
+    elif type(value) in (str, int):
+        yield path, str(value)

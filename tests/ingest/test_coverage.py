@@ -27,8 +27,8 @@ def test_each_gap_comes_with_the_setting_of_the_services_own_dialect(exporter, a
 def test_a_stores_page_says_what_its_memories_lack(exporter, api, administrator):
     exporter.export(Run(None).recalls("", "Likes tea"), Run().writes("k", None))
     page = administrator.reads(f"/stores/{api.list('stores')[0]['id']}")
-    for lack in ("have no text", "have no subject", "have no record id", "were never seen"):
-        assert f"1 of its latest 2 memories {lack}" in page
+    for lack in ("no text", "no subject", "no record id", "no age"):
+        assert f"{lack}: 1 of 2." in page
 
 
 def test_onboarding_turns_green_on_the_first_accepted_span(exporter, administrator):

@@ -96,7 +96,7 @@ def test_the_command_imports_what_it_can_and_fails_for_the_rest(api, tmp_path, c
         )
 
     printed = capsys.readouterr()
-    assert "4 spans, 4 of them new" in printed.out
+    assert "spans read: 4, new: 4" in printed.out
     assert "No such file" in printed.err
     assert api.memory(subject="ann")["source"]["type"] == "user_message"
 

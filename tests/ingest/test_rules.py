@@ -32,13 +32,10 @@ def own_tools(exporter):
 
 
 def test_tools_that_look_like_memory_are_suggested(own_tools, api):
-    suggested = {tool["name"]: (tool["does"], tool["content_path"]) for tool in api.list("tools")}
-    assert suggested == {
-        "jot": ("write", "arguments.line"),
-        "peek": ("search", ""),
-        "delete_note": ("delete", ""),
-        "ship": ("", ""),
-    }
+    suggested = {tool["name"]: tool for tool in api.list("tools")}
+    for mapping in (JOT, PEEK):
+        assert mapping.items() <= (suggested[mapping["tool"]] | {"tool": mapping["tool"]}).items()
+    assert (suggested["delete_note"]["does"], suggested["ship"]["does"]) == ("delete", "")
 
 
 def test_a_preview_shows_real_calls_and_saves_nothing(own_tools, api, administrator):

@@ -42,7 +42,7 @@ class Command(BaseCommand):
         except OSError as error:
             self.stderr.write(f"{path}: {error.strerror or error}")
             return False
-        self.stdout.write(f"{path}: {job.spans:,} spans, {job.new_spans:,} of them new")
+        self.stdout.write(f"{path}: spans read: {job.spans:,}, new: {job.new_spans:,}")
         for problem in job.problems:
             self.stderr.write(f"{path}: {problem}")
         return not job.problems
