@@ -9,7 +9,7 @@ from memoryadmin.accounts.actors import Actor
 from memoryadmin.audit import log as audit
 from memoryadmin.commands.models import Command, Copy
 from memoryadmin.core.jobs import ring
-from memoryadmin.ledger.folding import record_act
+from memoryadmin.ledger.acts import record_act
 from memoryadmin.ledger.models import Event, Store
 from memoryadmin.ledger.words import Op, Outcome
 

@@ -18,9 +18,11 @@ CLOCK_AHEAD = "the sender's clock was ahead, so its times were moved back to our
 
 _NUMBER = r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
 _SPACE = r"(?:\s|\\+n)*"
-_FRACTION = r"-?\d\.\d+(?:[eE][-+]?\d+)?"
+_FRACTION = r"-?\d\.\d{3,}(?:[eE][-+]?\d+)?"
+# Prices and ratings have few decimals. An embedding has many, though it may start with zeros.
 _VECTOR = re2.compile(
-    rf"\[{_SPACE}{_FRACTION}(?:,{_SPACE}{_NUMBER}){{{MIN_VECTOR - 1},}}{_SPACE}\]".encode()
+    rf"\[(?:{_SPACE}{_NUMBER},){{0,8}}{_SPACE}{_FRACTION}"
+    rf"(?:,{_SPACE}{_NUMBER}){{{MIN_VECTOR - 1},}}{_SPACE}\]".encode()
 )
 _JSON_KEYS = (
     *("gen_ai.memory.records", "gen_ai.input.messages", "gen_ai.output.messages"),

@@ -54,7 +54,7 @@ def from_json(document: Any, request: M) -> M:
         raise Malformed("An OTLP request must be a JSON object, such as one with “resourceSpans”.")
     try:
         return json_format.ParseDict(document, request, ignore_unknown_fields=True)
-    except (json_format.ParseError, TypeError, OverflowError) as error:
+    except (json_format.ParseError, TypeError, OverflowError, SystemError) as error:
         if "too deep" in str(error):
             raise Malformed("The JSON is nested too deeply.") from None
         # Protobuf's message quotes the value, which may be anything. Name only the place.
@@ -67,18 +67,18 @@ def _normalised(item: dict[str, Any]) -> dict[str, Any]:
         if type(value) is not str:
             continue
         if key in _ID_KEYS:
-            item[key] = _id_as_base64(key, value)
+            item[key] = _id_as_base64(value)
         elif not value.isascii():
             item[key] = storable(value)
-    if not _RENAMED.keys().isdisjoint(item):
-        return {_RENAMED.get(key, key): value for key, value in item.items()}
+    if not (_RENAMED.keys().isdisjoint(item) and all(map(str.isascii, item))):
+        return {_RENAMED.get(key, storable(key)): value for key, value in item.items()}
     return item
 
 
-def _id_as_base64(key: str, value: str) -> str:
+def _id_as_base64(value: str) -> str:
     """OTLP says hex, which protobuf would silently read as base64. Some exports do use base64."""
     if value.endswith("="):
         return value
     if not _HEX.fullmatch(value):
-        raise Malformed(f"“{key}” must be written in hex.")
+        return "AA=="  # an id of the wrong length, so that this span alone is rejected
     return base64.b64encode(bytes.fromhex(value)).decode()

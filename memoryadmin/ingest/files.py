@@ -21,6 +21,7 @@ _MAGIC = {b"\x1f\x8b": "gzip", b"\x28\xb5": "zstd"}
 _JSON = re.compile(rb'\s*(\[\s*)?(\{\s*("[\w$]|\})|\])')
 # The first line of an indented document ends before any value does.
 _REQUEST_LINE = re.compile(rb"\{.*[}\]]")
+_BETWEEN_DOCUMENTS = re.compile(rb"(?<=\n\})\s*(?=\{)")  # indented, as `jq .` writes them
 _SIGNALS = {"resourceSpans", "resource_spans", "resourceLogs", "resourceMetrics"}
 _UNKNOWN = (
     "This is not an OTLP file. Expected JSON or JSON lines in UTF-8, or protobuf, "
@@ -44,6 +45,8 @@ def read_file(file: IO[bytes], limit: int) -> Iterator[Piece]:
             yield _protobuf(bodies.read_within(stream, limit))
         elif start[0] < 9 and (start[4:6] in _MAGIC or start[4:5] in (b"\n", b"{")):
             yield from _frames(stream, limit)
+        elif b"\0" not in start and b'"' in start:  # JSON lines, of which the first is damaged
+            yield from _lines(stream, limit)
         else:
             yield _UNKNOWN
     except (Malformed, bodies.TooLarge) as error:
@@ -63,9 +66,14 @@ def _json(stream: IO[bytes], limit: int) -> Iterator[Piece]:
     lines = iter(lambda: stream.readline(limit + 1), b"")
     first = next(line for line in lines if line.strip()).strip()
     stream.seek(start)
-    if not _REQUEST_LINE.match(first):
-        yield from _requests(load_json(bodies.read_within(stream, limit)), "")
-        return
+    if _REQUEST_LINE.match(first):
+        yield from _lines(stream, limit)
+    else:
+        for document in _BETWEEN_DOCUMENTS.split(bodies.read_within(stream, limit)):
+            yield from _requests(load_json(document), "")
+
+
+def _lines(stream: IO[bytes], limit: int) -> Iterator[Piece]:
     for number, line in enumerate(iter(lambda: stream.readline(limit + 1), b""), start=1):
         if len(line) > limit:
             raise bodies.TooLarge(f"Line {number} is over the limit of {limit // 2**20} MiB.")

@@ -10,9 +10,9 @@ from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.audit import log as audit
 from memoryadmin.ingest.files import Piece, read_file
+from memoryadmin.ingest.intake import Received, receive
 from memoryadmin.ingest.models import Import
 from memoryadmin.ingest.otlp import Batch
-from memoryadmin.ingest.receiving import Received, receive
 from memoryadmin.ledger.masking import BUILT_IN
 from memoryadmin.ledger.text import storable
 
@@ -42,7 +42,7 @@ def import_file(
         rejected += received.rejected
         job.spans += sum(not span.is_log for span in piece.spans)
         job.new_spans += received.new_spans
-        job.percent = min(99, 100 * file.tell() // size)
+        job.percent = min(99, 100 * file.tell() // max(size, 1))
         job.save()
         if on_progress:
             on_progress(job)

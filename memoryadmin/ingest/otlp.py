@@ -61,11 +61,11 @@ def _service(resource: Any) -> str:
 
 def _defect(span: Span) -> str:
     if len(span.trace_id) != 32 or span.trace_id == _NO_TRACE:
-        return "its trace id is not 16 bytes, or is all zeros"
+        return "its trace id is not 32 hex digits, or is all zeros"
     if len(span.span_id) != 16 or span.span_id == _NO_SPAN:
-        return "its span id is not 8 bytes, or is all zeros"
+        return "its span id is not 16 hex digits, or is all zeros"
     if len(span.parent_id) not in (0, 16):
-        return "its parent's span id is not 8 bytes"
+        return "its parent's span id is not 16 hex digits"
     if not 0 < span.start_ns <= span.end_ns <= MAX_TIME_NS:
         return "its start time is missing, or a time is out of range"
     return ""

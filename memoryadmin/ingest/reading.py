@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from memoryadmin.ingest import tools
+from memoryadmin.ingest.cleaning import encode
 from memoryadmin.ingest.dialects import OTHER, declared, dialect_of
 from memoryadmin.ingest.dialects.base import Dialect
 from memoryadmin.ingest.dialects.values import first_id, identifier
@@ -47,16 +48,19 @@ class Reader:
             return self._observe(span, detail, dialect_of(span))
         except Exception as error:  # a fault of ours must not cost the sender its batch
             logger.error("Reading span %s raised %s.", span.span_id, type(error).__name__)
-            span.cuts.append(UNREADABLE)
-            return self._observe(span, detail, OTHER)
+            span.cut(UNREADABLE)
+            return self._observe(span, encode(span).decode(), OTHER)
 
     def observe_trace(self, spans: Sequence[tuple[Span, str]]) -> list[Observation]:
         """With the whole trace at hand, calls can be joined to answers in other spans."""
         observations = [self.observe(span, detail) for span, detail in spans]
-        calls = unspanned_calls([span for span, _ in spans if UNREADABLE not in span.cuts])
-        for observation in observations:
-            for call in calls.get(observation.span_id, ()):
-                observation.events += tools.events_of(call, self.shapes)
+        try:
+            calls = unspanned_calls([span for span, _ in spans if UNREADABLE not in span.cuts])
+            for observation in observations:
+                for call in calls.get(observation.span_id, ()):
+                    observation.events += tools.events_of(call, self.shapes)
+        except Exception as error:  # nor may it hold up the traces behind this one
+            logger.error("Joining the calls of a trace raised %s.", type(error).__name__)
         return observations
 
     def _observe(self, span: Span, detail: str, dialect: Dialect) -> Observation:

@@ -19,7 +19,7 @@ from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.api_access import actor_for_key
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.ingest import bodies, encodings, otlp
-from memoryadmin.ingest.receiving import receive
+from memoryadmin.ingest.intake import receive
 
 logger = logging.getLogger(__name__)
 

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from django.db.models import Exists, OuterRef
+
 from memoryadmin.accounts.models import Project
 from memoryadmin.ingest import dialects
 from memoryadmin.ingest.dialects.base import ToolCall
@@ -10,6 +12,7 @@ from memoryadmin.ingest.spans import Span
 from memoryadmin.ingest.stored import restore
 from memoryadmin.ingest.tools.joining import unspanned_calls
 from memoryadmin.ledger import models
+from memoryadmin.ledger.words import Role
 
 RECENT_TRACES = 5000
 MAX_SPANS = 2000
@@ -27,13 +30,17 @@ def spans_by_trace(traces: Iterable[int]) -> dict[int, list[Span]]:
 
 def recent_calls(project: Project, tool: str = "") -> list[tuple[int, ToolCall]]:
     """Calls of one tool or of all, newest first, each with its trace."""
-    recent = list(
-        project.traces.order_by("-started_at").values_list("pk", flat=True)[:RECENT_TRACES]
-    )
-    of_tools = models.Span.objects.filter(trace__in=recent).exclude(tool="").order_by("-start_ns")
+    # Scanned from the newest, so that a rarely called tool is found behind any other traffic.
+    ours = models.Trace.objects.filter(pk=OuterRef("trace"), project=project)
+    of_tools = models.Span.objects.filter(Exists(ours)).exclude(tool="").order_by("-pk")
     rows = (of_tools.filter(tool=tool) if tool else of_tools)[:MAX_SPANS]
     calls = [(row.trace_id, call) for row in rows if (call := dialects.tool_call(restore(row)))]
 
-    for trace, spans in spans_by_trace(recent[:WHOLE_TRACES]).items():
+    of_models = models.Span.objects.filter(trace=OuterRef("pk"), role=Role.MODEL)
+    recent = project.traces.order_by("-started_at").values("pk")[:RECENT_TRACES]
+    with_model = project.traces.filter(Exists(of_models), pk__in=recent).order_by("-started_at")
+    for trace, spans in spans_by_trace(
+        list(with_model.values_list("pk", flat=True)[:WHOLE_TRACES])
+    ).items():
         calls += [(trace, call) for group in unspanned_calls(spans).values() for call in group]
     return [(trace, call) for trace, call in calls if call.name and tool in ("", call.name)]

@@ -96,7 +96,7 @@ def _load_stored(project: Project, arrivals: dict[str, Arrival]) -> None:
     ]
     stores = select_rows(Store, ("id", *StoreName._fields), "id", {e.store_id for e in events})
     names = {pk: StoreName(*name) for pk, *name in stores}
-    for event in events:
+    for event in sorted(events, key=lambda event: (event.span_id, event.position)):
         placement = _unplaced(event, names[event.store_id])
         by_pk[event.trace_id].stored_events.append((event, placement))
 

@@ -1,11 +1,11 @@
 """When two instrumentations report one call, one report counts and the other is its echo."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Protocol, TypeVar
 
-from memoryadmin.ledger.ancestry import Family
+from memoryadmin.ledger.ancestry import Family, Person
 from memoryadmin.ledger.observations import MemoryEvent, StoreName
 from memoryadmin.ledger.words import Op, Outcome
 
@@ -14,6 +14,7 @@ class Report(Protocol):
     event: MemoryEvent
     store: StoreName
     span_id: str
+    subject: Person | None
 
 
 R = TypeVar("R", bound=Report)
@@ -58,7 +59,9 @@ def _side_by_side(family: Family, groups: list[list[R]]) -> Iterator[tuple[R, R]
             overlap = family.spans[other[0].span_id].start_ns < family.spans[one[0].span_id].end_ns
             if (len(ids) == 1) if "" not in ids else overlap:
                 # The later one counts, unless it knows less.
-                yield from _pairs(*sorted((one, other), key=_knowledge))
+                echoes, originals = sorted((one, other), key=_knowledge)
+                if one[0].subject == other[0].subject:
+                    yield from _pairs(echoes, originals)
 
 
 def _knowledge(group: list[R]) -> tuple[bool, bool, int]:
@@ -66,18 +69,35 @@ def _knowledge(group: list[R]) -> tuple[bool, bool, int]:
     return first.event.outcome != Outcome.FAILED, not first.store.provisional, len(group)
 
 
-def _pairs(echoes: Iterable[R], originals: list[R]) -> Iterator[tuple[R, R]]:
-    for echo in echoes:
-        event = echo.event
-        in_store = [r for r in originals if echo.store.provisional or echo.store == r.store]
-        same = (r for r in in_store if r.event.op == event.op and _one_record(event, r.event))
-        # A tool may dress up what it found, but all its results come from the inner search.
-        search = (r for r in in_store if event.op == Op.READ and r.event.op == Op.SEARCH)
-        if original := next(same, None) or next(search, None):
-            yield echo, original
+def _pairs(echoes: list[R], originals: list[R]) -> Iterator[tuple[R, R]]:
+    """Each original has at most one echo, and the surest matches are made first."""
+    left = {echo: [r for r in originals if _may_repeat(echo, r)] for echo in echoes}
+    taken: set[R] = set()
+    for fits in (_same_id, _same_content, _could_be_same):
+        for echo, candidates in list(left.items()):
+            free = (r for r in candidates if r.event.op == echo.event.op and r not in taken)
+            if original := next((r for r in free if fits(echo.event, r.event)), None):
+                taken.add(original)
+                del left[echo]
+                yield echo, original
+    # A tool may dress up what it found, but all its results come from the inner search.
+    for echo, candidates in left.items():
+        search = next((r for r in candidates if r.event.op == Op.SEARCH), None)
+        if search and echo.event.op == Op.READ:
+            yield echo, search
 
 
-def _one_record(one: MemoryEvent, other: MemoryEvent) -> bool:
-    if not (one.record_id and other.record_id) or one.record_id == other.record_id:
-        return True
+def _may_repeat(echo: Report, original: Report) -> bool:
+    return echo.store.provisional or echo.store == original.store
+
+
+def _same_id(one: MemoryEvent, other: MemoryEvent) -> bool:
+    return bool(one.record_id) and one.record_id == other.record_id
+
+
+def _same_content(one: MemoryEvent, other: MemoryEvent) -> bool:
     return one.content is not None and one.content == other.content
+
+
+def _could_be_same(one: MemoryEvent, other: MemoryEvent) -> bool:
+    return not (one.record_id and other.record_id)

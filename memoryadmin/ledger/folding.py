@@ -13,7 +13,7 @@ from memoryadmin.ledger.kinds import infer_kind
 from memoryadmin.ledger.masking import secrets_in
 from memoryadmin.ledger.models import Event, Memory
 from memoryadmin.ledger.observations import Source
-from memoryadmin.ledger.words import Op, Outcome, SourceType, State
+from memoryadmin.ledger.words import Op, SourceType, State
 
 _FACT = ("memory_id", *Fact._fields)
 _READ = ("memory_id", *Fact._fields[1 : Fact._fields.index("span_id")])
@@ -104,27 +104,6 @@ def _source_columns(source: Source | None) -> dict[str, Any]:
     }
 
 
-def record_act(about: Event | Memory, op: Op, outcome: Outcome, *, at: datetime) -> Event:
-    """Add an act of our own to the memory's history, or to the history of one of its writes."""
-    uid = about.uid if isinstance(about, Memory) else about.memory_id
-    event = Event.objects.create(
-        project_id=about.project_id,
-        at=at,
-        op=op,
-        outcome=outcome,
-        store_id=about.store_id,
-        address=about.address,
-        record_id=about.record_id,
-        subject_id=about.subject_id,
-        layer=about.layer,
-        scope=about.scope,
-        memory_id=uid,
-        write_id=getattr(about, "write_id", ""),
-    )
-    refold(about.project_id, [uid] if uid else [])
-    return event
-
-
 def _load(uids: Collection[UUID]) -> dict[UUID, _Record]:
     records: dict[UUID, _Record] = defaultdict(_Record)
     for uid, *values in select_rows(Event, _FACT, "memory_id", uids, f"AND op != '{Op.READ}'"):
@@ -135,7 +114,7 @@ def _load(uids: Collection[UUID]) -> dict[UUID, _Record]:
     grouped = f"AND op = '{Op.READ}' GROUP BY {', '.join(_READ)}"
     for uid, *values, first, last, count in select_rows(Event, columns, "memory_id", uids, grouped):
         record = records[uid]
-        record.facts.append(Fact(first, *values))
+        record.facts += [Fact(at, *values) for at in {first, last}]
         record.use_count += count
         record.last_used_at = max(last, record.last_used_at or last)
     return records

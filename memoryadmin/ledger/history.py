@@ -13,7 +13,7 @@ from memoryadmin.ledger.words import Op, Outcome, State
 
 
 class Fact(NamedTuple):
-    """An event. Reads of the same content come as one fact, dated by the first."""
+    """An event. Of many reads of one content, only the first and the last are facts."""
 
     at: datetime
     op: str
@@ -150,8 +150,12 @@ def _sight(history: History, read: Fact, written: set[str | None]) -> None:
             _land(history, Version(None, Fate.SIGHTED, [read], read))
     elif landed and landed[-1].content is None and history.state == State.ACTIVE:
         landed[-1].content = read.content
-    elif read.content not in written and all(v.content != read.content for v in landed):
-        _land(history, Version(read.content, Fate.SIGHTED, [read], read))
+    elif read.content not in written:
+        is_new = all(version.content != read.content for version in landed)
+        # Old text after a write that we saw is a stale read; after a sighting, it is all we have.
+        is_back = landed and landed[-1].fate == Fate.SIGHTED and landed[-1].content != read.content
+        if is_new or (is_back and history.state == State.ACTIVE):
+            _land(history, Version(read.content, Fate.SIGHTED, [read], read))
 
 
 def _land(history: History, version: Version) -> None:

@@ -15,7 +15,8 @@ from memoryadmin.ledger.models import Event, Trace
 from memoryadmin.ledger.observations import moment
 
 
-def without_erased(project: Project, arrivals: list[Arrival]) -> list[Arrival]:
+def bury_erased(project: Project, arrivals: list[Arrival]) -> list[Arrival]:
+    """The arrivals that may stay. What is stored of the others is removed, and stays out."""
     if not project.tombstones.exists():
         return arrivals
     marks = [(arrival, _people(project, arrival), _hints(project, arrival)) for arrival in arrivals]

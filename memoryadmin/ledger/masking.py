@@ -8,6 +8,7 @@ from typing import Any
 import re2
 
 from memoryadmin.ledger.secret_patterns import (
+    CARD,
     KEY_HINT,
     PATTERNS,
     Pattern,
@@ -16,6 +17,7 @@ from memoryadmin.ledger.secret_patterns import (
 )
 from memoryadmin.ledger.text import storable
 
+MAX_KEY = 64  # only the end of a key says what its value is
 MARKER = re.compile(r"\[masked ([a-z A-Z]{1,40})\]")
 _ID_KEY = re.compile(r"(?:^|[._])(?:id|key|namespace|address|subject|tenant)$|[a-z]Id$")
 
@@ -57,7 +59,8 @@ class Masker:
             return masked
         text = storable(text)
         for pattern in (PATTERNS[index] for index in sorted(hits) if index < len(PATTERNS)):
-            text = _apply(pattern, text)
+            if pattern.label != CARD or not names_another_number(key):
+                text = _apply(pattern, text)
         # Masking ids would make everyone whose id fits the pattern one person.
         for pattern in () if _ID_KEY.search(key) else self._own:
             text = _apply(pattern, text)
@@ -66,27 +69,36 @@ class Masker:
     def value(self, value: Any, key: str = "") -> Any:
         """Mask the strings, keys and numbers of any JSON value."""
         if isinstance(value, dict):
-            return {self.text(name, "key"): self.value(item, name) for name, item in value.items()}
+            # What lies within {"password": {…}} is as secret as a plain password.
+            outer = key if is_secret_under(key, "") else ""
+            return {
+                self.text(name, "key"): self.value(item, outer or name[-MAX_KEY:])
+                for name, item in value.items()
+            }
         if isinstance(value, list):
             return [self.value(item, key) for item in value]
-        if isinstance(value, bool) or not isinstance(value, str | int) or value == "":
+        if isinstance(value, bool) or not isinstance(value, str | int | float) or value == "":
             return value
-        text = str(value)
+        text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
         if is_secret_under(key, text):
             return "[masked password]"
-        if text.isdigit() and names_another_number(key):
-            return value
         masked = self.text(text, key)
         return value if masked == text else masked
 
     def _json(self, text: str, key: str) -> str | None:
         """Masking the parsed value sees through escapes and keeps it valid. None if not JSON."""
         try:
-            parsed = json.loads(text)
+            parsed = json.loads(text, object_pairs_hook=_without_repeats)
             masked = self.value(parsed, key)
         except (ValueError, RecursionError):
             return None
-        return text if masked == parsed else json.dumps(masked)
+        return text if masked == parsed else storable(json.dumps(masked, ensure_ascii=False))
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        raise ValueError("A repeated key would hide its first value, so this is masked as text.")
+    return members
 
 
 BUILT_IN = Masker()

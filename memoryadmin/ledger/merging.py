@@ -4,8 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from uuid import UUID
 
+from django.db.models import Q
+
 from memoryadmin.database.bulk import chunks, insert_rows, select_rows, update_rows
-from memoryadmin.ledger.models import Event, Redirect, Trace
+from memoryadmin.ledger.models import Event, Memory, Redirect, Trace
+from memoryadmin.ledger.words import State
 
 
 def merge(successors: Mapping[UUID, UUID]) -> None:
@@ -24,20 +27,22 @@ def merge_unnamed(traces: list[Trace]) -> set[UUID]:
     """
     told = Event.objects.exclude(memory=None).exclude(content=None)
     contents: dict[tuple[int, int | None], set[str | None]] = defaultdict(set)
-    in_traces = told.filter(trace__in=traces, store__lacks_ids=True)
+    in_traces = told.filter(trace__in=traces, store__lacks_ids=True).exclude(subject=None)
     for store, subject, content in in_traces.values_list("store", "subject", "content"):
         contents[store, subject].add(content)
 
     changed = set()
     for (store_id, subject_id), texts in contents.items():
         for chunk in chunks(texts):
-            alike = told.filter(store=store_id, subject=subject_id, content__in=chunk).order_by(
-                "-at"
-            )
-            named = dict(alike.exclude(record_id="").values_list("content", "memory__uid"))
-            unnamed = alike.filter(record_id="", memory__record_id="")
-            for content, old in set(unnamed.values_list("content", "memory__uid")):
-                if (new := named.get(content)) and new != old:
-                    merge({old: new})
-                    changed |= {old, new}
+            alike = told.filter(store=store_id, subject=subject_id, content__in=chunk)
+            named = Memory.objects.filter(uid__in=alike.exclude(record_id="").values("memory"))
+            unnamed = Memory.objects.filter(uid__in=alike.values("memory"), record_id="")
+            for memory in unnamed if named.exists() else ():
+                saying_it = alike.filter(content=memory.content).exclude(record_id="")
+                # The same words after a deletion are a new record, not the old one come back.
+                alive = Q(state=State.ACTIVE) | Q(evidence_at__gt=memory.first_seen_at)
+                match list(named.filter(alive, uid__in=saying_it.values("memory"))[:2]):
+                    case [only]:
+                        merge({memory.uid: only.uid})
+                        changed |= {memory.uid, only.uid}
     return changed

@@ -96,6 +96,7 @@ class Span(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint("trace", "span_id", name="one_span_an_id")]
+        indexes = [models.Index(fields=["id"], condition=~models.Q(tool=""), name="tool_spans")]
 
 
 class Memory(models.Model):

@@ -27,7 +27,6 @@ class Placement:
 
 
 def place(project: Project, trace_id: str, family: Family, placements: list[Placement]) -> None:
-    echoes = find_echoes(family, placements)
     for placement in placements:
         event = placement.event
         user, tenant, _ = family.inherited(placement.span_id)
@@ -38,8 +37,10 @@ def place(project: Project, trace_id: str, family: Family, placements: list[Plac
         placement.user = Person(tenant, user) if user else None
         placement.subject = Person(tenant, subject) if subject else None
         placement.subject_inferred = subject != stated
-        placement.echo_of = echoes.get(placement)
 
+    echoes = find_echoes(family, placements)
+    for placement in placements:
+        event, placement.echo_of = placement.event, echoes.get(placement)
         # A delete without an id may be a batch or a wipe. We cannot tell, so it names no memory.
         names_none = event.op == Op.SEARCH or (event.op == Op.DELETE and not event.record_id)
         if not (names_none or placement.echo_of):

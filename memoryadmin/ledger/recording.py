@@ -16,7 +16,7 @@ from memoryadmin.ledger.directory import (
     trace_ids,
 )
 from memoryadmin.ledger.folding import fold_in
-from memoryadmin.ledger.late_data import without_erased
+from memoryadmin.ledger.late_data import bury_erased
 from memoryadmin.ledger.merging import merge
 from memoryadmin.ledger.models import Checkpoint, Event, Span, Trace
 from memoryadmin.ledger.observations import Observation, StoreName, moment
@@ -35,7 +35,7 @@ class Recorded:
 
 def record_spans(project: Project, spans: Iterable[Observation]) -> Recorded:
     """Call inside `writing`. Spans that are stored already change nothing."""
-    arrivals = without_erased(project, sort_into_traces(project, spans))
+    arrivals = bury_erased(project, sort_into_traces(project, spans))
     return _Batch(project, arrivals).write() if arrivals else Recorded()
 
 

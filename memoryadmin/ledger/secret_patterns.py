@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+CARD = "card number"
+
 
 @dataclass(frozen=True)
 class Pattern:
@@ -20,8 +22,13 @@ class Pattern:
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 
 
+def _is_no_word(text: str) -> bool:
+    """Names such as `sk-learn-pipeline-notes` are lower-case words; random text is not."""
+    return not re.fullmatch(r"[A-Z]?[a-z]{1,18}(?:[-_' ][a-z]{1,18})*[.!?:]?", text)
+
+
 def _token(label: str, shape: str) -> Pattern:
-    return Pattern(label, shape, re.compile(f"{_START}({shape})"))
+    return Pattern(label, shape, re.compile(f"{_START}({shape})"), lambda m: _is_no_word(m[1]))
 
 
 _CARD_ISSUERS = re.compile(
@@ -29,10 +36,19 @@ _CARD_ISSUERS = re.compile(
     r"|(6011|6[245]\d\d|35\d\d)\d{12}(\d{3})?"
 )
 _NAMES_ANOTHER_NUMBER = re.compile(
-    r"(order|invoice|tracking|ticket|serial|shipment|reference|imei|\bid|_id)"
-    r"(\W{1,3}(number|no|nr|id|is))?\W{0,5}$",
+    r"(order|invoice|tracking|ticket|serial|shipment|reference|imei|duration|\btime|\bns|\bid|_id)s?"
+    r"(\W{1,3}(number|no|nr|id|is)s?)?(\W{1,3}\d{13,19})?\W{0,5}$",
     re.IGNORECASE,
 )
+_GAPS = " .\n\u00a0\u202f\u2010\u2011\u2013-"
+_GAP = f"[{_GAPS}]"
+_CARD_HINT = rf"[2-6]\d{{3}}(?:(?:{_GAP}{{0,3}}|\\+n|\\+u[0-9a-f]{{4}})\d){{9}}"
+_HEX = "[0-9a-fA-F]"
+
+
+def names_another_number(key: str) -> bool:
+    words = re.sub(r"_|(?=[A-Z])", " ", key)
+    return "card" not in key.lower() and bool(_NAMES_ANOTHER_NUMBER.search(words))
 
 
 def _is_card(match: re.Match[str]) -> bool:
@@ -42,86 +58,115 @@ def _is_card(match: re.Match[str]) -> bool:
     doubled = (sum(divmod(int(digit) * 2, 10)) for digit in digits[-2::-2])
     if (sum(doubled) + sum(map(int, digits[::-2]))) % 10:
         return False
+    start, end = match.span(1)
+    before, after = match.string[max(0, start - 50) : start], match.string[end : end + 30]
+    around = re.findall(f"{_HEX}*$", before)[0] + re.findall(f"^{_HEX}*", after)[0]
+    if len(around) >= 8 and not around.isalpha():  # part of a hex id
+        return False
     # One number in ten passes the checksum, so believe a label that says it is something else.
-    before = match.string[max(0, match.start() - 30) : match.start()]
     return "card" in before.lower() or not _NAMES_ANOTHER_NUMBER.search(before)
 
 
-_GAP = "[ .\\-\u00a0\u202f]"
-_GAP_HINT = r"(?:[ .\-\x{a0}\x{202f}]{0,3}|\\+u[0-9a-f]{4})"  # as it is, or escaped in JSON
-_CARD_HINT = rf"[2-6]\d{{3}}(?:{_GAP_HINT}\d){{9}}"
-_SECRET_NAME = (
-    r"(?:pass(?:word|wd|phrase|wort)|pwd|contraseña|mot de passe"
-    r"|secret(?:[_-]?(?:access[_-]?)?key)?"
-    r"|api[_ -]?key|private[_-]?key|(?:access|refresh|auth|session)[_-]?token)"
+def _card(shape: str, uuid_guard: str = "") -> Pattern:
+    # Not part of a longer number, a decimal fraction or a UUID.
+    # A lookahead, so that a number just before the card does not use up its first group.
+    exact = rf"(?<!\d)(?<!\d\.)(?<!{_HEX}{{4}}-)(?=({shape})(?!\d|\.\d{uuid_guard}))"
+    return Pattern(CARD, _CARD_HINT, re.compile(exact), _is_card)
+
+
+_PASSWORD = r"pass(?:word|wd|phrase|wort)|_pass|contraseña|mot de passe"
+_KEY = (
+    r"secret[_-]?(?:access[_-]?)?key|(?:client|app|api)[_-]?secret|(?:api|private|account)[_ -]?key"
+    r"|(?:access|refresh|auth|session|api)[_-]?token"
 )
-_SECRET_KEY = re.compile(rf"(?:{_SECRET_NAME}|authorization|cookie)$", re.IGNORECASE)
-KEY_HINT = f"(?i){_SECRET_NAME}|authorization|cookie"
+# These words also have harmless uses, so the value must look the part too.
+_DOUBTFUL = r"pwd|secret|token|authorization|cookie"
+_NAME = f"(?:{_PASSWORD}|{_KEY}|{_DOUBTFUL})"
+KEY_HINT = f'(?i){_NAME}\\\\*"'
+
+_SECRET_KEY = re.compile(rf"(?:({_PASSWORD}|{_KEY})|{_DOUBTFUL})$", re.IGNORECASE)
+_ABOUT_A_SECRET = re.compile(r"(has|is|needs?|requires?|forgot|reset|show|use)[_A-Z-]")
 
 
 def is_secret_under(key: str, value: str) -> bool:
     """Whether the key gives the value away. A favourite cookie is no session cookie."""
     match = _SECRET_KEY.search(key)
-    if match is None:
+    if match is None or _ABOUT_A_SECRET.match(key):
         return False
-    name = match[0].lower()
+    return bool(match[1]) or _looks_secret(match[0].lower(), value)
+
+
+def _looks_secret(name: str, value: str) -> bool:
     if name == "cookie":
         return "=" in value
-    if name in ("secret", "authorization"):
-        return not value.replace(" ", "").isalpha() and len(value.split()) <= 2
-    return True
+    is_place = value.startswith(("/", "http://", "https://"))
+    is_long = len(value) >= (16 if name == "token" else 6)
+    return is_long and not is_place and len(value.split()) <= 2 and _is_no_word(value)
 
 
-def names_another_number(key: str) -> bool:
-    words = re.sub(r"_|(?=[A-Z])", " ", key)
-    return "card" not in key.lower() and bool(_NAMES_ANOTHER_NUMBER.search(words))
+def _is_assigned(match: re.Match[str]) -> bool:
+    """ "Password: required" and "my password is wrong" give nothing away."""
+    lead, value = match.string[match.start() : match.start(1)], match[1]
+    name = re.findall(f"(?i)^{_NAME}", lead)[0]
+    context = re.findall(r"\w*$", match.string[max(0, match.start() - 20) : match.start()])[0]
+    is_code = "=" in lead or lead.endswith(("'", '"'))
+    is_link = value.startswith(("http://", "https://", "os.environ", "process.env", "${"))
+    return (
+        is_secret_under(context + name, value) and (is_code or _is_no_word(value)) and not is_link
+    )
 
 
-def _card(shape: str) -> Pattern:
-    # Not part of a longer number, a decimal fraction or a UUID.
-    # A lookahead, so that a number just before the card does not use up its first group.
-    exact = rf"(?<!\d)(?<!\d\.)(?<![0-9a-f]{{4}}-)(?=({shape})(?!\d|\.\d|-[0-9a-f]{{4}}))"
-    return Pattern("card number", _CARD_HINT, re.compile(exact), _is_card)
+def _assignment(value: str) -> Pattern:
+    said = r"(?<= )(?:(?:for|of|to) (?:[\w-]{1,20} ){1,3})?(?:is:?|es|ist|est) "
+    lead = rf"{_NAME}\\*[\"']?\**\s{{0,5}}(?:[:=>]|{said})\**\s{{0,5}}"
+    hint = rf"(?i){_NAME}(?:\\*[\"'])?(?:\s|\*|\\+[nt])*(?:[:=>]| is| es| for| of| to)"
+    return Pattern("password", hint, re.compile(f"(?i){lead}{value}"), _is_assigned)
 
 
 PATTERNS = [
     Pattern(
         "private key",
         "PRIVATE KEY",
-        re.compile(
-            r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]{0,40}-----|\Z))", re.S
-        ),
+        re.compile(r"(?s)(-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]{0,40}-----|\Z))"),
     ),
     _token("API key", r"sk-[A-Za-z0-9_-]{20,}"),
     _token("API key", r"(?:[sr]k_(?:live|test)|whsec|gsk|hf|npm|lsv2_[a-z]{2})_[A-Za-z0-9_]{16,}"),
+    _token("API key", r"(?:xai|pplx|m0|tvly|pcsk|r8|GOCSPX)[-_][A-Za-z0-9_-]{28,}"),
+    _token("API key", r"dapi[0-9a-f]{32}"),
+    Pattern("token", "sig=", re.compile(r"[?&]sig=([\w%+/=]{32,})")),
+    _token("API key", r"SG\.[A-Za-z0-9_-]{20,}\.[A-Za-z0-9_-]{20,}"),
     _token("API key", r"(?:AKIA|ASIA)[0-9A-Z]{16}"),
     _token("API key", r"AIza[0-9A-Za-z_-]{35}"),
     _token("API key", r"ma_(?:agent|privacy|admin)_[A-Za-z0-9_-]{40,}"),
     _token("token", r"(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|ya29\.)[A-Za-z0-9_-]{16,}"),
     _token("token", r"eyJ[A-Za-z0-9_-]{8,200}\.eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*"),
+    _token("token", r"hooks\.slack\.com/services/[A-Za-z0-9/]{20,}"),
     Pattern(
         "token",
         r"(?i)bearer |authorization",
-        re.compile(
-            r"(?i)(?:bearer|authorization\W{1,6}basic) ((?=[a-z_-]{0,60}[0-9=.])[\w.~+/=-]{16,})"
-        ),
+        re.compile(r"(?i)(?:bearer|authorization\W{1,6}basic) ([\w.~+/=-]{12,})"),
+        lambda match: _is_no_word(match[1]),
     ),
     Pattern(
         "password",
-        r"://[^\s:/@]*:[^\s/]+@",
-        re.compile(r"://[^\s:/@]{0,200}:([^\s/\"]{1,200})@"),
+        r"://[^\s:/@]*:[^\s]+@",
+        # After a host, digits and then a path or a query are a port, not a password.
+        re.compile(r"://[^\s:/@]{0,200}:(?!\d{1,5}[/?#])([^\s\"]{1,200})@"),
+    ),
+    _assignment(r"\\*[\"'](?!\[masked )([^\"'\\\n]{4,200})"),
+    # Unquoted, it runs to a space, or to the next `name=` of a query or a connection string.
+    _assignment(
+        r"(?!\[masked |Bearer |Basic )((?:(?![;&,]\w+=|[;,](?:\s|$)|</)[^\s\"'\\]){4,200})"
     ),
     Pattern(
         "password",
-        f"(?i){_SECRET_NAME}|accountkey",
+        r"--password | -u \S+:|mysql",
         re.compile(
-            rf"(?i)(?:{_SECRET_NAME}|accountkey)\\*[\"']? ?(?:[:=]| is:?| es| ist| est) ?\\*[\"']?"
-            r"(?!\[masked )([^\s\"'\\;&,]{4,200})"
+            r"(?:--password | -u [\w.@-]{1,60}:|mysql\b.{0,80} -p)(?!\[masked )([^\s\"'\\]{4,200})"
         ),
-        # "Password: required" and "my password is wrong" give nothing away.
-        lambda match: "=" in match[0] or not match[1].rstrip(".!?").isalpha(),
+        lambda match: _is_no_word(match[1]) and not match[1].isdigit(),
     ),
     _card(r"\d{13,19}"),
-    _card(rf"\d{{4}}(?:{_GAP}{{1,3}}\d{{4}}){{3}}"),
+    _card(rf"\d{{4}}(?:{_GAP}{{1,3}}\d{{4}}){{3}}", uuid_guard=f"|-{_HEX}{{8}}"),
     _card(rf"\d{{4}}{_GAP}\d{{6}}{_GAP}\d{{4,5}}"),
 ]

@@ -64,12 +64,9 @@ def _new_sources(traces: list[Trace]) -> dict[Event, Source | None]:
     ends: dict[tuple[int | None, str], int] = {}
     rows = Span.objects.filter(trace__in={write.trace_id for write in writes})
     for row in sorted(rows, key=lambda row: (row.start_ns, row.span_id)):
-        span, ends[row.trace_id, row.span_id] = restore(row), row.end_ns
-        for known_from, said in (
-            (row.start_ns, dialects.inputs(span)),
-            (row.end_ns, dialects.outputs(span)),
-        ):
-            timelines[row.trace_id] += [(known_from, replace(m, id=row.span_id)) for m in said]
+        ends[row.trace_id, row.span_id] = row.end_ns
+        with isolated(row):
+            timelines[row.trace_id] += _timeline(row)
 
     sources = {}
     for write in writes:
@@ -79,3 +76,10 @@ def _new_sources(traces: list[Trace]) -> dict[Event, Source | None]:
         if (source := found if found["inferred"] else None) != write.source:
             sources[write] = source
     return sources
+
+
+def _timeline(row: Span) -> Timeline:
+    span = restore(row)
+    said = [(row.start_ns, message) for message in dialects.inputs(span)]
+    said += [(row.end_ns, message) for message in dialects.outputs(span)]
+    return [(at, replace(message, id=row.span_id)) for at, message in said]

@@ -8,7 +8,7 @@ from memoryadmin.audit import log as audit
 from memoryadmin.commands.models import Command, Copy
 from memoryadmin.commands.outbox import live_copies, order
 from memoryadmin.database.locks import writing
-from memoryadmin.ledger.folding import record_act
+from memoryadmin.ledger.acts import record_act
 from memoryadmin.ledger.models import Memory
 from memoryadmin.ledger.words import Op, Outcome, State
 from memoryadmin.retention.models import Rule

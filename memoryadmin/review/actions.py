@@ -9,7 +9,7 @@ from memoryadmin.commands.models import Command
 from memoryadmin.commands.outbox import live_copies, order
 from memoryadmin.core.errors import Refused
 from memoryadmin.database.locks import writing
-from memoryadmin.ledger.folding import record_act
+from memoryadmin.ledger.acts import record_act
 from memoryadmin.ledger.models import Subject
 from memoryadmin.ledger.words import Op, Outcome
 from memoryadmin.review.models import Promotion

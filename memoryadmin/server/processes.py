@@ -18,7 +18,7 @@ from celery.exceptions import SecurityWarning
 from django.db import connections
 from gunicorn.app.base import BaseApplication
 
-from memoryadmin.database.checkpoints import checkpoint_forever
+from memoryadmin.database.wal import checkpoint_forever
 
 logger = logging.getLogger(__name__)
 

@@ -233,3 +233,16 @@ def test_a_fault_in_a_dialect_costs_the_span_only_its_events(exporter, api, monk
     exporter.export(Run().writes("k", "Likes tea"))
     assert api.get("status") == {"spans": 2, "memories": 0, "backlog": 0}
     assert "could not read it" in api.list("services")[0]["cut"][0]["label"]
+
+
+@pytest.mark.parametrize(
+    ("body", "status"), [(r'{"\ud800": 1}', 200), (r'{"resourceSpans": ["\ud800"]}', 400)]
+)
+def test_half_a_surrogate_pair_outside_any_value_is_no_server_error(exporter, body, status):
+    assert send(exporter, body, JSON).status_code == status
+
+
+def test_a_number_too_large_for_any_column_costs_nothing(exporter, api):
+    edit = {"command": "insert", "path": "/memories/a", "insert_line": 2**64, "insert_text": "x"}
+    exporter.export(Run().calls("memory", edit, "Edited."))
+    assert api.get("status")["spans"] == 2

@@ -37,7 +37,9 @@ def test_onboarding_turns_green_on_the_first_accepted_span(exporter, administrat
     bad.root.trace_id = b""
     exporter.export(bad)
     assert "all were rejected" in administrator.reads("/connect")
-    assert "Its trace id is not 16 bytes, or is all zeros. 1" in administrator.reads("/coverage")
+    assert "Its trace id is not 32 hex digits, or is all zeros. 1" in administrator.reads(
+        "/coverage"
+    )
 
     exporter.export(Run())
     assert "Connected: 1 span," in administrator.reads("/connect")

@@ -31,6 +31,7 @@ FORMS = {
     "lines in gzip": gzip.compress(LINES),
     "lines in zstd": zstd.compress(LINES),
     "indented": ONE_DOCUMENT.encode(),
+    "indented, one after another": "\n".join(json.dumps(d, indent=2) for d in DOCUMENTS).encode(),
     "array": json.dumps(DOCUMENTS).encode(),
     "Tempo": ONE_DOCUMENT.replace("resourceSpans", "batches")
     .replace("scopeSpans", "instrumentationLibrarySpans")
@@ -69,6 +70,8 @@ DAMAGED = {
     "another tool's JSON": (b'{"data": [{"traceID": "1"}]}', 0, "has no “resourceSpans”"),
     "UTF-16": (ONE_DOCUMENT.encode("utf-16"), 0, "in UTF-8"),
     "a spreadsheet": (b"id,name\n1,a", 0, "not an OTLP file"),
+    "a cut first line": (LINES[50:], 2, "Line 1"),
+    "no bytes": (b"", 0, "empty"),
     "nothing": (b" \n", 0, "empty"),
 }
 

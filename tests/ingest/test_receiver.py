@@ -39,6 +39,11 @@ def test_json_ids_are_read_as_hex(exporter, api):
     assert api.get(f"traces/{'ab' * 16}")["spans"][0]["span_id"] == "cd" * 8
 
 
+def test_an_id_that_is_not_hex_rejects_only_its_span(exporter):
+    partial = send(exporter, as_json(traceId="not hex!"), JSON).json()["partialSuccess"]
+    assert (partial["rejectedSpans"], "32 hex digits" in partial["errorMessage"]) == ("1", True)
+
+
 def test_gzip_is_unpacked(exporter, api):
     body = gzip.compress(request_of(Run().writes("k", "Likes tea").spans).SerializeToString())
     assert send(exporter, body, encoding="gzip").status_code == 200
@@ -53,7 +58,6 @@ def test_gzip_is_unpacked(exporter, api):
         (b"\xff{}", JSON, "", 400, "not valid JSON"),
         (b"42", JSON, "", 400, "must be a JSON object"),
         (b'{"resourceSpans": 1}', JSON, "", 400, "resourceSpans"),
-        (as_json(traceId="not hex"), JSON, "", 400, "traceId"),
         (b'{"a":' * 100_000, JSON, "", 400, "nested too deeply"),
         (b"plain", PROTOBUF, "gzip", 400, "not valid gzip"),
         (gzip.compress(b"x" * 1000)[:-12], PROTOBUF, "gzip", 400, "not valid gzip"),
@@ -106,7 +110,7 @@ def test_a_database_outage_is_answered_with_a_status_that_exporters_retry(export
     def outage(*_):
         raise OperationalError("database is locked")
 
-    monkeypatch.setattr("memoryadmin.ingest.receiving.record_spans", outage)
+    monkeypatch.setattr("memoryadmin.ingest.intake.record_spans", outage)
     response = send(exporter, as_json(), JSON)
     assert (response.status_code, response["Retry-After"]) == (503, "1")
 

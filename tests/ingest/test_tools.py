@@ -44,6 +44,10 @@ def test_a_write_is_read_from_the_usual_shapes(exporter, api, result, record_id)
     [
         None,
         "Error: store is down",
+        "ConnectionError: refused",
+        "Permission denied",
+        "false",
+        '{"status": 500}',
         '{"error": "full"}',
         '{"success": false}',
         '{"status": "not_found"}',
@@ -132,3 +136,38 @@ def test_a_write_that_wraps_other_work_is_no_echo_of_it(exporter, api):
     run.memory("delete_memory", attributes={"gen_ai.memory.record.id": "old"}, parent=run.spans[1])
     exporter.export(run.writes("other", "Likes tea", parent=run.spans[1]))
     assert {memory["record_id"] for memory in api.list("memories")} == {"new", "other"}
+
+
+def test_the_same_words_saved_for_two_people_at_once_are_two_memories(exporter, api):
+    run = Run(None)
+    for person in ("ann", "bob"):
+        run.calls("save_memory", {"content": "Opted in", "user_id": person}, "Saved.")
+    run.spans[1].end_time_unix_nano = run.spans[2].end_time_unix_nano
+    exporter.export(run)
+    assert {memory["subject"] for memory in api.list("memories")} == {"ann", "bob"}
+
+
+def test_an_inner_span_repeats_only_the_records_that_it_shows(exporter, api):
+    run = Run().memory("create_memory", [{"content": "Likes tea"}, {"content": "Likes jazz"}])
+    exporter.export(run.writes("k", "Likes jazz", parent=run.spans[1]))
+    assert sorted(m["content"] for m in api.list("memories")) == ["Likes jazz", "Likes tea"]
+
+
+def test_the_same_words_after_a_deletion_do_not_revive_the_old_record(exporter, api, worker):
+    exporter.export(
+        Run(days_ago=4).writes("a", "Likes tea").deletes("a"), Run().writes("", "Likes tea")
+    )
+    worker.sweeps()
+    assert api.memory(q="a", state="deleted")["record_id"] == "a"
+
+
+def test_a_tool_that_answers_with_the_saved_text_has_not_failed(exporter, api):
+    exporter.export(
+        Run().calls("save_memory", {"memory": "Cannot eat gluten"}, "Cannot eat gluten")
+    )
+    assert api.memory()["content"] == "Cannot eat gluten"
+
+
+def test_one_call_can_save_several_memories(exporter, api):
+    exporter.export(Run().calls("add_memories", {"memories": ["Tea", {"text": "Jazz"}]}, "Saved."))
+    assert sorted(memory["content"] for memory in api.list("memories")) == ["Jazz", "Tea"]

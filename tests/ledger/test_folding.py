@@ -107,3 +107,8 @@ def test_spans_that_are_each_others_parent_are_stored_and_shown(exporter, api, a
 
     assert api.memory()["subject"] == "ann"
     assert "upsert_memory" in administrator.reads(f"/traces/{run.trace_id.hex()}")
+
+
+def test_with_only_reads_to_go_by_the_latest_read_is_current(exporter, api):
+    exporter.export(Run().recalls("k", "Porto").recalls("k", "Faro").recalls("k", "Porto"))
+    assert contents(api.memory()) == ["Porto", "Faro", "Porto"]

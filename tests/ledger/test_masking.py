@@ -26,6 +26,24 @@ KEY = "sk-proj-" + "a1B2" * 8
         ("postgres://app:", "s3cr@t", "@db.example/app"),
         ("My password is ", "hunter2!", " ok"),
         ("PASSWORD=", "letmein", ";"),
+        ("My wifi password: ", "a&Very$ecret99", ""),
+        ("**Password:** ", "S3cr3tX9", ""),
+        ("the password for my bank is ", "Xk9$mQ2z", ""),
+        ('password is "', "correct horse battery", '"'),
+        ("<password>", "S3cr3tX9", "</password>"),
+        ("DB_PASS=", "s3cr3tX9", ""),
+        ("run --password ", "S3cr3tX9", " now"),
+        ("curl -u bob:", "S3cr3tX9", " x"),
+        ("postgres://bob:", "p@ss/w0rd9", "@db/x"),
+        ("", "m0-" + "aB3" * 14, ""),
+        ("password  =  ", "hunter22", ""),
+        ("{'password': '", "Tr0ub&dor;3 xyz", "'}"),
+        ('{"password": "', "swordfish", '", "password": ""}'),
+        ("https://shop.example/?token=", "abcdef1234567890abcdef", "&page=2"),
+        ("Cookie: ", "session=abc123def456", ""),
+        ("postgres://app:", "p/ss1", "@db.example/app"),
+        ("", "4242424242424242", "-1227"),
+        ("", "4242\u20134242\u20134242\n4242", ""),
         ("", "-----BEGIN RSA PRIVATE KEY-----\nMIIE\n-----END RSA PRIVATE KEY-----", " end"),
     ],
 )
@@ -49,6 +67,15 @@ def test_a_secret_is_masked_and_the_text_around_it_kept(before, secret, after):
         "a risk-assessment-of-the-whole-supply-chain",
         "My password is wrong. Reset password: required",
         "https://shop.example:8443/a@b",
+        "The password is case-sensitive. Her secret is well-known.",
+        "Reset password: https://shop.example/reset",
+        "sk-learn-pipeline-notes-for-ann and hf_hub_download_with_retries",
+        "http://localhost:3000?email=ann@example.com",
+        f"{CARD}a1b2c3d4e5f60718",
+        f'{{"has_password": "yes", "PWD": "/home/ann", "order_ids": [{CARD}], "token": "the"}}',
+        f'{{"duration_ns": {CARD}}}',
+        f"order numbers {CARD}, 5555555555554444",
+        'secret=true api_key=os.environ["KEY"]',
         "The bearer responsibilities-and-duties clause",
     ],
 )
@@ -85,3 +112,13 @@ def test_no_part_of_a_span_brings_a_secret_to_the_database(exporter, api, admini
     assert CARD not in database_text()
     assert KEY.lower() not in database_text()
     assert "its store still has it" in administrator.reads(f"/memories/{api.memory()['id']}")
+
+
+def test_a_secret_key_covers_what_lies_within_it_and_other_text_is_kept_as_written():
+    masked = BUILT_IN.text('{"password": {"value": "hunter22"}, "name": "café 日本"}')
+    assert masked == '{"password": {"value": "[masked password]"}, "name": "café 日本"}'
+
+
+def test_ids_that_look_like_cards_stay_two_people(exporter, api):
+    exporter.export(*(Run(f"tel:{n}").writes("k", "Likes tea") for n in (CARD, 5555555555554444)))
+    assert len(api.list("subjects")) == 2

@@ -1,6 +1,7 @@
 """Memory tools in the shapes that applications usually give them, and that frameworks share."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from memoryadmin.ingest.dialects.base import ToolCall
@@ -52,6 +53,12 @@ def events_of(call: ToolCall, shape: Shape) -> list[MemoryEvent]:
         event.content = (
             text(follow(whole, shape.content)) if shape.content else argument(call, _CONTENT)
         )
+        # One answer does not say which id went to which of several memories.
+        if not shape.content and isinstance(
+            several := as_dict(call.arguments).get("memories"), list
+        ):
+            told = [read_of(item, shape) for item in several]
+            return [replace(event, record_id=t.record_id, content=t.content) for t in told if t]
     return [event]
 
 

@@ -11,7 +11,8 @@ from memoryadmin.ledger.words import Outcome
 MAX_LITERAL = 100_000
 
 _TROUBLE = re.compile(
-    r"\W*(an? )?(error|fail|exception|traceback|could ?n.t|could not|cannot|unable|invalid|denied"
+    r"\W*(an? )?(\w*(error|exception)|fail|traceback|could ?n.t|could not|cannot|unable|invalid"
+    r"|(\w+ )?denied|false$|timed? ?out"
     r"|no such|unknown|(\w+ ){0,2}not[ _]found|not[ _](saved|stored|deleted))",
     re.IGNORECASE,
 )
@@ -46,6 +47,9 @@ def outcome_of(call: ToolCall, result: Any) -> Outcome:
         if result.get("error") or result.get("isError") or any(flag is False for flag in flags):
             return Outcome.FAILED
         status = result.get("status", result.get("result"))
-    return (
-        Outcome.FAILED if isinstance(status, str) and _TROUBLE.match(status) else Outcome.REPORTED
-    )
+    if type(status) is int and isinstance(result, dict):
+        return Outcome.FAILED if 400 <= status < 600 else Outcome.REPORTED
+    # Some tools answer with the very text that they saved, and "Cannot eat gluten" is no error.
+    given = call.arguments.values() if isinstance(call.arguments, dict) else [call.arguments]
+    is_trouble = isinstance(status, str) and _TROUBLE.match(status) and status not in given
+    return Outcome.FAILED if is_trouble else Outcome.REPORTED
