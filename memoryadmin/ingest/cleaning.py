@@ -39,7 +39,7 @@ def clean(span: Span, masker: Masker) -> str:
             span.cut(CUT_BY_SENDER)
 
     detail = encode(span)
-    if len(detail) > 200 and detail.count(b",") >= MIN_VECTOR and _VECTOR.search(detail):
+    if detail.count(b".") >= MIN_VECTOR and _VECTOR.search(detail):
         span.attributes, span.events = _each_text([span.attributes, span.events], _without_vectors)
         span.cut(VECTORS)
         detail = encode(span)

@@ -4,12 +4,12 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
-from django.db.models import F
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.jobs import ring
+from memoryadmin.database.bulk import insert_rows, select_rows
 from memoryadmin.database.locks import writing
 from memoryadmin.ingest.cleaning import clean, correct_clocks
 from memoryadmin.ingest.dialects.values import identifier
@@ -77,8 +77,14 @@ def _within_stores(span: Observation, actor: Actor) -> bool:
 
 
 def _add(project: Project, tallies: Tallies) -> None:
-    now = timezone.now()
-    for (service, kind, label), count in tallies.items():
-        which = {"service": service, "kind": kind, "label": label}
-        if not project.tallies.filter(**which).update(count=F("count") + count, last_at=now):
-            project.tallies.create(**which, count=count, last_at=now)
+    columns, services = ("service", "kind", "label", "count"), {key[0] for key in tallies}
+    stored = select_rows(Tally, columns, "service", services, f"AND project_id = {project.pk:d}")
+    before, shared = (
+        {row[:3]: row[3] for row in stored},
+        {"project_id": project.pk, "last_at": timezone.now()},
+    )
+    rows = [
+        dict(zip(columns, (*map(str, key), count + before.get(key, 0)), strict=True)) | shared
+        for key, count in tallies.items()
+    ]
+    insert_rows(Tally, rows, replace_on="project_id, service, kind, label")

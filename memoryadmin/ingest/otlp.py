@@ -84,7 +84,9 @@ def _span(span: trace_pb2.Span, service: str, scope: str) -> Span:
         max(start, span.end_time_unix_nano),
         status.code == _ERROR,
         _attributes(span.attributes, cuts),
-        [_event(e.name, e.time_unix_nano, _attributes(e.attributes, cuts)) for e in span.events],
+        [_event(e.name, e.time_unix_nano, _attributes(e.attributes, cuts)) for e in span.events]
+        if span.events
+        else [],
         status.message,
         scope,
         cuts=cuts,

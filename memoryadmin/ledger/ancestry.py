@@ -44,6 +44,8 @@ class Family:
             span_id = span.parent_id
 
     def inherited(self, span_id: str) -> Inherited:
+        if span_id in self._inherited:
+            return self._inherited[span_id]
         unresolved = []
         values = self._of_whole_trace
         for span in self.line(span_id):
@@ -71,6 +73,7 @@ class Family:
         users = {span.user for span in self.spans.values() if span.user and span.role == Role.LOG}
         return Inherited(*(found.pop() if len(found) == 1 else "" for found in (users, tenants)))
 
+    @cached_property
     def in_order(self) -> list[Outline]:
         """Roots first, then by start."""
         return sorted(
@@ -80,7 +83,7 @@ class Family:
 
     def people(self) -> list["Person"]:
         """Everyone whom a span names as its user, the trace's own user first."""
-        named = (self.inherited(span.span_id) for span in self.in_order() if span.user)
+        named = (self.inherited(span.span_id) for span in self.in_order if span.user)
         return list(dict.fromkeys(Person(values.tenant, values.user) for values in named))
 
 

@@ -50,7 +50,7 @@ def _side_by_side(family: Family, groups: list[list[R]]) -> Iterator[tuple[R, R]
                 group
             )
 
-    for candidates in alike.values():
+    for candidates in (found for found in alike.values() if len(found) > 1):
         candidates.sort(
             key=lambda group: (family.spans[group[0].span_id].start_ns, group[0].span_id)
         )

@@ -36,7 +36,7 @@ def memory_uid(
     key: tuple[str, ...]
     if record_id and address:
         key = ("address", address, record_id)
-    elif record_id and _GENERATED.search(record_id):
+    elif len(record_id) >= 8 and _GENERATED.search(record_id):
         key = ("id", record_id)
     elif record_id:
         key = ("subject", *owner, record_id)

@@ -127,7 +127,7 @@ class _Batch:
         return rows
 
     def _trace_row(self, arrival: Arrival) -> Row:
-        spans, people = arrival.family.in_order(), self.people[arrival.otel_id]
+        spans, people = arrival.family.in_order, self.people[arrival.otel_id]
         stored = arrival.stored
         joins_calls = bool(stored and stored.joins_calls) or arrival.has_unspanned_call()
         unread = joins_calls or bool(stored and stored.awaits_reading)

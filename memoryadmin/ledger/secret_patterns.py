@@ -99,6 +99,8 @@ def is_secret_under(key: str, value: str) -> bool:
 def _looks_secret(name: str, value: str) -> bool:
     if name == "cookie":
         return "=" in value
+    if re.fullmatch(r"[\d.e+-]+", value):  # such as `time_to_first_token`
+        return False
     is_place = value.startswith(("/", "http://", "https://"))
     is_long = len(value) >= (16 if name == "token" else 6)
     return is_long and not is_place and len(value.split()) <= 2 and _is_no_word(value)

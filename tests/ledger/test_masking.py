@@ -96,7 +96,11 @@ def test_json_stays_json_however_deeply_it_is_quoted():
 
 
 def test_a_key_that_only_sounds_secret_hides_nothing():
-    harmless = {"max_tokens": 100, "favorite_cookie": "oatmeal", "secret": "likes pop music"}
+    harmless = {
+        "time_to_first_token": 0.012345678901234567,
+        "favorite_cookie": "oatmeal",
+        "secret": "likes pop music",
+    }
     assert BUILT_IN.value(harmless) == harmless
     assert BUILT_IN.value({"Cookie": "sid=1"}) == {"Cookie": "[masked password]"}
 

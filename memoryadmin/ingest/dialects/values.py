@@ -14,12 +14,14 @@ from memoryadmin.ledger.text import storable
 from memoryadmin.ledger.words import MAX_ID_LENGTH
 from memoryadmin_sdk.content import text_of
 
+_decode = json.JSONDecoder().decode
+
 
 def parsed(value: Any) -> Any:
     """JSON text as its value. Anything else, broken JSON included, stays as it is."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         try:
-            return json.loads(value)
+            return _decode(value)
         except (ValueError, RecursionError):
             pass
     return value
@@ -47,6 +49,8 @@ def text(value: Any) -> str | None:
 
 def identifier(value: Any) -> str:
     """An id as text. A very long one is shortened in a way that keeps it distinct."""
+    if type(value) is str and len(value) <= MAX_ID_LENGTH and value.isprintable():
+        return value
     if type(value) not in (str, int):
         return ""
     name = storable(str(value))
