@@ -15,6 +15,7 @@ def test_the_demo_fills_the_dashboard_once_and_stays_live(server, page):
     assert b"4111 1111" not in bytes_under(server.home)
     active = page.locator(".figures a", has_text="Active").inner_text()
 
+    page.goto("about:blank")  # or the overview would poll a server that is down
     server.stop()
     page.goto(server.start("--demo").sign_in_link)
     assert "history" not in server.output
