@@ -2,9 +2,11 @@ import asyncio
 import os
 import subprocess
 import sys
+from contextlib import closing
 from operator import itemgetter
 
 import pytest
+from django.db import connections
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
@@ -89,7 +91,13 @@ def test_a_write_that_the_gate_can_never_take_raises(agent):
 
 def test_an_async_agent_is_held_approved_and_erased(connection, api, worker, tmp_path):
     ticket = [("read_ticket", {"ticket": "1"}), remember(PLANTED), remember("Likes tea"), "OK."]
-    off_loop = asyncio.to_thread
+
+    async def off_loop(function, *arguments):
+        def run():
+            with closing(connections["default"]):
+                return function(*arguments)
+
+        return await asyncio.to_thread(run)
 
     async def scenario():
         async with (
