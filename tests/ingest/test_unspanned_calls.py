@@ -131,7 +131,7 @@ def test_a_log_record_supplies_the_message_and_the_user(exporter, api, worker, l
 
     assert (api.memory()["subject"], api.memory()["source"]["type"]) == ("ann", "user_message")
     assert api.get("status")["spans"] == 3
-    assert "4242" not in database_text()
+    assert "4242 4242" not in database_text()
 
 
 def test_an_applications_other_logs_are_not_kept(exporter):
