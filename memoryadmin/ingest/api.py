@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.ingest import actions, bodies
-from memoryadmin.ingest.coverage import describe_service
+from memoryadmin.ingest.coverage import describe_service, service_names
 from memoryadmin.ingest.importing import import_file
 from memoryadmin.ingest.models import Import, MaskPattern, StorePattern, Tally, ToolMapping
 from memoryadmin.ingest.previewing import preview
@@ -38,7 +38,7 @@ class Services(ProjectAPIView[Tally]):
 
     def get(self, request: Request) -> Response:
         project = self.actor.project
-        names = project.tallies.values_list("service", flat=True).distinct().order_by("service")
+        names = service_names(project)
         services = [describe_service(project, name) for name in names[:MAX_SERVICES]]
         return Response(ServicesSerializer({"results": services, "next": None}).data)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.ingest import dialects
@@ -108,6 +108,10 @@ class Service:
     cut: list[Tally]
     rejected: list[Tally]
     shortfalls: list[Shortfall]
+
+
+def service_names(project: Project) -> QuerySet[Tally, str]:
+    return project.tallies.values_list("service", flat=True).distinct().order_by("service")
 
 
 def describe_service(project: Project, name: str) -> Service:

@@ -10,7 +10,7 @@ from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.audit import log as audit
 from memoryadmin.ingest.files import Piece, read_file
-from memoryadmin.ingest.intake import Received, receive
+from memoryadmin.ingest.intake import explain_rejections, receive
 from memoryadmin.ingest.models import Import
 from memoryadmin.ingest.otlp import Batch
 from memoryadmin.ledger.masking import BUILT_IN
@@ -49,7 +49,7 @@ def import_file(
 
     if len(problems) > MAX_PROBLEMS:
         problems[MAX_PROBLEMS:] = [f"And {len(problems) - MAX_PROBLEMS:,} more like these."]
-    job.problems = problems + ([f"Spans: {Received(0, rejected).explanation}."] if rejected else [])
+    job.problems = problems + ([f"Spans: {explain_rejections(rejected)}."] if rejected else [])
     job.percent, job.finished = 100, True
     job.save()
     return job

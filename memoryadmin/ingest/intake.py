@@ -30,9 +30,9 @@ class Received:
     new_spans: int
     rejected: Counter[str]  # by reason
 
-    @property
-    def explanation(self) -> str:
-        return "; ".join(f"{n:,} rejected because {why}" for why, n in self.rejected.items())
+
+def explain_rejections(rejected: Counter[str]) -> str:
+    return "; ".join(f"{n:,} rejected because {why}" for why, n in rejected.items())
 
 
 def receive(batch: Batch, actor: Actor, *, count_rejections: bool = True) -> Received:

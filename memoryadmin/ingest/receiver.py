@@ -19,7 +19,7 @@ from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.api_access import actor_for_key
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.ingest import bodies, encodings, otlp
-from memoryadmin.ingest.intake import receive
+from memoryadmin.ingest.intake import explain_rejections, receive
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def _traces(actor: Actor, decode: Decode) -> Message:
     received = receive(batch, actor)
     if received.rejected:
         response.partial_success.rejected_spans = received.rejected.total()
-        response.partial_success.error_message = received.explanation
+        response.partial_success.error_message = explain_rejections(received.rejected)
     return response
 
 
@@ -75,7 +75,7 @@ def _logs(actor: Actor, decode: Decode) -> Message:
     received = receive(otlp.read_logs(request), actor)
     if received.rejected:
         response.partial_success.rejected_log_records = received.rejected.total()
-        response.partial_success.error_message = received.explanation
+        response.partial_success.error_message = explain_rejections(received.rejected)
     return response
 
 

@@ -68,6 +68,6 @@ def _read_batch(project: Project) -> bool:
             observations += reader.observe_trace(
                 [(restore(row, trace.otel_id), row.detail) for row in rows]
             )
-        Trace.objects.filter(pk__in=[trace.pk for trace in traces]).update(awaits_reading=False)
         record_again(project, [trace for trace in traces if by_trace[trace.pk]], observations)
+        Trace.objects.filter(pk__in=[trace.pk for trace in traces]).update(awaits_reading=False)
     return bool(traces)

@@ -16,7 +16,7 @@ from memoryadmin.core.errors import Refused
 from memoryadmin.core.pages import paginate, public_url, reporting
 from memoryadmin.ingest import actions
 from memoryadmin.ingest.backlog import backlog_of
-from memoryadmin.ingest.coverage import describe_service
+from memoryadmin.ingest.coverage import describe_service, service_names
 from memoryadmin.ingest.dialects import DIALECTS
 from memoryadmin.ingest.forms import MaskForm, StorePatternForm, ToolMappingForm
 from memoryadmin.ingest.importing import import_file
@@ -45,7 +45,7 @@ def connect(request: PageRequest) -> HttpResponse:
 
 @page(GET=Permission.VIEW)
 def coverage(request: PageRequest) -> HttpResponse:
-    names = request.project.tallies.values_list("service", flat=True).distinct().order_by("service")
+    names = service_names(request.project)
     shown = paginate(request, names, size=10)
     services = [describe_service(request.project, name) for name in shown]
     return render(request, "ingest/coverage.html", {"page": shown, "services": services})

@@ -44,14 +44,14 @@ def record_again(project: Project, traces: list[Trace], spans: Iterable[Observat
     replaced = list(Event.objects.filter(trace__in=traces))
     for model in (Event, Checkpoint, Span):
         model._default_manager.filter(trace__in=traces).delete()
-    batch = _Batch(project, sort_into_traces(project, spans), is_whole=True)
+    batch = _Batch(project, sort_into_traces(project, spans))
     batch.supersede(replaced)
     batch.write()
 
 
 class _Batch:
-    def __init__(self, project: Project, arrivals: list[Arrival], is_whole: bool = False) -> None:
-        self.project, self.arrivals, self.is_whole = project, arrivals, is_whole
+    def __init__(self, project: Project, arrivals: list[Arrival]) -> None:
+        self.project, self.arrivals = project, arrivals
         self.people = {arrival.otel_id: arrival.family.people() for arrival in arrivals}
         self.stores = find_stores(project, self._store_layers())
         self.subjects = subject_ids(project, self._everyone())
@@ -144,7 +144,7 @@ class _Batch:
             "span_count": sum(span.role != Role.LOG for span in spans),
             "revision": stored.revision + 1 if stored else 1,
             "joins_calls": joins_calls,
-            "awaits_reading": unread and not self.is_whole,
+            "awaits_reading": unread,
             "awaits_analysis": any(
                 p.event.op == Op.WRITE or self.stores[p.store].lacks_ids for p in arrival.placements
             ),

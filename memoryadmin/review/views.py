@@ -55,7 +55,7 @@ def promotion(request: PageRequest, uid: UUID) -> HttpResponse:
         "overtaken": bool(place and history and in_store and in_store.decisive.at > proposal.at),
         "place": place,
         "waiting": len(waiting),
-        "next": next((other for other in waiting[place:] + waiting[:place] if other != uid), None),
+        "next": _next_in(waiting, uid),
         "decider": actor_names([promotion.decided_by or "server"]).get(promotion.decided_by),
         "commands": Command.objects.filter(
             cause__memory__uid=str(proposal.memory_id), cause__write_id=proposal.write_id
@@ -83,6 +83,10 @@ def reject(request: PageRequest, uid: UUID) -> HttpResponse:
 def _after(request: PageRequest, uid: UUID) -> HttpResponse:
     """On to the next in the queue, or to this one's result if it was the last."""
     waiting = list(_waiting(request).values_list("uid", flat=True))
+    return redirect("promotion", request.project.slug, _next_in(waiting, uid) or uid)
+
+
+def _next_in(waiting: list[UUID], uid: UUID) -> UUID | None:
+    """After the last comes the first."""
     place = waiting.index(uid) if uid in waiting else 0
-    others = [other for other in waiting[place:] + waiting[:place] if other != uid]
-    return redirect("promotion", request.project.slug, others[0] if others else uid)
+    return next((other for other in waiting[place:] + waiting[:place] if other != uid), None)

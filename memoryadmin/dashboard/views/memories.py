@@ -10,7 +10,7 @@ from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.pages import paginate
 from memoryadmin.dashboard import charts
 from memoryadmin.dashboard.diffs import word_diff
-from memoryadmin.dashboard.links import link
+from memoryadmin.dashboard.links import link, linked_filters
 from memoryadmin.ledger.folding import history_of
 from memoryadmin.ledger.history import Version
 from memoryadmin.ledger.models import Memory, Trace
@@ -38,11 +38,7 @@ def memories(request: PageRequest) -> HttpResponse:
         "form": filters.form,
         "order": order,
         "page": paginate(request, filters.qs.order_by(_ORDERS.get(order, "-first_seen_at"), "-pk")),
-        "linked_filters": {
-            name: value
-            for name, value in request.GET.items()
-            if value and name in filters.filters.keys() - _IN_THE_FORM
-        },
+        "linked_filters": linked_filters(filters, _IN_THE_FORM),
     }
     return render(request, "dashboard/memories.html", context)
 

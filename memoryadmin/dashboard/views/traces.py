@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404, render
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.pages import paginate
+from memoryadmin.dashboard.links import linked_filters
 from memoryadmin.dashboard.timeline import Row, lay_out
 from memoryadmin.ingest import dialects
 from memoryadmin.ingest.dialects.values import parsed
@@ -37,11 +38,7 @@ def traces(request: PageRequest) -> HttpResponse:
         "form": filters.form,
         "page": rows,
         "traces": with_activity(list(rows)),
-        "linked_filters": {
-            name: value
-            for name, value in request.GET.items()
-            if value and name in filters.filters.keys() - {"q", "did"}
-        },
+        "linked_filters": linked_filters(filters, {"q", "did"}),
     }
     return render(request, "dashboard/traces.html", context)
 
