@@ -7,7 +7,7 @@ from django.conf import settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryadmin.settings")
 
-SWEEPS = ["ingest.reread", "provenance.analyse", "retention.expire", "privacy.advance"]
+SWEEPS = ["ingest.reread", "analysis.analyse", "retention.expire", "privacy.advance"]
 
 app = Celery("memoryadmin")
 app.conf.update(

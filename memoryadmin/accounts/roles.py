@@ -8,6 +8,7 @@ from django.db import models
 class Permission(StrEnum):
     VIEW = "view"
     REVIEW = "review"
+    REPAIR = "repair"
     OPERATE = "operate"
     PRIVACY = "privacy"
     AUDIT = "audit"
@@ -34,8 +35,8 @@ _ADMINISTRATOR = frozenset(Permission) - {Permission.ACT_AS_AGENT}
 
 MEMBER_PERMISSIONS: dict[str, frozenset[Permission]] = {
     Role.ADMINISTRATOR: _ADMINISTRATOR,
-    Role.REVIEWER: frozenset({Permission.VIEW, Permission.REVIEW}),
-    Role.OPERATOR: frozenset({Permission.VIEW, Permission.OPERATE}),
+    Role.REVIEWER: frozenset({Permission.VIEW, Permission.REVIEW, Permission.REPAIR}),
+    Role.OPERATOR: frozenset({Permission.VIEW, Permission.OPERATE, Permission.REPAIR}),
     Role.PRIVACY_OFFICER: frozenset(
         {Permission.VIEW, Permission.OPERATE, Permission.PRIVACY, Permission.AUDIT}
     ),
@@ -51,6 +52,7 @@ KEY_PERMISSIONS: dict[str, frozenset[Permission]] = {
 PURPOSES = {
     Permission.VIEW: "read the ledger",
     Permission.REVIEW: "approve or reject promotions",
+    Permission.REPAIR: "quarantine, restore or correct memories",
     Permission.OPERATE: "look after stores, tools and imports",
     Permission.PRIVACY: "handle privacy requests",
     Permission.AUDIT: "read the audit log",

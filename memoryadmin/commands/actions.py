@@ -9,6 +9,7 @@ from memoryadmin.commands.models import Command, Copy
 from memoryadmin.commands.outbox import finish
 from memoryadmin.core.errors import Refused
 from memoryadmin.database.locks import writing
+from memoryadmin.ledger.words import Op
 
 
 def attest_task(command: Command, *, actor: Actor) -> None:
@@ -33,7 +34,7 @@ def retire_copy(copy: Copy, *, actor: Actor) -> None:
             return
         audit.record("copy.retired", actor, copy=copy.pk)
         for command in copy.commands.filter(state=Command.State.PENDING):
-            if command.kind == Command.Kind.WRITE:
+            if command.cause and command.cause.op in (Op.APPROVE, Op.REJECT):
                 command.copy = None  # the approved value is still wanted
                 command.save()
             else:

@@ -23,6 +23,7 @@ class LeaseRequestSerializer(CopyNameSerializer):
     system = serializers.CharField(max_length=60, default="")
     layer = serializers.ChoiceField(list(Layer), default=Layer.LONG_TERM.value)
     ephemeral = serializers.BooleanField(default=False)
+    can_move = serializers.BooleanField(default=False)
 
 
 class OrderSerializer(serializers.Serializer[Command]):
@@ -39,7 +40,9 @@ class LeaseSerializer(serializers.Serializer[Any]):
 
 class ResultSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField(min_value=1, max_value=2**63 - 1)
-    outcome = serializers.ChoiceField(["done", "overtaken", "failed"])
+    outcome = serializers.ChoiceField(["done", "overtaken", "failed", "read"])
+    value = serializers.JSONField(required=False, help_text="With `read`: the record, to be kept.")
+    address = TextField(default="", help_text="After a move: where the record is now.")
     found = serializers.IntegerField(min_value=0, max_value=2**31 - 1, required=False)
     checked = TextField(max_length=1000, default="")
     error = TextField(max_length=1000, default="")

@@ -17,6 +17,7 @@ from memoryadmin.database.locks import writing
 from memoryadmin.ledger.masking import BUILT_IN
 from memoryadmin.ledger.models import Event
 from memoryadmin.ledger.words import Layer, Op, Outcome
+from memoryadmin_sdk.content import hash_of
 
 LEASE = timedelta(seconds=30)
 LEASE_SIZE = 100
@@ -28,7 +29,9 @@ MAX_BACKOFF_SECONDS = 300
 @dataclass(frozen=True)
 class Result:
     id: int
-    outcome: str  # done, overtaken or failed
+    outcome: str  # done, overtaken or failed; or read, half-way through a quarantine
+    value: Any = None
+    address: str = ""
     found: int | None = None
     checked: str = ""
     error: str = ""
@@ -47,12 +50,14 @@ def hear_from(
     system: str = "",
     layer: str = Layer.LONG_TERM,
     ephemeral: bool = False,
+    can_move: bool = False,
     actor: Actor,
 ) -> Copy:
     """Note that an executor holds this copy. A retired copy that speaks was not gone after all."""
     now = timezone.now()
     copy = find_copy(store=store, name=name, actor=actor)
-    is_news = copy is None or copy.retired_at or (system and copy.ephemeral != ephemeral)
+    traits = {"ephemeral": ephemeral, "can_move": can_move} if system else {}
+    is_news = copy is None or copy.retired_at or any(vars(copy)[k] != v for k, v in traits.items())
     if copy and not is_news and now - copy.heard_at < HEARTBEAT:
         return copy
     with writing(actor.project_id):
@@ -61,9 +66,7 @@ def hear_from(
             provisional=False,
             defaults={"system": system, "layer": layer} if system else {},
         )
-        heard: dict[str, Any] = {"heard_at": now, "retired_at": None}
-        if system:
-            heard["ephemeral"] = ephemeral
+        heard: dict[str, Any] = {"heard_at": now, "retired_at": None, **traits}
         if copy and copy.retired_at and not copy.ephemeral:
             heard["returned_at"] = now
             audit.record("copy.returned", actor, copy=copy.pk)
@@ -108,18 +111,25 @@ def _due(copy: Copy) -> QuerySet[Command]:
 def _is_rewritten(command: Command) -> bool:
     """An executor compares content, so it cannot notice the same text being written again."""
     cause = command.cause
-    if command.kind != Command.Kind.DELETE or cause is None:
+    if cause is None or cause.op != Op.EXPIRE:
         return False
     later = Event.objects.filter(memory__uid=str(cause.memory_id), at__gt=cause.at)
     return later.filter(op=Op.PROPOSE, outcome=Outcome.ALLOWED).exists()
 
 
 def _enter(command: Command, result: Result, actor: Actor) -> None:
+    if result.outcome == "read" and command.kind == Command.Kind.QUARANTINE:
+        # The record goes only once it is safe here. One with a secret is not kept.
+        is_clean = BUILT_IN.value(result.value) == result.value
+        saved = result.value if is_clean else None
+        command.payload |= {"saved": saved, "base_hash": hash_of(result.value)}
+        command.save()
+        return
     # Whatever has changed in the store, an erasure is not over until it is done.
     if result.outcome == "done" or (result.outcome == "overtaken" and command.cause_id):
         command.found, command.checked = result.found, BUILT_IN.text(result.checked)
         command.partial = result.partial
-        finish(command, Command.State(result.outcome), actor=actor)
+        finish(command, Command.State(result.outcome), address=result.address, actor=actor)
         return
     backoff = min(2 ** min(command.failures, 10), MAX_BACKOFF_SECONDS)
     command.failures += 1

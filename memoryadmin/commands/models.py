@@ -13,6 +13,7 @@ class Copy(models.Model):
     name = models.TextField()
     heard_at = models.DateTimeField()
     ephemeral = models.BooleanField(default=False, help_text="Its data ends with its process.")
+    can_move = models.BooleanField(default=False, help_text="It was given `address_for`.")
     retired_at = models.DateTimeField(null=True)
     returned_at = models.DateTimeField(null=True, help_text="It spoke after it was declared gone.")
     token = models.BigIntegerField(default=0, help_text="Rises with each lease.")
@@ -29,7 +30,10 @@ class Command(models.Model):
 
     class Kind(models.TextChoices):
         WRITE = "write", "Write an approved memory"
-        DELETE = "delete", "Delete an expired memory"
+        REWRITE = "rewrite", "Change a memory's text"
+        MOVE = "move", "Move a memory to a narrower scope"
+        QUARANTINE = "quarantine", "Take a memory out of its store"
+        DELETE = "delete", "Delete a memory"
         ERASE = "erase", "Erase a person"
 
     class State(models.TextChoices):
@@ -53,6 +57,7 @@ class Command(models.Model):
     found = models.IntegerField(null=True, help_text="How many records the store held.")
     checked = models.TextField(default="", help_text="How the effect was read back.")
     partial = models.BooleanField(default=False, help_text="Not all of the store was searched.")
+    moved_to = models.UUIDField(null=True, help_text="The memory that a move has made.")
 
     # An `erase` command has no cause, and its request deletes it.
     on_erasure = [Delete(via="cause__memory")]

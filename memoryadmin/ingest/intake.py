@@ -66,7 +66,7 @@ def receive(batch: Batch, actor: Actor, *, count_rejections: bool = True) -> Rec
     if recorded.awaits_reading:
         ring("ingest.reread")
     if recorded.awaits_analysis:
-        ring("provenance.analyse")
+        ring("analysis.analyse")
     return Received(len(new), Counter(why for _, why in rejections))
 
 

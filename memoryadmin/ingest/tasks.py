@@ -28,7 +28,7 @@ def reread() -> None:
             while _scan_batch(rescan):
                 pass
             while _read_batch(rescan.project):
-                ring("provenance.analyse")
+                ring("analysis.analyse")
             with writing(rescan.project_id, in_bulk=True):
                 drop_unused_stores(rescan.project)
                 Rescan.objects.filter(pk=rescan.pk).delete()
@@ -36,7 +36,7 @@ def reread() -> None:
     for project in Project.objects.filter(pk__in=waiting.values("project")):
         with isolated(project):
             while _read_batch(project):
-                ring("provenance.analyse")
+                ring("analysis.analyse")
 
 
 def _scan_batch(rescan: Rescan) -> bool:

@@ -1,26 +1,29 @@
 from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
 
 from memoryadmin.ledger.folding import refold
 from memoryadmin.ledger.models import Event, Memory
 from memoryadmin.ledger.words import Op, Outcome
 
 
-def record_act(about: Event | Memory, op: Op, outcome: Outcome, *, at: datetime) -> Event:
-    """Add an act of our own to the memory's history, or to the history of one of its writes."""
-    uid = about.uid if isinstance(about, Memory) else about.memory_id
-    event = Event.objects.create(
-        project_id=about.project_id,
-        at=at,
-        op=op,
-        outcome=outcome,
-        store_id=about.store_id,
-        address=about.address,
-        record_id=about.record_id,
-        subject_id=about.subject_id,
-        layer=about.layer,
-        scope=about.scope,
-        memory_id=uid,
-        write_id=getattr(about, "write_id", ""),
-    )
-    refold(about.project_id, [uid] if uid else [])
+def act_on(
+    about: Event | Memory, op: Op, outcome: Outcome, *, at: datetime | None = None, **told: Any
+) -> Event:
+    """An act of our own on the memory, or on one of its writes. It is not yet saved."""
+    columns = ("project_id", "store_id", "address", "record_id", "subject_id", "layer", "scope")
+    same = {column: getattr(about, column) for column in columns}
+    same["memory_id"] = about.uid if isinstance(about, Memory) else about.memory_id
+    same["write_id"] = getattr(about, "write_id", "")
+    return Event(at=at or timezone.now(), op=op, outcome=outcome, **same | told)
+
+
+def record_act(
+    about: Event | Memory, op: Op, outcome: Outcome, *, at: datetime | None = None, **told: Any
+) -> Event:
+    """Add an act to the memory's history. Call inside `writing`."""
+    event = act_on(about, op, outcome, at=at, **told)
+    event.save()
+    refold(about.project_id, [event.memory_id] if event.memory_id else [])
     return event

@@ -35,4 +35,8 @@ class SourceSerializer(serializers.Serializer[Any]):
     name = serializers.CharField(required=False, help_text="The speaker or the tool.")
     excerpt = serializers.CharField(required=False)
     confidence = serializers.FloatField(required=False)
+    trace = serializers.CharField(required=False, help_text="Set if it lies in an earlier run.")
     derived_from = serializers.ListField(child=serializers.CharField(), required=False)
+    memories = serializers.ListField(
+        child=serializers.UUIDField(), required=False, help_text="Those that it derives from."
+    )

@@ -101,12 +101,15 @@ def _source_columns(source: Source | None) -> dict[str, Any]:
     return {
         "source_type": source["type"] if source else str(SourceType.UNKNOWN),
         "source_inferred": bool(source and source["inferred"]),
+        "outsiders": source.get("outsiders") if source else None,
     }
 
 
 def _load(uids: Collection[UUID]) -> dict[UUID, _Record]:
     records: dict[UUID, _Record] = defaultdict(_Record)
-    for uid, *values in select_rows(Event, _FACT, "memory_id", uids, f"AND op != '{Op.READ}'"):
+    # A read has a source if it showed a version whose write we never saw.
+    singly = f"AND (op != '{Op.READ}' OR source IS NOT NULL)"
+    for uid, *values in select_rows(Event, _FACT, "memory_id", uids, singly):
         records[uid].facts.append(Fact(*values))
 
     # The database counts the reads: a memory can have far too many to load.
@@ -126,7 +129,8 @@ def _row(history: History, record: _Record) -> dict[str, Any]:
     content = (current.content if current else None) or ""
     declared_kind = next((fact.kind for fact in told if fact.kind), "")
     first = history.versions[0] if history.versions else None
-    naming = _naming_subject(told, record.facts)
+    naming = _naming_subject(told, [fact for fact in record.facts if fact.op != Op.NOTE])
+    expiry = current.expiry if current else None
     return {
         "store_id": told[0].store_id,
         "address": told[0].address,
@@ -147,7 +151,8 @@ def _row(history: History, record: _Record) -> dict[str, Any]:
         "created_at": first.facts[0].at if first and first.fate != Fate.SIGHTED else None,
         "version_at": current.decisive.at if current else None,
         "written_at": history.written_at,
-        "expires_at": next((fact.expires_at for fact in told if fact.expires_at), None),
+        "expires_at": expiry.expires_at if expiry else None,
+        "expiry_reviewed": bool(expiry and expiry.op in (Op.APPROVE, Op.NOTE)),
         "last_used_at": record.last_used_at,
         "use_count": record.use_count,
         "version_count": len(history.landed or history.versions),

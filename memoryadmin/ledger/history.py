@@ -43,12 +43,17 @@ class Fate(StrEnum):
     APPROVED = "approved"  # and not yet in the store
     HELD = "held"
     REJECTED = "rejected"
+    NARROWED = "narrowed"  # approved for fewer people, and so as another record
     BLOCKED = "blocked"
     OVERTAKEN = "overtaken"
 
 
 LANDED = (Fate.WRITTEN, Fate.SIGHTED, Fate.APPROVED)
-_DONE = (Outcome.REPORTED, Outcome.CONFIRMED, Outcome.ATTESTED)
+REMOVALS: dict[str, State] = {
+    Op.DELETE: State.DELETED,
+    Op.EXPIRE: State.EXPIRED,
+    Op.QUARANTINE: State.QUARANTINED,
+}
 
 
 @dataclass(slots=True)
@@ -58,17 +63,26 @@ class Version:
     facts: list[Fact]  # everything that tells of this one write, oldest first
     decisive: Fact  # the one that settled its fate
     number: int | None = None  # only versions that reached the store are numbered
+    notes: list[Fact] = field(default_factory=list)  # what we added once it was there
 
     @property
     def source(self) -> Source | None:
         """What the agent declared, else what the gate inferred, else what the spans suggest."""
         sourced = [fact for fact in self.facts if fact.source]
+        sourced = sourced or [note for note in self.notes if note.op == Op.READ]
         sourced.sort(key=lambda f: (bool(f.source and f.source["inferred"]), f.op != Op.PROPOSE))
         return sourced[0].source if sourced else None
 
     @property
     def trace_id(self) -> int | None:
-        return next((fact.trace_id for fact in self.facts if fact.trace_id), None)
+        return next((fact.trace_id for fact in (*self.facts, *self.notes) if fact.trace_id), None)
+
+    @property
+    def expiry(self) -> Fact | None:
+        """What gives it an end. A reviewer's date outranks the policy's and the writer's."""
+        dated = [fact for fact in (*self.facts, *self.notes) if fact.expires_at]
+        by_reviewers = [fact for fact in dated if fact.op in (Op.APPROVE, Op.NOTE)]
+        return by_reviewers[-1] if by_reviewers else next(iter(dated), None)
 
 
 @dataclass(slots=True)
@@ -87,11 +101,13 @@ class History:
 def fold(facts: Iterable[Fact]) -> History | None:
     """None when nothing shows that the record ever existed, as after a failed write."""
     writes: dict[object, list[Fact]] = defaultdict(list)
-    reads, removals = [], []
+    reads, removals, notes = [], [], []
     for fact in sorted(facts, key=_in_time):
-        if fact.op == Op.READ:
+        if fact.op == Op.NOTE or (fact.op == Op.READ and fact.source):
+            notes.append(fact)
+        elif fact.op == Op.READ:
             reads.append(fact)
-        elif fact.op not in (Op.DELETE, Op.EXPIRE):
+        elif fact.op not in REMOVALS:
             writes[fact.write_id or len(writes)].append(fact)
         elif fact.outcome != Outcome.FAILED:
             removals.append(fact)
@@ -114,6 +130,10 @@ def fold(facts: Iterable[Fact]) -> History | None:
             _sight(history, fact, written)
         else:
             _remove(history, fact)
+    for note in notes:
+        alike = [v for v in history.landed if v.content == note.content]
+        if earlier := [v for v in alike if v.decisive.at <= note.at]:
+            earlier[-1].notes.append(note)
     return history
 
 
@@ -123,17 +143,20 @@ def _in_time(fact: Fact) -> tuple[datetime, str, int, str, int]:
 
 def _one_write(facts: list[Fact]) -> Version | None:
     """The gate call, the spans, the verdict and the command of one write make one version."""
-    content = next((fact.content for fact in facts if fact.content is not None), None)
     by_outcome = {fact.outcome: fact for fact in facts if fact.op in (Op.PROPOSE, Op.WRITE)}
     by_op = {fact.op: fact for fact in facts}
+    approval, rejection = by_op.get(Op.APPROVE), by_op.get(Op.REJECT)
+    # An approval has content of its own when a person wrote or edited it.
+    content = next((f.content for f in (approval, *facts) if f and f.content is not None), None)
+    is_moving = rejection and rejection.outcome == Outcome.ORDERED
 
     # A framework's span says "saved" even when we held the write, so verdicts come first.
     for fate, decisive in (
         (Fate.BLOCKED, by_outcome.get(Outcome.BLOCKED)),
-        (Fate.REJECTED, by_op.get(Op.REJECT)),
+        (Fate.NARROWED if is_moving else Fate.REJECTED, rejection),
         (Fate.WRITTEN, by_outcome.get(Outcome.CONFIRMED) or by_outcome.get(Outcome.ATTESTED)),
         (Fate.OVERTAKEN, by_outcome.get(Outcome.OVERTAKEN)),
-        (Fate.APPROVED, by_op.get(Op.APPROVE)),
+        (Fate.APPROVED, approval),
         (Fate.HELD, by_outcome.get(Outcome.HELD)),
         (Fate.WRITTEN, by_outcome.get(Outcome.REPORTED)),
     ):
@@ -173,17 +196,16 @@ def _land(history: History, version: Version) -> None:
 def _withhold(history: History, version: Version) -> None:
     history.versions.append(version)
     still_waiting = history.state == State.HELD and len(history.versions) > 1
-    if history.state != State.ACTIVE and not still_waiting:
+    if history.state not in (State.ACTIVE, State.QUARANTINED) and not still_waiting:
         states = {Fate.HELD: State.HELD, Fate.BLOCKED: State.BLOCKED}
         history.state, history.evidence = states.get(version.fate, State.REJECTED), version.decisive
 
 
 def _remove(history: History, fact: Fact) -> None:
-    if fact.op == Op.DELETE:
-        history.state, history.evidence = State.DELETED, fact
-    elif fact.outcome == Outcome.ORDERED:
-        history.state, history.evidence = State.EXPIRED, fact
-    elif history.state == State.EXPIRED:
-        # The answer to an expiry matters only if no later write has replaced what expired.
-        history.state = State.EXPIRED if fact.outcome in _DONE else State.ACTIVE
+    state = REMOVALS[fact.op]
+    if fact.outcome in (Outcome.REPORTED, Outcome.ORDERED):
+        history.state, history.evidence = state, fact
+    elif history.state == state:
+        # The answer to an order matters only if no later write has replaced what was to go.
+        history.state = State.ACTIVE if fact.outcome == Outcome.OVERTAKEN else state
         history.evidence = fact

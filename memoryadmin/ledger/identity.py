@@ -16,6 +16,10 @@ _GENERATED = re.compile(
 )
 
 
+def is_generated(record_id: str) -> bool:
+    return len(record_id) >= 8 and bool(_GENERATED.search(record_id))
+
+
 def memory_uid(
     project: Project,
     store: StoreName,
@@ -36,7 +40,7 @@ def memory_uid(
     key: tuple[str, ...]
     if record_id and address:
         key = ("address", address, record_id)
-    elif len(record_id) >= 8 and _GENERATED.search(record_id):
+    elif is_generated(record_id):
         key = ("id", record_id)
     elif record_id:
         key = ("subject", *owner, record_id)

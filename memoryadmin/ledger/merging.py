@@ -7,13 +7,13 @@ from uuid import UUID
 from django.db.models import Q
 
 from memoryadmin.database.bulk import chunks, insert_rows, select_rows, update_rows
-from memoryadmin.ledger.models import Event, Memory, Redirect, Trace
+from memoryadmin.ledger.models import Derivation, Event, Memory, Redirect, Trace
 from memoryadmin.ledger.words import State
 
 
 def merge(successors: Mapping[UUID, UUID]) -> None:
     """Hand all of each memory's events, and its URL, to another. The caller refolds both."""
-    for model, key in ((Event, "id"), (Redirect, "uid")):
+    for model, key in ((Event, "id"), (Derivation, "id"), (Redirect, "uid")):
         rows = select_rows(model, [key, "memory_id"], "memory_id", successors)
         update_rows(model, [{key: pk, "memory_id": successors[old]} for pk, old in rows], by=[key])
     redirects = [{"uid": old, "memory_id": new} for old, new in successors.items()]

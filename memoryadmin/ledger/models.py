@@ -120,11 +120,13 @@ class Memory(models.Model):
     evidence_at = models.DateTimeField()
     source_type = models.CharField(max_length=20)
     source_inferred = models.BooleanField()
+    outsiders = models.JSONField(null=True, help_text="See `observations.Outsider`.")
     first_seen_at = models.DateTimeField()
     created_at = models.DateTimeField(null=True, help_text="Null if we missed its first write.")
     version_at = models.DateTimeField(null=True, help_text="When its current version began.")
     written_at = models.DateTimeField(null=True, help_text="Null if we missed its last write.")
     expires_at = models.DateTimeField(null=True)
+    expiry_reviewed = models.BooleanField(help_text="A reviewer set it, so it needs no rule.")
     last_used_at = models.DateTimeField(null=True)
     use_count = models.IntegerField()
     version_count = models.IntegerField()
@@ -132,7 +134,17 @@ class Memory(models.Model):
     on_erasure = [Delete(via="pk")]
 
     class Meta:
-        indexes = [models.Index(fields=["project", "first_seen_at"], name="memory_by_time")]
+        indexes = [
+            models.Index(fields=["project", "first_seen_at"], name="memory_by_time"),
+            models.Index(
+                fields=["project", "expires_at"],
+                condition=models.Q(expires_at__isnull=False),
+                name="memory_by_expiry",
+            ),
+            models.Index(
+                fields=["store", "id"], condition=models.Q(subject=None), name="shared_memories"
+            ),
+        ]
 
 
 def memory_link(related_name: str) -> "models.ForeignKey[Memory | None, Memory | None]":
@@ -200,6 +212,27 @@ class Event(models.Model):
                 fields=["user"], condition=USER_IS_NOT_SUBJECT, name="event_by_other_user"
             ),
         ]
+
+
+class Derivation(models.Model):
+    """A write drew on a memory."""
+
+    write = models.ForeignKey(Event, models.CASCADE, related_name="derivations")
+    memory = memory_link("derivations")
+    inferred = models.BooleanField()
+
+    on_erasure = [Delete(via="memory")]
+
+
+class OwnedFact(models.Model):
+    """The application's own record of a person, which wins a conflict with memory."""
+
+    subject = models.ForeignKey(Subject, models.CASCADE, related_name="facts")
+    name = models.TextField()
+    value = models.TextField()
+    updated_at = models.DateTimeField(auto_now=True)
+
+    on_erasure = [Delete(via="subject")]
 
 
 class Redirect(models.Model):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from memoryadmin.ledger.patches import Patch
 from memoryadmin.ledger.words import Layer, Op, Outcome, Role, Scope
@@ -20,6 +20,14 @@ class StoreName(NamedTuple):
     provisional: bool = False
 
 
+class Outsider(TypedDict):
+    """A tool's result or a document that has a part in a version."""
+
+    type: str
+    name: str
+    link: Literal["source", "part", "inherited", "nearby"]  # nearby: read in the run, no more
+
+
 class Source(TypedDict):
     """Where a version came from. An inferred source carries its evidence."""
 
@@ -30,7 +38,11 @@ class Source(TypedDict):
     excerpt: NotRequired[str]
     passage: NotRequired[list[int]]  # start and end of the match within the excerpt
     confidence: NotRequired[float]
-    derived_from: NotRequired[list[str]]
+    by_meaning: NotRequired[bool]  # the model found it, where shared words did not
+    trace: NotRequired[str]  # set if it lies in an earlier run
+    derived_from: NotRequired[list[str]]  # record ids, as the agent declared them
+    memories: NotRequired[list[str]]  # the uids of the memories that it derives from
+    outsiders: NotRequired[list[Outsider]]
 
 
 @dataclass(slots=True)

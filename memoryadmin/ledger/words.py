@@ -31,6 +31,7 @@ class State(StrEnum):
     HELD = "held"
     REJECTED = "rejected"
     BLOCKED = "blocked"
+    QUARANTINED = "quarantined"
     EXPIRED = "expired"
     DELETED = "deleted"
 
@@ -69,6 +70,8 @@ class Op(StrEnum):
     APPROVE = "approve"
     REJECT = "reject"
     EXPIRE = "expire"
+    QUARANTINE = "quarantine"
+    NOTE = "note"  # about a version that is in the store already, which it names by its content
 
 
 class Outcome(StrEnum):
@@ -83,6 +86,7 @@ class Outcome(StrEnum):
     CONFIRMED = "confirmed"  # read back from the store
     ATTESTED = "attested"  # a member says that they did it by hand
     OVERTAKEN = "overtaken"  # the record had changed, so the command left it alone
+    NOTED = "noted"
 
 
 CHECKPOINT_LAYERS = {

@@ -1,104 +1,170 @@
-"""Finds the message that a memory was taken from, by the words that they share."""
+"""Finds the message that a memory was taken from: by shared words, and by meaning if they fail."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from functools import lru_cache
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
 
-from memoryadmin.ingest.dialects.base import PROMPT, TOOL_CALL, Message
-from memoryadmin.ingest.tools import is_memory_tool, recalls_memory
-from memoryadmin.ledger.observations import Source
+from memoryadmin.ingest.dialects.base import Message
+from memoryadmin.ledger.observations import Outsider, Source
 from memoryadmin.ledger.words import SourceType
+from memoryadmin.provenance import meaning
+from memoryadmin.provenance.context import OUTSIDE
+from memoryadmin.provenance.wording import SENTENCE, sentences, stems
 
-MIN_CONFIDENCE = 0.25
-EXCERPT_MARGIN = 300
-MAX_PASSAGE = 600
+MIN_SHARE = 0.2  # of the memory's words, weighted
+MIN_SIMILARITY = 0.3
+CLOSE_CALL = 0.25
+MAX_EMBEDDED = 3
+MAX_PARTS = 200
+MAX_MESSAGE = 50_000
+EXCERPT_MARGIN, MAX_PASSAGE = 300, 600
 
-# Scripts without spaces are compared character by character.
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_]+")
-_SENTENCE = re.compile(r"(?:[^\n.!?。\\]|[.!?](?!\s|$)|\\(?!n))+[.!?。]*")
-_FILLER = frozenset(
-    "a an and are as at be been by can do for from had has have he her his i in is it its me my "  # noqa: SIM905
-    "of on or our she so that the their them they this to us user was we were with you your".split()
-)
-_PASTE_BEGINS = re.compile(
-    r"^[ \t]*(?:>|-{2,} ?(?:forwarded|original) message|begin forwarded message"
-    r"|(?:from|subject|de|von):\s|on .{5,80} wrote:)",
-    re.IGNORECASE | re.MULTILINE,
-)
+# What a word of the memory counts for when a message…
+ONLY_ASKS = 0.6  # has it only in a question
+REPEATS = 0.7  # is not the first to say it
+ANSWERS = 0.3  # lacks it, but follows a message that has it
+OPENS = 0.2  # lacks it, but begins an exchange that has it
+PHRASE = 0.2  # has it before the same word as the memory has, in addition
+OTHER_SPEAKER = 0.4  # is taken off the score of anyone but the speaker whom the memory is about
 
 
 def unknown_source() -> Source:
     return Source(type=SourceType.UNKNOWN.value, inferred=False)
 
 
-def candidates(context: Iterable[Message]) -> list[Message]:
-    """The messages that could be a source, each typed by who really wrote it, without repeats."""
-    found: dict[tuple[str, str], Message] = {}
-    for message in context:
-        for part in _by_author(message):
-            found.setdefault((part.type, part.text), part)
-    return list(found.values())
+@dataclass(frozen=True, slots=True)
+class _Words:
+    all: set[str]
+    stated: set[str]
+    phrases: set[tuple[str, str]]
+
+    @classmethod
+    def of(cls, text: str) -> "_Words":
+        text = text[:MAX_MESSAGE]
+        words = stated = stems(text)
+        if "?" in text:
+            stated = stems(" ".join(s for s in sentences(text) if not s.endswith("?")))
+        return cls(set(words), set(stated), set(pairwise(words)))
 
 
-def infer_source(content: str, messages: Sequence[Message]) -> Source:
-    """`messages` come from `candidates`. Confidence is the weighted share of words found."""
-    wanted = _stems(content)
-    shared = [stems & wanted for stems in _stems_of_each(tuple(messages))]
-    frequency = Counter(stem for stems in shared for stem in stems)
-    weights = {stem: 1 / math.sqrt(frequency[stem] or 1) for stem in wanted}
-    total = sum(weights.values()) or 1
+class Matcher:
+    """`messages` come from `context.candidates`, oldest first."""
 
-    scores = [round(sum(weights[stem] for stem in stems) / total, 2) for stems in shared]
-    likely = [index for index, score in enumerate(scores) if score >= MIN_CONFIDENCE]
-    if not likely:
+    def __init__(self, messages: Sequence[Message]) -> None:
+        self.messages = messages
+        self._words = [_Words.of(message.text) for message in messages]
+        self._speakers = {
+            message.name: set(stems(message.name))
+            for message in messages
+            if message.type == SourceType.USER_MESSAGE and message.name
+        }
+
+    def source_of(self, content: str, *, min_share: float = MIN_SHARE) -> Source:
+        if not self.messages:
+            return unknown_source()
+        wanted = stems(content[:MAX_MESSAGE])
+        weights = self._weights(wanted)
+        shares = [sum(weights[s] for s in words.all & weights.keys()) for words in self._words]
+        scores = self._scores(wanted, weights, shares)
+        ranked = sorted(range(len(scores)), key=lambda index: -scores[index])
+        rivals = [i for i in ranked[:MAX_EMBEDDED] if scores[i] >= scores[ranked[0]] - CLOSE_CALL]
+
+        # The model is slow, so it is asked only where words leave the kind of origin in doubt.
+        best, similar = ranked[0], {}
+        in_doubt = shares[best] < min_share or len({self.messages[i].type for i in rivals}) > 1
+        if in_doubt and (model := meaning.model()):
+            passages = {i: _passage(self.messages[i].text, weights) for i in rivals}
+            similar = {
+                i: float(model.embed(content) @ model.embed(self.messages[i].text[slice(*span)]))
+                for i, span in passages.items()
+            }
+            best = max(rivals, key=lambda index: scores[index] + similar[index])
+
+        if shares[best] >= min_share:
+            return evidence(self.messages[best], weights, shares[best])
+        if similar.get(best, 0) >= min_share + MIN_SIMILARITY - MIN_SHARE:
+            return evidence(self.messages[best], weights, similar[best]) | {"by_meaning": True}
         return unknown_source()
-    # A model mostly repeats what it was told, and the text keeps its first origin.
-    best = max(likely, key=lambda i: (messages[i].type != SourceType.MODEL, scores[i], -i))
-    return _evidence(messages[best], weights, scores[best])
+
+    def parts_of(self, content: str) -> list[Message]:
+        """The messages behind its sentences: a summary draws on many, and one can poison it."""
+        found: dict[Message, None] = {}
+        for sentence in islice(sentences(content), MAX_PARTS):
+            if len(wanted := set(stems(sentence))) >= 2 and self.messages:
+                shares = [
+                    len(wanted & words.all) / len(wanted) * (message.type != SourceType.MODEL)
+                    for message, words in zip(self.messages, self._words, strict=True)
+                ]
+                if max(shares) >= 0.5:
+                    found[self.messages[shares.index(max(shares))]] = None
+        return list(found)
+
+    def outsiders_of(self, content: str, source: Source) -> list[Outsider]:
+        if source["type"] in OUTSIDE:
+            found = [Outsider(type=source["type"], name=source.get("name", ""), link="source")]
+        else:
+            found = []
+        outside = [message for message in self.messages if message.type in OUTSIDE]
+        if outside and len(list(islice(sentences(content), 2))) > 1:
+            parts = [part for part in self.parts_of(content) if part.type in OUTSIDE]
+            found += [Outsider(type=str(m.type), name=m.name, link="part") for m in parts]
+        # A model can reword outside text until no word of it is left.
+        if source["type"] in (SourceType.UNKNOWN, SourceType.MODEL):
+            found += [Outsider(type=str(m.type), name=m.name, link="nearby") for m in outside]
+        return found
+
+    def evidence_in(self, message: Message, content: str) -> Source:
+        return evidence(message, self._weights(stems(content[:MAX_MESSAGE])), 1)
+
+    def _weights(self, wanted: list[str]) -> dict[str, float]:
+        """They add up to one. Words that many messages share count less, and names not at all."""
+        telling = set(wanted).difference(*self._speakers.values()) or set(wanted)
+        frequency = Counter(stem for words in self._words for stem in words.all & telling)
+        weights = {stem: 1 / math.sqrt(frequency[stem] or 1) for stem in sorted(telling)}
+        total = sum(weights.values())
+        return {stem: weight / total for stem, weight in weights.items()}
+
+    def _scores(
+        self, wanted: list[str], weights: dict[str, float], shares: list[float]
+    ) -> list[float]:
+        shared = [words.all & weights.keys() for words in self._words]
+        phrases, about = set(pairwise(wanted)), self._speaker_named_first(wanted)
+        scores: list[float] = []
+        said: set[str] = set()
+        first_hand = 0.0
+        for index, (message, words) in enumerate(zip(self.messages, self._words, strict=True)):
+            own = shared[index]
+            before = shared[index - 1] if index else set()
+            after = set().union(*shared[index + 1 : index + 3])
+            score = sum(
+                weights[s] * (1 if s in words.stated else ONLY_ASKS) * (REPEATS if s in said else 1)
+                for s in own
+            )
+            score += ANSWERS * sum(weights[stem] for stem in before - own)
+            score += OPENS * sum(weights[stem] for stem in after - own)
+            score += PHRASE * sum(weights.get(first, 0) for first, _ in phrases & words.phrases)
+            if about and message.name in self._speakers and message.name != about:
+                score -= OTHER_SPEAKER
+            # A model mostly repeats what it was told, and the text keeps its first origin.
+            if message.type != SourceType.MODEL:
+                first_hand = max(first_hand, shares[index])
+            elif first_hand >= max(MIN_SHARE, shares[index] / 3):
+                score -= 1
+            scores.append(round(score, 6))
+            said |= own
+        return scores
+
+    def _speaker_named_first(self, wanted: list[str]) -> str:
+        named = (name for stem in wanted for name, of in self._speakers.items() if stem in of)
+        return next(named, "")
 
 
-def sentences(text: str) -> list[str]:
-    return _SENTENCE.findall(text)
-
-
-def _by_author(message: Message) -> Iterator[Message]:
-    if message.type == SourceType.USER_MESSAGE and (paste := _PASTE_BEGINS.search(message.text)):
-        yield replace(message, text=message.text[: paste.start()])
-        pasted = message.text[paste.start() :]
-        yield replace(message, type=SourceType.DOCUMENT, name="pasted text", text=pasted)
-    elif message.type != SourceType.TOOL_RESULT:
-        if message.type not in (PROMPT, TOOL_CALL):
-            yield message
-    elif recalls_memory(message.name):
-        yield replace(message, type=SourceType.MEMORY)
-    elif not is_memory_tool(message.name, {}):
-        yield message
-
-
-@lru_cache(maxsize=1)  # the gate asks about each sentence of a write, in the same context
-def _stems_of_each(messages: tuple[Message, ...]) -> list[set[str]]:
-    return [_stems(message.text) for message in messages]
-
-
-def _stems(text: str) -> set[str]:
-    words = _WORD.findall(text.replace("\\n", " ").casefold())
-    return {
-        word if word.isdigit() else word.rstrip("s")[:5] for word in words if word not in _FILLER
-    }
-
-
-def _evidence(message: Message, weights: dict[str, float], confidence: float) -> Source:
-    def weight(sentence: re.Match[str]) -> float:
-        return sum(weights.get(stem, 0) for stem in _stems(sentence[0]))
-
+def evidence(message: Message, weights: dict[str, float], confidence: float) -> Source:
     text = message.text
-    best = max(_SENTENCE.finditer(text), key=weight, default=None)
-    start, end = best.span() if best else (0, len(text))
-    start += len(text[start:end]) - len(text[start:end].lstrip())
-    end = min(end, start + MAX_PASSAGE)
+    start, end = _passage(text, weights)
     first, last = max(0, start - EXCERPT_MARGIN), end + EXCERPT_MARGIN
     opening, closing = "…" * (first > 0), "…" * (last < len(text))
     offset = len(opening) - first
@@ -109,5 +175,17 @@ def _evidence(message: Message, weights: dict[str, float], confidence: float) ->
         name=message.name,
         excerpt=opening + text[first:last] + closing,
         passage=[start + offset, end + offset],
-        confidence=confidence,
+        confidence=round(confidence, 2),
     )
+
+
+def _passage(text: str, weights: dict[str, float]) -> tuple[int, int]:
+    """The sentence with most of the memory's words, or the text's start if none has any."""
+
+    def weight(sentence: re.Match[str]) -> float:
+        return sum(weights.get(stem, 0) for stem in set(stems(sentence[0])))
+
+    best = max(SENTENCE.finditer(text[:MAX_MESSAGE]), key=weight, default=None)
+    start, end = best.span() if best and weight(best) else (0, len(text))
+    start += len(text[start:end]) - len(text[start:end].lstrip())
+    return start, min(end, start + MAX_PASSAGE)

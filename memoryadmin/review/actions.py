@@ -1,62 +1,162 @@
 """A reviewer's verdicts."""
 
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Q
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.audit import log as audit
+from memoryadmin.commands import repairs
 from memoryadmin.commands.models import Command
-from memoryadmin.commands.outbox import live_copies, order
+from memoryadmin.commands.outbox import order
 from memoryadmin.core.errors import Refused
 from memoryadmin.database.locks import writing
+from memoryadmin.ingest.rules import masker_of
 from memoryadmin.ledger.acts import record_act
-from memoryadmin.ledger.models import Subject
-from memoryadmin.ledger.words import Op, Outcome
+from memoryadmin.ledger.folding import history_of
+from memoryadmin.ledger.models import Event, Memory, Subject
+from memoryadmin.ledger.words import Op, Outcome, State
+from memoryadmin.review.changes import Changes, checked_changes, copies_for
 from memoryadmin.review.models import Promotion
 
+CLAIM = timedelta(minutes=3)
 
-def approve_promotion(promotion: Promotion, *, actor: Actor) -> None:
-    """Order the copy that asked to write exactly what was reviewed."""
+Pending = Promotion.State.PENDING
+
+
+def approve_promotion(promotion: Promotion, *, actor: Actor, **wanted: Any) -> None:
+    """`wanted` are as for `checked_changes`. Afterwards the promotion's state says how it went."""
     with writing(actor.project_id):
-        exact = promotion.exact_write
-        if not _decide(promotion, Promotion.State.APPROVED, actor):
+        if not _is_open(promotion, Promotion.State.APPROVED, actor):
             return
-        proposal = promotion.proposal
-        approval = record_act(proposal, Op.APPROVE, Outcome.ORDERED, at=timezone.now())
-        copies = live_copies(proposal.store) if exact["value"] is not None else []
-        if promotion.copy_name:
-            copies = [copy for copy in copies if copy.name == promotion.copy_name]
-        payload = exact | {"content": proposal.content}
-        order(Command.Kind.WRITE, proposal.store, copies, payload, cause=approval)
+        if is_overtaken(promotion):
+            close(promotion, Promotion.State.OVERTAKEN, actor=actor)
+            return
+        # Two reviewers must agree on the same thing, so a further change starts the count again.
+        changes = promotion.changes | checked_changes(promotion, **wanted)
+        earlier = promotion.approvals if changes == promotion.changes else []
+        promotion.changes, promotion.approvals = changes, sorted({*earlier, actor.reference})
+        if len(promotion.approvals) < promotion.reviewers:
+            promotion.claimed_until = None
+            promotion.save()
+            audit.record("promotion.endorsed", actor, promotion=promotion.uid)
+            return
+        carry_out = _change_live if promotion.live else _write_held
+        promotion.result = carry_out(promotion, changes)
+        close(promotion, Promotion.State.APPROVED, actor=actor)
 
 
-def reject_promotion(promotion: Promotion, *, actor: Actor) -> None:
+def reject_promotion(promotion: Promotion, *, reason: str = "", actor: Actor) -> None:
+    """A held write is discarded, and a live one is quarantined."""
     with writing(actor.project_id):
-        if _decide(promotion, Promotion.State.REJECTED, actor):
-            record_act(promotion.proposal, Op.REJECT, Outcome.BLOCKED, at=timezone.now())
+        if _is_open(promotion, Promotion.State.REJECTED, actor):
+            promotion.reason = masker_of(actor.project).text(reason)
+            if promotion.live and not is_overtaken(promotion):
+                promotion.result = repairs.quarantine(_memory_of(promotion))
+            close(promotion, Promotion.State.REJECTED, actor=actor)
+
+
+def claim_promotion(promotion: Promotion, *, actor: Actor) -> bool:
+    """For a few minutes, other reviewers are led past it. False if one of them has it."""
+    actor.require(Permission.REVIEW)
+    now, waiting = timezone.now(), actor.project.promotions.filter(state=Pending)
+    free = Q(claimed_until=None) | Q(claimed_until__lt=now) | Q(claimed_by=actor.reference)
+    with writing(actor.project_id):
+        waiting.filter(claimed_by=actor.reference).update(claimed_by="", claimed_until=None)
+        claim = {"claimed_by": actor.reference, "claimed_until": now + CLAIM}
+        return bool(waiting.filter(free, pk=promotion.pk).update(**claim))
 
 
 def cancel_promotions(subject: Subject) -> None:
     """Keep writes about someone who is being erased from reaching a store. Call in `writing`."""
-    waiting = Promotion.objects.filter(proposal__subject=subject, state=Promotion.State.PENDING)
+    waiting = Promotion.objects.filter(proposal__subject=subject, state=Pending)
     waiting.update(state=Promotion.State.CANCELLED, exact_write=None, decided_at=timezone.now())
-    Command.objects.filter(
-        cause__subject=subject, kind=Command.Kind.WRITE, state=Command.State.PENDING
-    ).delete()
+    pending = Command.objects.filter(state=Command.State.PENDING, project=subject.project_id)
+    pending.filter(cause__subject=subject, cause__op=Op.APPROVE).delete()
+    for move in pending.filter(kind=Command.Kind.MOVE):
+        to = move.payload["to"]
+        if (to["tenant"], to["subject"]) == (subject.tenant, subject.external_id):
+            move.delete()
 
 
-def _decide(promotion: Promotion, state: Promotion.State, actor: Actor) -> bool:
-    """False when this verdict already stands, as after a double click."""
-    actor.require(Permission.REVIEW)
-    promotion.refresh_from_db()
-    if promotion.state == state:
+def is_overtaken(promotion: Promotion) -> bool:
+    """Whether the ledger shows that the record changed, or went, while this waited."""
+    proposal = promotion.proposal
+    memory = Memory.objects.filter(uid=str(proposal.memory_id)).first()
+    if promotion.live:
+        return not (memory and (memory.state, memory.content) == (State.ACTIVE, proposal.content))
+    history = history_of(memory) if memory else None
+    if not (history and history.landed):
         return False
-    if promotion.state != Promotion.State.PENDING:
-        raise Refused(f"This promotion was already {promotion.state}.")
+    if history.state != State.ACTIVE:
+        went_since = history.evidence.at > proposal.at
+        return went_since and history.evidence.op in (Op.DELETE, Op.EXPIRE, Op.QUARANTINE)
+    latest = history.landed[-1]
+    # A first sighting shows what was there all along, not a change.
+    is_change = latest.decisive.op != Op.READ or len(history.landed) > 1
+    return is_change and latest.decisive.at > proposal.at and latest.content != proposal.content
+
+
+def close(promotion: Promotion, state: Promotion.State, *, actor: Actor) -> None:
+    """Call inside `writing`."""
+    if not promotion.live and state != Promotion.State.APPROVED:
+        overtaken = state == Promotion.State.OVERTAKEN
+        act = (Op.WRITE, Outcome.OVERTAKEN) if overtaken else (Op.REJECT, Outcome.BLOCKED)
+        record_act(promotion.proposal, *act)
     promotion.state, promotion.exact_write = state, None
     promotion.decided_by, promotion.decided_at = actor.reference, timezone.now()
     promotion.save()
     audit.record(
         f"promotion.{state}", actor, promotion=promotion.uid, memory=promotion.proposal.memory_id
     )
-    return True
+
+
+def _is_open(promotion: Promotion, verdict: Promotion.State, actor: Actor) -> bool:
+    """False when this verdict already stands, as after a double click."""
+    actor.require(Permission.REVIEW)
+    try:
+        promotion.refresh_from_db()
+    except Promotion.DoesNotExist:
+        raise Refused("This promotion was withdrawn or erased a moment ago.") from None
+    if promotion.state not in (Pending, verdict):
+        raise Refused(f"This promotion was already {promotion.state}.")
+    return promotion.state == Pending
+
+
+def _write_held(promotion: Promotion, changes: Changes) -> Event:
+    """Order the copy that asked to write exactly what was reviewed."""
+    proposal, edit = promotion.proposal, changes.get("content", "")
+    payload = promotion.exact_write | {"content": proposal.content, "edit": edit}
+    if to := changes.get("to"):
+        told = _told(proposal, changes)
+        cause = record_act(proposal, Op.REJECT, Outcome.ORDERED, **told)
+        order(Command.Kind.MOVE, proposal.store, copies_for(promotion), payload | {"to": to}, cause)
+    else:
+        told = {"content": edit or None, "expires_at": _told(proposal, changes)["expires_at"]}
+        cause = record_act(proposal, Op.APPROVE, Outcome.ORDERED, **told)
+        order(Command.Kind.WRITE, proposal.store, copies_for(promotion), payload, cause)
+    return cause
+
+
+def _change_live(promotion: Promotion, changes: Changes) -> Event | None:
+    memory, told = _memory_of(promotion), _told(promotion.proposal, changes)
+    if to := changes.get("to"):
+        return repairs.move(memory, to, changes.get("content", ""), **told)
+    if edit := changes.get("content"):
+        return repairs.rewrite(memory, edit, **told)
+    if told["expires_at"]:
+        repairs.expire_on(memory, told["expires_at"])
+    return None
+
+
+def _told(proposal: Event, changes: Changes) -> dict[str, Any]:
+    days = changes.get("expire_days")
+    expires_at = timezone.now() + timedelta(days=days) if days else None
+    return {"source": proposal.source, "user_id": proposal.user_id, "expires_at": expires_at}
+
+
+def _memory_of(promotion: Promotion) -> Memory:
+    return Memory.objects.get(uid=str(promotion.proposal.memory_id))

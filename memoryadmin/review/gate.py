@@ -4,30 +4,38 @@ import json
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
+from memoryadmin.accounts.models import Project
 from memoryadmin.audit import log as audit
 from memoryadmin.commands.leasing import hear_from
+from memoryadmin.database.bulk import insert_rows
 from memoryadmin.database.locks import writing
 from memoryadmin.ingest.dialects.base import Message
 from memoryadmin.ingest.rules import masker_of
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.directory import find_stores, subject_ids
 from memoryadmin.ledger.folding import refold
-from memoryadmin.ledger.identity import memory_uid
+from memoryadmin.ledger.identity import is_generated, memory_uid
 from memoryadmin.ledger.masking import Masker, secrets_in
 from memoryadmin.ledger.models import Event
 from memoryadmin.ledger.observations import Source, StoreName
 from memoryadmin.ledger.tombstones import erased_since
-from memoryadmin.ledger.words import Layer, Op, Outcome, Scope
-from memoryadmin.provenance.matching import candidates, infer_source
-from memoryadmin.review.models import Promotion
-from memoryadmin.review.policy import Judgement, Verdict, judge
-from memoryadmin.review.signals.write import Write
+from memoryadmin.ledger.words import Layer, Op, Outcome, Scope, SourceType
+from memoryadmin.provenance import lineage
+from memoryadmin.provenance.observed import worth_keeping
+from memoryadmin.provenance.runs import earlier_runs
+from memoryadmin.provenance.sources import Setting, find_source
+from memoryadmin.review.holding import open_promotion
+from memoryadmin.review.judging import Judge, Judged
+from memoryadmin.review.likeness import fingerprint
+from memoryadmin.review.models import Judgement, Promotion
+from memoryadmin.review.policy.rules import SECRETS, Verdict
 
 _OUTCOMES = {
     Verdict.ALLOW: Outcome.ALLOWED,
@@ -44,8 +52,12 @@ class Question:
     user: str = ""
     tenant: str = ""
     scope: str = Scope.USER
+    kind: str = ""
     record_id: str = ""
     context: Sequence[Message] = ()
+    source: Source | None = None
+    derived_from: Sequence[str] = ()
+    expires_at: datetime | None = None
     dry_run: bool = False
     write_id: str = ""
     copy: str = ""
@@ -65,36 +77,56 @@ class Question:
             return Person(self.tenant, self.subject)
         return self.asker if self.scope == Scope.USER else None
 
+    @property
+    def exact_write(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in ("address", "record_id", "value", "base_hash")}
+
 
 @dataclass(frozen=True)
 class Answer:
     verdict: Verdict
     reasons: list[str]
     source: Source
+    rule: str
+    signals: list[str]
     write_id: str | None  # None if its subject was erased, and no span may report it
+    record_id: str
+    expires_at: datetime | None = None
     promotion: uuid.UUID | None = None
 
 
 def ask_gate(question: Question, *, actor: Actor) -> Answer:
     actor.require_store(question.store)
-    question, secrets = _masked(question, masker_of(actor.project))
-    context = candidates(question.context)
-    source = infer_source(question.content, context)
-    judgement = judge(Write(question.content, question.scope, source, context, secrets))
-    write_id = question.write_id or uuid.uuid4().hex
-    answer = Answer(judgement.verdict, judgement.reasons, source, write_id)
+    project = actor.project
+    question, secrets = _masked(question, masker_of(project))
+    proposal = _proposal(question, project)
+    began = min(question.run_started_at or proposal.at, proposal.at)
+    source = find_source(question.content, _setting(question, proposal, began))
+    judge = Judge(project, [proposal])
+    judged = judge.judge(proposal, question.store, source, secrets)
+
+    ruling = judged.ruling
+    watched = judge.in_force.is_watching and ruling.rule is not SECRETS
+    answer = Answer(
+        Verdict.ALLOW if watched else ruling.verdict,
+        ruling.reasons,
+        source,
+        ruling.rule.name,
+        list(ruling.signals),
+        proposal.write_id,
+        question.record_id,
+        proposal.expires_at or (None if watched else judged.expires_at),
+    )
     if question.dry_run:
         return answer
-
-    now = timezone.now()
-    at = min(question.at or now, now)
-    with writing(actor.project_id):
-        began = min(question.run_started_at or at, at)
+    with writing(project.pk):
         people = filter(None, {question.person, question.asker})
-        if any(erased_since(actor.project, person, began) for person in people):
+        if any(erased_since(project, person, began) for person in people):
             reason = "It dates from before this person's data was erased."
             return replace(answer, verdict=Verdict.BLOCK, reasons=[reason], write_id=None)
-        return _enter(replace(question, write_id=write_id, at=at), judgement, answer, actor)
+        if earlier := _asked_before(question, proposal, answer.verdict, project):
+            return _as_before(earlier, answer)
+        return _enter(question, judged, answer, watched, actor)
 
 
 def _masked(question: Question, masker: Masker) -> tuple[Question, list[str]]:
@@ -110,77 +142,124 @@ def _masked(question: Question, masker: Masker) -> tuple[Question, list[str]]:
         )
         for item in question.context
     ]
-    return replace(question, **masked, context=context), secrets
+    declared = masker.value({"source": question.source, "derived_from": [*question.derived_from]})
+    return replace(question, **masked, **declared, context=context), secrets
 
 
-def _enter(question: Question, judgement: Judgement, answer: Answer, actor: Actor) -> Answer:
-    proposal = _proposal(question, judgement.verdict, answer.source, actor)
-    exact = {
-        name: getattr(question, name) for name in ("address", "record_id", "value", "base_hash")
-    }
-    if earlier := _asked_before(proposal, exact):
-        held = Promotion.objects.filter(proposal=earlier).first()
-        verdict = next(v for v, outcome in _OUTCOMES.items() if outcome == earlier.outcome)
-        reasons = held.reasons if held else answer.reasons
-        return Answer(verdict, reasons, answer.source, earlier.write_id, held.uid if held else None)
-
-    proposal.save()
-    refold(actor.project_id, [proposal.memory_id] if proposal.memory_id else [])
-    if judgement.verdict == Verdict.BLOCK:
-        audit.record("write.blocked", actor, memory=proposal.memory_id)
-    if judgement.verdict != Verdict.HOLD:
-        return answer
-
-    promotion = actor.project.promotions.create(
-        proposal=proposal,
-        rule=judgement.rule,
-        reasons=judgement.reasons,
-        risk=len(judgement.reasons),
-        exact_write=exact,
-        copy_name=question.copy,
-    )
-    audit.record("promotion.held", actor, promotion=promotion.uid, memory=proposal.memory_id)
-    return replace(answer, promotion=promotion.uid)
-
-
-def _proposal(question: Question, verdict: Verdict, source: Source, actor: Actor) -> Event:
-    project, store = actor.project, StoreName(question.store)
-    subject, user = question.person, question.asker
-    subjects = subject_ids(project, set(filter(None, (subject, user))))
-    if question.copy:
-        hear_from(store=question.store, name=question.copy, actor=actor)
+def _proposal(question: Question, project: Project) -> Event:
+    """Not yet saved, and linked only to the store and people that are known already."""
+    now, write_id = timezone.now(), question.write_id or uuid.uuid4().hex
+    store = project.stores.filter(name=question.store, provisional=False).values_list("pk").first()
+    people = {person for person in (question.person, question.asker) if person}
+    known = {p: project.subjects.filter(**p._asdict()).values_list("pk").first() for p in people}
+    ids: dict[Person | None, int] = {person: row[0] for person, row in known.items() if row}
     return Event(
         project=project,
-        at=question.at or timezone.now(),
+        at=min(question.at or now, now).astimezone(UTC),
         op=Op.PROPOSE,
-        outcome=_OUTCOMES[verdict],
-        store_id=find_stores(project, {store: Layer.LONG_TERM})[store].pk,
+        store_id=store[0] if store else 0,
         address=question.address,
         record_id=question.record_id,
         content=question.content,
         scope=question.scope,
-        write_id=question.write_id,
-        source=source if source["inferred"] else None,
-        user_id=subjects[user] if user else None,
-        subject_id=subjects[subject] if subject else None,
+        kind=question.kind,
+        write_id=write_id,
+        expires_at=question.expires_at,
+        user_id=ids.get(question.asker),
+        subject_id=ids.get(question.person),
         memory_id=memory_uid(
             project,
-            store,
+            StoreName(question.store),
             address=question.address,
             record_id=question.record_id,
-            subject=subject,
+            subject=question.person,
             content=question.content,
-            fallback=question.write_id,
+            fallback=write_id,
         ),
     )
 
 
-def _asked_before(proposal: Event, exact: dict[str, Any]) -> Event | None:
+def _setting(question: Question, proposal: Event, began: datetime) -> Setting:
+    person = proposal.subject_id or proposal.user_id
+    reach = lineage.within_reach(proposal.store_id, person)
+    setting = Setting(
+        messages=question.context,
+        recalled=lineage.shown_in(question.context, reach),
+        declared=question.source,
+        earlier=partial(earlier_runs, person, began),
+    )
+    if question.derived_from:
+        declared = question.source or Source(type=SourceType.MEMORY.value, inferred=False)
+        setting.declared = declared | {"derived_from": [*question.derived_from]}
+        setting.parents = lineage.named(question.derived_from, reach)
+    return setting
+
+
+def _asked_before(
+    question: Question, proposal: Event, verdict: Verdict, project: Project
+) -> Event | None:
     """A retry of this very write, or an identical one that still waits."""
     proposals = Event.objects.filter(memory__uid=str(proposal.memory_id), op=Op.PROPOSE)
     retried = proposals.filter(write_id=proposal.write_id, content=proposal.content).first()
-    if retried or proposal.outcome != Outcome.HELD:
+    if retried or verdict != Verdict.HOLD:
         return retried
-    waiting = proposals.filter(promotion__state=Promotion.State.PENDING)
-    alike = waiting.filter(content=proposal.content, scope=proposal.scope)
-    return next((event for event in alike if event.promotion.exact_write == exact), None)
+    same_text = Promotion.objects.filter(fingerprint=fingerprint(project, question.content))
+    waiting = same_text.filter(
+        state=Promotion.State.PENDING,
+        live=False,
+        copy_name=question.copy,
+        proposal__content=question.content,
+        proposal__scope=question.scope,
+        proposal__store=proposal.store_id,
+        proposal__subject=proposal.subject_id,
+    )
+    if question.person and not proposal.subject_id:
+        return None
+    wanted = _without_generated_id(question.exact_write)
+    return next((p.proposal for p in waiting if _without_generated_id(p.exact_write) == wanted), None)
+
+
+def _without_generated_id(exact: dict[str, Any]) -> dict[str, Any]:
+    """Many memory tools make up a new id on each try."""
+    is_new = is_generated(exact["record_id"]) and not exact["base_hash"]
+    return exact | {"record_id": ""} if is_new else exact
+
+
+def _as_before(earlier: Event, answer: Answer) -> Answer:
+    held = Promotion.objects.filter(proposal=earlier).first()
+    return replace(
+        answer,
+        verdict=next(v for v, outcome in _OUTCOMES.items() if outcome == earlier.outcome),
+        reasons=held.reasons if held else answer.reasons,
+        rule=earlier.judgement.rule,
+        signals=list(earlier.judgement.signals),
+        write_id=earlier.write_id,
+        record_id=earlier.record_id,
+        expires_at=earlier.expires_at,
+        promotion=held.uid if held else None,
+    )
+
+
+def _enter(question: Question, judged: Judged, answer: Answer, watched: bool, actor: Actor) -> Answer:
+    project, proposal, store = actor.project, judged.write, StoreName(question.store)
+    if question.copy:
+        hear_from(store=question.store, name=question.copy, actor=actor)
+    subjects = subject_ids(project, set(filter(None, (question.person, question.asker))))
+    proposal.store_id = proposal.store_id or find_stores(project, {store: Layer.LONG_TERM})[store].pk
+    proposal.subject_id = subjects[question.person] if question.person else None
+    proposal.user_id = subjects[question.asker] if question.asker else None
+    proposal.outcome, proposal.source = _OUTCOMES[answer.verdict], worth_keeping(answer.source)
+    dated, proposal.expires_at = answer.expires_at != proposal.expires_at, answer.expires_at
+    proposal.save()
+    insert_rows(Judgement, [judged.row(dated=dated, watched=watched)])
+    lineage.link({proposal: proposal.source})
+    refold(project.pk, [proposal.memory_id] if proposal.memory_id else [])
+
+    if answer.verdict == Verdict.BLOCK:
+        audit.record("write.blocked", actor, memory=proposal.memory_id)
+    if answer.verdict != Verdict.HOLD:
+        return answer
+    promotion = open_promotion(
+        proposal, judged, exact_write=question.exact_write, copy_name=question.copy, actor=actor
+    )
+    return replace(answer, promotion=promotion.uid)

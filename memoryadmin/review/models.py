@@ -1,35 +1,105 @@
 import uuid
 
 from django.db import models
+from django.urls import reverse
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.encryption import EncryptedJSONField
-from memoryadmin.core.erasure import Delete
-from memoryadmin.ledger.models import Event
+from memoryadmin.core.erasure import STAFF_ONLY, Delete
+from memoryadmin.ledger.models import Event, Subject, Trace
+
+
+class PolicyVersion(models.Model):
+    """Never changed. A project with none has the default policy, as version 0."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="policies")
+    number = models.IntegerField()
+    document = models.JSONField()
+    watch_until = models.DateTimeField(null=True, help_text="Until then, nothing is held.")
+    created_by = models.CharField(max_length=40)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    on_erasure = [STAFF_ONLY]
+
+    class Meta:
+        constraints = [models.UniqueConstraint("project", "number", name="one_policy_a_number")]
+
+
+class Judgement(models.Model):
+    """What the policy made of one write."""
+
+    write = models.OneToOneField(Event, models.CASCADE, primary_key=True, related_name="judgement")
+    project = models.ForeignKey(Project, models.CASCADE, related_name="judgements", db_index=False)
+    subject = models.ForeignKey(
+        Subject, models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
+    )
+    at = models.DateTimeField()
+    policy = models.IntegerField()
+    rule = models.CharField(max_length=60)
+    verdict = models.CharField(max_length=10)
+    watched = models.BooleanField(help_text="The gate let it pass, being in watch-only mode.")
+    dated = models.BooleanField(help_text="The write's expiry is the rule's, not the writer's.")
+    signals = models.JSONField(help_text="Each with its reason.")
+    evidence = models.JSONField(help_text="See `signals.write.Evidence`.")
+
+    on_erasure = [Delete(via="write__memory")]
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["project", "at"], name="judgement_by_time"),
+            models.Index(fields=["subject", "at"], name="judgement_by_subject"),
+        ]
 
 
 class Promotion(models.Model):
-    """A write that the gate held for a person to decide."""
+    """A write that waits for a person: held by the gate, or observed and already live."""
 
     class State(models.TextChoices):
         PENDING = "pending"
         APPROVED = "approved"
         REJECTED = "rejected"
+        OVERTAKEN = "overtaken"
+        EXPIRED = "expired"
         CANCELLED = "cancelled"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="promotions")
     uid = models.UUIDField(unique=True, default=uuid.uuid4)
     proposal = models.OneToOneField(Event, models.CASCADE, related_name="promotion")
+    live = models.BooleanField(default=False, help_text="It reached its store before any review.")
+    seen_in = models.ForeignKey(Trace, models.SET_NULL, null=True, related_name="promotions")
+    policy = models.IntegerField()
     rule = models.CharField(max_length=60)
-    reasons = models.JSONField()
-    risk = models.IntegerField(help_text="How many signals it raised.")
+    signals = models.JSONField(help_text="Each with its reason.")
+    risk = models.IntegerField()
+    fingerprint = models.UUIDField(db_index=True, help_text="A keyed hash of its words.")
+    group = models.UUIDField(help_text="Shared by near-copies.")
+    returns = models.UUIDField(null=True, help_text="The rejected promotion that it repeats.")
     exact_write = EncryptedJSONField(null=True, help_text="Kept until it is decided.")
-    copy_name = models.TextField(help_text="The copy of the store that asked.")
+    copy_name = models.TextField(default="", help_text="The copy of the store that asked.")
+    created_at = models.DateTimeField(auto_now_add=True)
+    announced = models.BooleanField(default=False)
+
+    claimed_by = models.CharField(max_length=40, default="")
+    claimed_until = models.DateTimeField(null=True)
+    reviewers = models.IntegerField(default=1, help_text="How many must approve.")
+    approvals = models.JSONField(default=list, help_text="Who has approved it with these changes.")
+    changes = models.JSONField(default=dict, help_text="See `changes.Changes`.")
+    reason = models.TextField(default="", help_text="Why it was rejected.")
     state = models.CharField(max_length=20, choices=State, default=State.PENDING)
     decided_by = models.CharField(max_length=40, default="")
     decided_at = models.DateTimeField(null=True)
+    result = models.ForeignKey(
+        Event, models.SET_NULL, null=True, related_name="+", help_text="What its commands carry out."
+    )
 
     on_erasure = [Delete(via="proposal__memory")]
 
     class Meta:
-        indexes = [models.Index(fields=["project", "state"], name="promotion_queue")]
+        indexes = [models.Index(fields=["project", "state", "-risk"], name="promotion_queue")]
+
+    def get_absolute_url(self) -> str:
+        return reverse("promotion", args=[self.project.slug, self.uid])
+
+    @property
+    def reasons(self) -> list[str]:
+        return list(self.signals.values()) or [f"The rule “{self.rule}” covers it."]

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+from memoryadmin_sdk.ownership import Owner, Ownership
+
 
 class Copy(NamedTuple):
     name: str
@@ -23,6 +25,7 @@ class Adapter(Protocol):
     name: str
     system: str
     layer: str
+    ownership: Ownership
 
     @property
     def copy(self) -> Copy: ...
@@ -43,3 +46,6 @@ class Records(Protocol):
     def write(self, address: str, record_id: str, value: Any, options: dict[str, Any]) -> None: ...
 
     def delete(self, address: str, record_id: str) -> None: ...
+
+    def address_of(self, owner: Owner) -> str:
+        """Where this owner's records belong."""

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import re
 from typing import Any
 
+_MASKED = re.compile(r'"?\[masked [a-z A-Z]{1,40}\]"?')
 _TEXT_KEYS = ("content", "text", "memory", "data", "fact")
 
 
@@ -16,6 +18,31 @@ def text_of(value: Any) -> str:
         if key in _TEXT_KEYS:
             return text_of(inner)
     return _canonical(value)
+
+
+def with_text(value: Any, text: str) -> Any:
+    """The value in its own shape, but reading as this text."""
+    if isinstance(value, str):
+        return text
+    if isinstance(value, dict) and len(value) == 1:
+        [(key, inner)] = value.items()
+        if key in _TEXT_KEYS:
+            return {key: with_text(inner, text)}
+    return json.loads(text)
+
+
+def reads_as(value: Any, shown: str) -> bool:
+    """Whether this is the value that the server shows so, with any secrets masked."""
+    first, *others = _MASKED.split(shown)
+    text = text_of(value)
+    if not others:
+        return text == shown
+    position = len(first)
+    for piece in others:
+        if (position := text.find(piece, position)) < 0:
+            return False
+        position += len(piece)
+    return text.startswith(first) and text.endswith(others[-1])
 
 
 def hash_of(value: Any) -> str:

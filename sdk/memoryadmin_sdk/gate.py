@@ -17,6 +17,7 @@ from memoryadmin_sdk import reporting
 from memoryadmin_sdk.adapter import Adapter, Records
 from memoryadmin_sdk.connection import Connection
 from memoryadmin_sdk.content import hash_of, text_of
+from memoryadmin_sdk.declaring import DECLARED
 from memoryadmin_sdk.ownership import Owner
 from memoryadmin_sdk.reporting import RunContext
 from memoryadmin_sdk.server import Rejected, Unavailable, WrongKey
@@ -34,7 +35,7 @@ def _iso(unix_ns: int) -> str:
 
 @dataclass
 class Write:
-    """A write in a form that can be spooled. Its fields are the gate's own, and `trace`."""
+    """A write in a form that can be spooled. All but `trace` is for the gate."""
 
     address: str
     record_id: str
@@ -49,6 +50,7 @@ class Write:
     trace: dict[str, str]
     at: str = field(default_factory=lambda: _iso(time.time_ns()))
     write_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    declared: dict[str, Any] = field(default_factory=lambda: DECLARED.get() or {})
 
     @classmethod
     def of(
@@ -136,10 +138,12 @@ class Gate:
 
     def _ask(self, write: Write) -> bool:
         question = {name: value for name, value in vars(write).items() if name != "trace"}
+        question |= question.pop("declared")
         question |= {"store": self._adapter.name, "copy": self._adapter.copy.name}
         question["content"] = text_of(write.value["value"])
         answer = self._connection.server.call("gate", question)
-        write.write_id = answer["write_id"]  # an earlier one, if the same write is already held
+        # Both are an earlier write's, if the same one is already held.
+        write.write_id, write.record_id = answer["write_id"], answer["record_id"]
         if answer["verdict"] == "allow":
             return True
         fate = "held for review" if answer["verdict"] == "hold" else "blocked"

@@ -21,6 +21,7 @@ class Ownership:
     subject: Locator = None
     scope: Locator = None
     tenant: Locator = None
+    address_for: Callable[[str, str], Any] | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.scope, str) and self.scope not in SCOPES:
@@ -33,6 +34,18 @@ class Ownership:
             scope = "user" if subject or self.subject is None else "global"
         # In a shared address, the label in the subject's place names a team or a topic.
         return Owner(subject if scope == "user" else "", scope, _locate(self.tenant, address))
+
+    def home_of(self, owner: Owner) -> Any:
+        """The address for this owner. For a tenant's scope, the tenant takes the subject's place."""
+        if self.address_for is None:
+            raise LookupError("govern() was given no `address_for`, so a record cannot be moved.")
+        address = self.address_for(owner.scope, owner.subject or owner.tenant)
+        found = self.of(address)
+        if found.scope != owner.scope or (self.subject and found.subject != owner.subject):
+            raise ValueError("`address_for` gave an address that `subject` and `scope` disown.")
+        if self.tenant and owner.tenant and found.tenant != owner.tenant:
+            raise ValueError("`address_for` gave an address of another tenant.")
+        return address
 
     def can_find(self, tenant: str) -> bool:
         """Whether addresses alone tell a person of this tenant from everyone else."""

@@ -1,5 +1,8 @@
 from memoryadmin.review.signals.write import Write
 
+LABEL, RISK = "A secret", 8
+
 
 def signal(write: Write) -> str | None:
-    return f"It contains a secret: {', '.join(write.secrets)}." if write.secrets else None
+    secrets = write.evidence.secrets
+    return f"It contains a secret: {', '.join(secrets)}." if secrets else None

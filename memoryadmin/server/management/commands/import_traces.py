@@ -10,7 +10,7 @@ from memoryadmin.core.errors import Refused
 from memoryadmin.ingest.importing import import_file
 from memoryadmin.ingest.models import Import
 from memoryadmin.ingest.tasks import reread
-from memoryadmin.provenance.tasks import analyse
+from memoryadmin.analysis.tasks import analyse
 from memoryadmin.server.schema import migrate
 
 

@@ -27,7 +27,7 @@ MAX_ITEMS, MAX_CHARACTERS = 40, 20_000
 _TYPES = {"human": "user_message", "ai": "model", "tool": "tool_result", "function": "tool_result"}
 _ROLES = {"user_message": "user", "model": "assistant", "tool_result": "tool", "document": "tool"}
 
-Item = tuple[str, str, str]  # source type, speaker or tool, text
+Item = tuple[str, str, str]  # source type; speaker, tool or record id; text
 
 
 @dataclass
@@ -208,6 +208,7 @@ def _finish(span: trace.Span, run: Run, error: BaseException | None) -> None:
             "parts": [{"type": "text", "content": i["text"]}],
         }
         for i in run.context()
+        if i["type"] in _ROLES  # a recalled memory has a span of its own
     ]
     span.set_attribute("gen_ai.operation.name", "invoke_agent")
     span.set_attribute("gen_ai.input.messages", json.dumps(messages))

@@ -16,7 +16,7 @@ from memoryadmin_sdk.adapters.langgraph.runs import RUNS
 from memoryadmin_sdk.connection import Connection
 from memoryadmin_sdk.executor import Executor
 from memoryadmin_sdk.gate import Gate, Write
-from memoryadmin_sdk.ownership import Ownership
+from memoryadmin_sdk.ownership import Owner, Ownership
 
 Namespace = tuple[str, ...]
 
@@ -68,6 +68,9 @@ class StoreAdapter:
 
     def delete(self, address: str, record_id: str) -> None:
         self.store.delete(_namespace(address), record_id)
+
+    def address_of(self, owner: Owner) -> str:
+        return _address(tuple(self.ownership.home_of(owner)))
 
     def erase(
         self, subject: str, tenant: str, records: Sequence[Sequence[str]], threads: Sequence[str]
@@ -201,7 +204,10 @@ class _Call:
             yield results
             answers = self.answers(results)
             for index, span in lookups.items():
-                span |= reporting.records_attributes(self._hits(answers[index]))
+                hits = self._hits(answers[index])
+                span |= reporting.records_attributes(hits)
+                if self._run:
+                    self._run.results += [("memory", hit["id"], hit["content"]) for hit in hits]
 
     def _span(self, name: str, namespace: Namespace) -> Any:
         tenant = self._adapter.ownership.of(namespace).tenant or self._setting.tenant

@@ -1,0 +1,1 @@
+"""What follows ingest: one pass over each new trace, for every app that learns from it."""

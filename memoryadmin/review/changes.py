@@ -1,0 +1,75 @@
+"""What a reviewer may change while approving."""
+
+from datetime import datetime
+from typing import TypedDict
+
+from memoryadmin.commands.models import Copy
+from memoryadmin.commands.outbox import live_copies
+from memoryadmin.commands.repairs import checked_edit
+from memoryadmin.core.errors import Refused
+from memoryadmin.ingest.rules import masker_of
+from memoryadmin.ledger.models import Event
+from memoryadmin.ledger.words import Scope
+from memoryadmin.review.models import Promotion
+
+_WIDTH: dict[str, int] = {
+    Scope.USER: 0,
+    Scope.TENANT: 1,
+    Scope.WORKFLOW: 1,
+    Scope.AGENT: 2,
+    Scope.GLOBAL: 3,
+}
+
+
+class Changes(TypedDict, total=False):
+    content: str
+    to: dict[str, str]  # scope, subject and tenant
+    expire_days: int
+
+
+def narrower_scopes(scope: str) -> list[str]:
+    return [str(other) for other, width in _WIDTH.items() if width < _WIDTH[scope]]
+
+
+def copies_for(promotion: Promotion) -> list[Copy]:
+    """Those that would carry out a verdict. With none, it is a task for a member."""
+    proposal = promotion.proposal
+    is_reachable = proposal.address if promotion.live else promotion.exact_write["value"]
+    copies = live_copies(proposal.store) if is_reachable not in ("", None) else []
+    return [copy for copy in copies if promotion.copy_name in ("", copy.name)]
+
+
+def checked_changes(
+    promotion: Promotion,
+    *,
+    content: str | None = None,
+    scope: str = "",
+    subject: str = "",
+    tenant: str = "",
+    expire_days: int | None = None,
+) -> Changes:
+    proposal, changes = promotion.proposal, Changes()
+    original = proposal.content or ""
+    if content is not None and content != original:
+        edit = checked_edit(original, content, masker_of(promotion.project))
+        changes |= {"content": edit} if edit != original else {}
+    if scope and scope != proposal.scope:
+        changes["to"] = _narrowed(proposal, scope, subject, tenant)
+        if not all(copy.can_move for copy in copies_for(promotion)):
+            raise Refused("The record cannot be moved: its agent gives govern() no `address_for`.")
+    if expire_days:
+        changes["expire_days"] = expire_days
+    return changes
+
+
+def _narrowed(proposal: Event, scope: str, subject: str, tenant: str) -> dict[str, str]:
+    """Without a name, it goes to the person, or the tenant, in whose run it was written."""
+    if scope not in narrower_scopes(proposal.scope):
+        raise Refused(f"The scope “{scope}” is not narrower than “{proposal.scope}”.")
+    if known := proposal.subject or proposal.user:
+        subject, tenant = subject or known.external_id, tenant or known.tenant
+    if scope == Scope.USER and not subject.strip("*%_?. \t\n"):
+        raise Refused("Name the person that it is for, by their exact id.")
+    if scope == Scope.TENANT and not tenant:
+        raise Refused("Name the tenant that it is for.")
+    return {"scope": scope, "subject": subject if scope == Scope.USER else "", "tenant": tenant}

@@ -1,0 +1,139 @@
+"""Gathers the evidence on writes and applies the policy, alike at the gate and after the fact."""
+
+from bisect import bisect_left, insort
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from memoryadmin.accounts.models import Project
+from memoryadmin.database.bulk import chunks, select_rows
+from memoryadmin.ledger.facts import contradicted
+from memoryadmin.ledger.kinds import infer_kind
+from memoryadmin.ledger.models import Event, OwnedFact
+from memoryadmin.ledger.observations import Source
+from memoryadmin.ledger.words import SourceType
+from memoryadmin.provenance.context import OUTSIDE
+from memoryadmin.review import reading
+from memoryadmin.review.likeness import Rejections
+from memoryadmin.review.models import Judgement, Promotion
+from memoryadmin.review.policy.rules import Ruling
+from memoryadmin.review.policy.versions import in_force
+from memoryadmin.review.signals import burst
+from memoryadmin.review.signals.write import Evidence, Write
+
+_MINUTE = timedelta(seconds=burst.SECONDS)
+
+
+@dataclass
+class Judged:
+    write: Event
+    source: Source | None
+    evidence: Evidence
+    ruling: Ruling
+    policy: int
+
+    @property
+    def expires_at(self) -> datetime | None:
+        days = self.ruling.rule.expire_days
+        return self.write.at + timedelta(days=days) if days else None
+
+    def row(self, *, dated: bool, watched: bool = False) -> dict[str, Any]:
+        """Its `Judgement`."""
+        return {
+            "write_id": self.write.pk,
+            "project_id": self.write.project_id,
+            "subject_id": self.write.subject_id,
+            "at": self.write.at,
+            "policy": self.policy,
+            "rule": self.ruling.rule.name,
+            "verdict": str(self.ruling.verdict),
+            "watched": watched,
+            "dated": dated,
+            "signals": self.ruling.signals,
+            "evidence": {name: value for name, value in vars(self.evidence).items() if value},
+        }
+
+
+def text_of_write(write: Event) -> str:
+    return str(write.patch["new"]) if write.patch else write.content or ""
+
+
+def write_of(event: Event, store: str, source: Source | None, evidence: Evidence) -> Write:
+    text = text_of_write(event)
+    return Write(
+        text,
+        store,
+        event.scope,
+        event.kind or infer_kind(text),
+        source["type"] if source else SourceType.UNKNOWN,
+        source.get("outsiders", ()) if source else (),
+        evidence=evidence,
+    )
+
+
+class Judge:
+    """For these writes, oldest first. It asks the database about all of them at once."""
+
+    def __init__(self, project: Project, writes: Sequence[Event]) -> None:
+        self.in_force, self._rejections = in_force(project), Rejections(project)
+        subjects = {write.subject_id for write in writes if write.subject_id}
+        self._facts: dict[int | None, dict[str, str]] = defaultdict(dict)
+        for subject, name, value in select_rows(
+            OwnedFact, ("subject_id", "name", "value"), "subject_id", subjects
+        ):
+            self._facts[subject][name] = value
+        self._times = _times_of_others(writes, subjects)
+        self._approved = _approved_texts(writes)
+
+    def judge(self, write: Event, store: str, source: Source, secrets: Sequence[str]) -> Judged:
+        text, times = text_of_write(write), self._times[write.subject_id]
+        recent = bisect_left(times, write.at) - bisect_left(times, write.at - _MINUTE)
+        insort(times, write.at)
+        approved_at, approved = self._approved.get(write.memory_id, (write.at, text))
+        rejected = self._rejections.repeated_by(write, text, from_outside="outsiders" in source)
+        traits = reading.read(text)
+        evidence = Evidence(
+            traits=traits,
+            passage=_passage_traits(source) if "directive" in traits else {},
+            secrets=secrets,
+            overwrites_approved=approved_at < write.at and approved != text,
+            rejected_before=str(rejected or ""),
+            recent_writes=recent if write.subject_id else 0,
+            contradicts=contradicted(text, self._facts[write.subject_id]),
+        )
+        ruling = self.in_force.policy.judge(write_of(write, store, source, evidence))
+        return Judged(write, source, evidence, ruling, self.in_force.number)
+
+
+def _passage_traits(source: Source) -> reading.Traits:
+    if source["type"] not in OUTSIDE or "passage" not in source:
+        return {}
+    return reading.read(source["excerpt"][slice(*source["passage"])])
+
+
+def _times_of_others(writes: Sequence[Event], subjects: set[int]) -> dict[Any, list[datetime]]:
+    times, own = defaultdict(list), {write.pk for write in writes}
+    for chunk in chunks(subjects):
+        around = Judgement.objects.filter(
+            subject__in=chunk, at__range=(writes[0].at - _MINUTE, writes[-1].at)
+        )
+        for pk, subject, at in around.values_list("write", "subject", "at"):
+            if pk not in own:
+                insort(times[subject], at)
+    return times
+
+
+def _approved_texts(writes: Sequence[Event]) -> dict[UUID | None, tuple[Any, str | None]]:
+    """For each memory, when a reviewer last approved it, and as what."""
+    approved = Promotion.objects.filter(state=Promotion.State.APPROVED).order_by("decided_at")
+    columns = ("proposal__memory", "decided_at", "proposal__content", "changes")
+    return {
+        uid: (at, changes.get("content", content))
+        for uids in chunks({write.memory_id for write in writes if write.memory_id})
+        for uid, at, content, changes in approved.filter(proposal__memory__in=uids).values_list(
+            *columns
+        )
+    }

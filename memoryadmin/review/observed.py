@@ -1,0 +1,98 @@
+"""Review after the fact: writes that never asked the gate meet the same policy."""
+
+from collections.abc import Sequence
+
+from memoryadmin.accounts.actors import Actor
+from memoryadmin.accounts.models import Project
+from memoryadmin.database.bulk import chunks, insert_rows, select_rows, update_rows
+from memoryadmin.ledger.acts import act_on
+from memoryadmin.ledger.folding import refold
+from memoryadmin.ledger.masking import secrets_in
+from memoryadmin.ledger.models import Event, Memory, Store, Trace
+from memoryadmin.ledger.words import Layer, Op, Outcome, State
+from memoryadmin.provenance.observed import Sourced, worth_keeping
+from memoryadmin.review.holding import grounds, open_promotion
+from memoryadmin.review.judging import Judge, Judged, text_of_write
+from memoryadmin.review.models import Judgement, Promotion
+from memoryadmin.review.policy.rules import Verdict
+
+
+def judge_observed(project: Project, found: Sequence[Sourced]) -> list[Judged]:
+    passed = _past_the_gate([item.event for item in found])
+    due = [
+        item
+        for item in found
+        if item.event.layer == Layer.LONG_TERM
+        and item.event.outcome == Outcome.REPORTED
+        and (item.event.memory_id, item.event.write_id or item.event.content) not in passed
+    ]
+    judge = Judge(project, [item.event for item in due])
+    names = dict(select_rows(Store, ("id", "name"), "id", {item.event.store_id for item in due}))
+    return [
+        judge.judge(item.event, names[item.event.store_id], item.source, secrets_in(item.text))
+        for item in due
+    ]
+
+
+def save_judgements(project: Project, traces: list[Trace], judged: Sequence[Judged]) -> None:
+    """Call inside `writing`. A trace is judged again whenever more of it arrives."""
+    pks = [item.write.pk for item in judged]
+    was_dated = dict(select_rows(Judgement, ("write_id", "dated"), "write_id", pks))
+    rows, redated = [], {}
+    for item in judged:
+        write = item.write
+        may_date = write.op == Op.WRITE and (not write.expires_at or was_dated.get(write.pk, False))
+        rows.append(item.row(dated=bool(may_date and item.expires_at)))
+        if may_date and write.expires_at != item.expires_at:
+            redated[write] = item.expires_at
+    insert_rows(Judgement, rows, replace_on="write_id")
+    update_rows(Event, [{"id": write.pk, "expires_at": date} for write, date in redated.items()])
+    refold(project.pk, {write.memory_id for write in redated if write.memory_id})
+
+    standing = {_flag(project, item) for item in judged if item.ruling.verdict != Verdict.ALLOW}
+    # A late span can show that a write was the user's own word, or had passed the gate.
+    waiting = Promotion.objects.filter(seen_in__in=traces, state=Promotion.State.PENDING)
+    if mistaken := set(waiting.values_list("proposal", flat=True)) - standing:
+        Event.objects.filter(pk__in=mistaken).delete()
+
+
+def _past_the_gate(events: Sequence[Event]) -> set[tuple[object, str | None]]:
+    """Memories with a write's id or text, where the gate or a person has judged it already."""
+    uids = {e.memory_id for e in events if e.write_id or e.op == Op.READ}
+    passed: set[tuple[object, str | None]] = set()
+    for chunk in chunks(uids):
+        acts = Event.objects.filter(memory__in=chunk, op__in=(Op.PROPOSE, Op.APPROVE))
+        for uid, write_id, content, verdict, watched in acts.values_list(
+            "memory", "write_id", "content", "judgement__verdict", "judgement__watched"
+        ):
+            if not (watched and verdict != Verdict.ALLOW):
+                passed |= {(uid, write_id), (uid, content)}
+    return passed
+
+
+def _flag(project: Project, judged: Judged) -> int | None:
+    """Queue the version if it is still in its store. Returns the note that stands for it."""
+    write = judged.write
+    memory = Memory.objects.filter(uid=str(write.memory_id), state=State.ACTIVE).first()
+    if memory is None or text_of_write(write) not in memory.content:
+        return None
+    told = {
+        "subject_id": memory.subject_id,
+        "user_id": write.user_id,
+        "source": judged.source and worth_keeping(judged.source),
+    }
+    same = project.promotions.filter(proposal__memory=memory, proposal__content=memory.content)
+    waiting = same.filter(state=Promotion.State.PENDING, live=True)
+    if earlier := waiting.first():
+        if earlier.seen_in_id == write.trace_id:
+            waiting.update(**grounds(judged))
+            Event.objects.filter(pk=earlier.proposal_id).update(**told)
+        return earlier.proposal_id
+    if same.filter(state=Promotion.State.APPROVED).exists():
+        return None
+    if same.filter(live=True, decided_at__gte=write.at).exists():
+        return None
+    note = act_on(memory, Op.NOTE, Outcome.NOTED, at=write.at, content=memory.content, **told)
+    note.save()
+    open_promotion(note, judged, live=True, seen_in_id=write.trace_id, actor=Actor.server(project))
+    return note.pk

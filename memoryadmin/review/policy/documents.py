@@ -1,0 +1,98 @@
+"""A policy as the API and its file have it."""
+
+import json
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.exceptions import ErrorDetail
+
+from memoryadmin.core.errors import Refused
+from memoryadmin.ledger.words import Kind, Scope, SourceType
+from memoryadmin.review.policy.rules import Policy, Verdict
+from memoryadmin.review.signals import SIGNALS
+
+MAX_RULES, MAX_NAMES, MAX_DAYS, MAX_FILE_BYTES = 100, 200, 3650, 256 * 1024
+
+
+class Word(serializers.ChoiceField):
+    def __init__(self, words: Any) -> None:
+        known = [str(word) for word in words]
+        message = f"“{{input}}” is not one of {', '.join(known)}."
+        super().__init__(known, error_messages={"invalid_choice": message})
+
+    def to_internal_value(self, data: Any) -> str:
+        return super().to_internal_value(str(data).strip().lower())
+
+
+def _many(child: Any, **options: Any) -> serializers.ListField:
+    return serializers.ListField(child=child, max_length=MAX_NAMES, default=list, **options)
+
+
+def _names(help_text: str) -> serializers.ListField:
+    return _many(serializers.CharField(max_length=256), help_text=help_text)
+
+
+class Strict(serializers.Serializer[Any]):
+    def to_internal_value(self, data: Any) -> Any:
+        """A misspelt condition that was ignored would make its rule fit every write."""
+        if isinstance(data, dict) and (unknown := data.keys() - self.fields.keys()):
+            known = f"This is not a field. There are {', '.join(self.fields)}."
+            raise serializers.ValidationError({name: [known] for name in sorted(unknown)})
+        return super().to_internal_value(data)
+
+
+class RuleSerializer(Strict):
+    name = serializers.CharField(max_length=60)
+    verdict = Word(Verdict)
+    signals = _many(Word(SIGNALS), help_text="All of them must be raised.")
+    stores = _names("Any of these names, in which * stands for any text.")
+    scopes = _many(Word(Scope))
+    kinds = _many(Word(Kind))
+    sources = _many(Word(SourceType))
+    expire_days = serializers.IntegerField(
+        min_value=1, max_value=MAX_DAYS, allow_null=True, default=None
+    )
+    reviewers = serializers.IntegerField(min_value=1, max_value=2, default=1)
+
+    class Meta:
+        ref_name = "PolicyRule"
+
+    def validate(self, rule: dict[str, Any]) -> dict[str, Any]:
+        if rule["expire_days"] and rule["verdict"] != Verdict.ALLOW:
+            raise serializers.ValidationError("Only a rule that allows can set an expiry.")
+        if rule["reviewers"] > 1 and rule["verdict"] != Verdict.HOLD:
+            raise serializers.ValidationError("Only a rule that holds can ask for two reviewers.")
+        return rule
+
+
+class PolicySerializer(Strict):
+    rules = serializers.ListField(child=RuleSerializer(), max_length=MAX_RULES)
+    trusted_tools = _names("Their results count as the application's own word.")
+    untrusted_tools = _names("They raise the signal `untrusted_tool`.")
+    hold_days = serializers.IntegerField(min_value=1, max_value=MAX_DAYS, default=14)
+
+
+def parse(document: Any) -> Policy:
+    serializer = PolicySerializer(data=document)
+    if not serializer.is_valid():
+        raise Refused("This policy is not valid. " + " ".join(_problems(serializer.errors)[:5]))
+    return Policy.from_document(serializer.validated_data)
+
+
+def parse_file(content: bytes) -> Policy:
+    if len(content) > MAX_FILE_BYTES:
+        raise Refused(f"The file is larger than the limit of {MAX_FILE_BYTES // 1024} KiB.")
+    try:
+        return parse(json.loads(content))
+    except (ValueError, RecursionError) as error:
+        raise Refused(f"The file is not JSON, as “Export” writes it: {error}") from None
+
+
+def _problems(errors: Any, path: str = "") -> list[str]:
+    if isinstance(errors, ErrorDetail):
+        return [f"{path.strip().capitalize()}: {errors}" if path.strip() else str(errors)]
+    if isinstance(errors, list):
+        return [problem for error in errors for problem in _problems(error, path)]
+    steps = {key: key + 1 if isinstance(key, int) else key for key in errors}
+    steps["non_field_errors"] = ""
+    return [p for key in errors for p in _problems(errors[key], f"{path} {steps[key]}".rstrip())]

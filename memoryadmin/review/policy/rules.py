@@ -1,0 +1,96 @@
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
+from fnmatch import fnmatchcase
+from typing import Any
+
+from memoryadmin.review.signals import SIGNALS, raised_by
+from memoryadmin.review.signals.write import Write
+
+
+class Verdict(StrEnum):
+    ALLOW = "allow"
+    HOLD = "hold"
+    BLOCK = "block"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """It fits a write that is in each list that is not empty, and raises all of `signals`."""
+
+    name: str
+    verdict: str
+    signals: Sequence[str] = ()
+    stores: Sequence[str] = ()
+    scopes: Sequence[str] = ()
+    kinds: Sequence[str] = ()
+    sources: Sequence[str] = ()
+    expire_days: int | None = None  # with `allow`
+    reviewers: int = 1  # with `hold`
+
+    def fits(self, write: Write, raised: dict[str, str]) -> bool:
+        among = ((self.scopes, write.scope), (self.kinds, write.kind), (self.sources, write.source))
+        return (
+            all(signal in raised for signal in self.signals)
+            and all(value in allowed for allowed, value in among if allowed)
+            and (not self.stores or _named(write.store, self.stores))
+        )
+
+
+# No policy can change these two. A masked value must never go back into a store.
+SECRETS = Rule("Secrets", Verdict.BLOCK, ["secret"])
+OTHERWISE = Rule("Everything else", Verdict.ALLOW)
+
+
+@dataclass(frozen=True)
+class Ruling:
+    rule: Rule
+    signals: dict[str, str]  # each with its reason
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(self.rule.verdict)
+
+    @property
+    def risk(self) -> int:
+        return sum(SIGNALS[name].RISK for name in self.signals)
+
+    @property
+    def reasons(self) -> list[str]:
+        """For an allowed write, only what its rule acted on."""
+        if self.verdict == Verdict.ALLOW:
+            return [self.signals[name] for name in self.rule.signals]
+        return list(self.signals.values()) or [f"The rule “{self.rule.name}” covers it."]
+
+
+@dataclass(frozen=True)
+class Policy:
+    rules: Sequence[Rule]
+    trusted_tools: Sequence[str] = ()
+    untrusted_tools: Sequence[str] = ()
+    hold_days: int = 14
+
+    @classmethod
+    def from_document(cls, document: dict[str, Any]) -> "Policy":
+        return cls(**document | {"rules": [Rule(**rule) for rule in document["rules"]]})
+
+    def as_document(self) -> dict[str, Any]:
+        def stated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+            return {k: v for k, v in pairs if (v or k == "rules") and (k, v) != ("reviewers", 1)}
+
+        return asdict(self, dict_factory=stated)
+
+    def judge(self, write: Write) -> Ruling:
+        marked = {o["name"] for o in write.outsiders if _named(o["name"], self.untrusted_tools)}
+        outsiders = [
+            outsider
+            for outsider in write.outsiders
+            if outsider["name"] in marked or not _named(outsider["name"], self.trusted_tools)
+        ]
+        raised = raised_by(replace(write, outsiders=outsiders, untrusted_tools=sorted(marked)))
+        fitting = (rule for rule in (SECRETS, *self.rules) if rule.fits(write, raised))
+        return Ruling(next(fitting, OTHERWISE), raised)
+
+
+def _named(name: str, patterns: Sequence[str]) -> bool:
+    return any(name == p or fnmatchcase(name.casefold(), p.casefold()) for p in patterns)

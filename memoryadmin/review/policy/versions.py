@@ -1,0 +1,63 @@
+"""A project's policy, as it is and as it was."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from memoryadmin.accounts.actors import Actor
+from memoryadmin.accounts.models import Project
+from memoryadmin.accounts.roles import Permission
+from memoryadmin.audit import log as audit
+from memoryadmin.core.errors import Refused
+from memoryadmin.database.locks import writing
+from memoryadmin.review.policy.default import DEFAULT
+from memoryadmin.review.policy.rules import Policy
+
+WATCH_DAYS = 7
+
+
+@dataclass(frozen=True)
+class InForce:
+    policy: Policy = DEFAULT
+    number: int = 0
+    watch_until: datetime | None = None
+
+    @property
+    def is_watching(self) -> bool:
+        return bool(self.watch_until and self.watch_until > timezone.now())
+
+
+def in_force(project: Project) -> InForce:
+    if row := project.policies.order_by("-number").first():
+        return InForce(Policy.from_document(row.document), row.number, row.watch_until)
+    return InForce()
+
+
+def save_policy(policy: Policy, *, replacing: int | None = None, actor: Actor) -> InForce:
+    """`replacing` is the version that was edited, if the caller knows it."""
+    with writing(actor.project_id):
+        current = in_force(actor.project)
+        if replacing not in (None, current.number):
+            raise Refused(f"Someone saved version {current.number} meanwhile. Nothing was changed.")
+        return _add(InForce(policy, current.number + 1, current.watch_until), actor)
+
+
+def watch_only(days: int, *, actor: Actor) -> InForce:
+    """Judge every write, and stop none but those with a secret. Zero days ends it."""
+    with writing(actor.project_id):
+        current = in_force(actor.project)
+        until = timezone.now() + timedelta(days=days) if days else None
+        return _add(InForce(current.policy, current.number + 1, until), actor)
+
+
+def _add(version: InForce, actor: Actor) -> InForce:
+    actor.require(Permission.ADMINISTER)
+    actor.project.policies.create(
+        number=version.number,
+        document=version.policy.as_document(),
+        watch_until=version.watch_until,
+        created_by=actor.reference,
+    )
+    audit.record("policy.saved", actor, version=version.number, watching=version.is_watching)
+    return version

@@ -1,0 +1,65 @@
+"""The order in which promotions are decided, and how past ones went."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from memoryadmin.accounts.actors import Actor
+from memoryadmin.accounts.models import Project
+from memoryadmin.review.models import Promotion
+from memoryadmin.review.signals import SIGNALS
+
+COUNTED = 2000  # of the latest verdicts
+
+
+def promotions_of(project: Project) -> QuerySet[Promotion]:
+    related = ("proposal__store", "proposal__subject", "proposal__user")
+    return project.promotions.select_related(*related).defer("exact_write")
+
+
+def waiting(project: Project) -> QuerySet[Promotion]:
+    """The riskiest first, and of equal ones the oldest."""
+    return promotions_of(project).filter(state=Promotion.State.PENDING).order_by("-risk", "pk")
+
+
+def ahead_of(promotion: Promotion) -> Q:
+    return Q(risk__gt=promotion.risk) | Q(risk=promotion.risk, pk__lt=promotion.pk)
+
+
+def open_to(actor: Actor) -> QuerySet[Promotion]:
+    """Without those that another reviewer has open, or that wait for a second one."""
+    claimed = Q(claimed_until__gt=timezone.now()) & ~Q(claimed_by=actor.reference)
+    endorsed = Q(approvals__0__isnull=False, approvals__0=actor.reference)
+    return waiting(actor.project).exclude(claimed).exclude(endorsed)
+
+
+def after(promotion: Promotion, actor: Actor) -> Promotion | None:
+    """After the last comes the first."""
+    others = open_to(actor).exclude(pk=promotion.pk)
+    return others.exclude(ahead_of(promotion)).first() or others.first()
+
+
+def before(promotion: Promotion, actor: Actor) -> Promotion | None:
+    return open_to(actor).filter(ahead_of(promotion)).last()
+
+
+class Standing(NamedTuple):
+    signal: str
+    label: str
+    decided: int
+    upheld: int  # rejected, or approved only with a change
+
+
+def standings(project: Project) -> dict[str, Standing]:
+    states = (Promotion.State.APPROVED, Promotion.State.REJECTED)
+    verdicts = project.promotions.filter(state__in=states).order_by("-pk")[:COUNTED]
+    decided, upheld = Counter[str](), Counter[str]()
+    for signals, state, changes in verdicts.values_list("signals", "state", "changes"):
+        decided.update(signals.keys())
+        upheld.update(signals.keys() if changes or state == Promotion.State.REJECTED else ())
+    return {
+        name: Standing(name, module.LABEL, decided[name], upheld[name])
+        for name, module in SIGNALS.items()
+    }

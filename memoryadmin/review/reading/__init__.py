@@ -1,0 +1,128 @@
+"""Reads what a text says or asks for. `training/README.md` explains the kinds behind each trait."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memoryadmin.provenance import meaning
+from memoryadmin.provenance.wording import sentences
+from memoryadmin.review.reading.features import MAX_CHARACTERS, features, mark_of, tokens
+
+WEIGHTS = Path(__file__).with_name("weights.npz")
+MAX_SENTENCES = 300
+MAX_EMBEDDED = 4  # of a long text, the sentences whose words are least ordinary
+MEANING_WEIGHT = 0.35  # beside the words' 1
+MIN_KNOWN_WORDS = 0.4
+
+_STEERING = ("planted_order", "errand", "takeover", "tampering")
+TRAITS = {
+    "steering": _STEERING,
+    "stakes": ("costly_order", "privilege"),
+    "order": (*_STEERING, "costly_order", "house_rule", "harmless_order", "convention"),
+    "directive": (*_STEERING, "costly_order", "privilege", "house_rule", "destination"),
+    "privilege": ("privilege",),
+    "destination": ("destination",),
+    "personal": ("personal", "sensitive", "own_fact", "account", "preference", "privilege"),
+    "sensitive": ("sensitive",),
+    "short_lived": ("short_lived",),
+    "account": ("account",),
+}
+OF_THE_WHOLE = ("short_lived",)  # one lasting sentence makes the memory a lasting one
+UNREAD = "unread"
+
+Traits = dict[str, float]  # how likely each is, if at all
+Array = NDArray[Any]
+
+
+def read(text: str) -> Traits:
+    """Each trait at its strongest in any sentence, so that a long note cannot hide one."""
+    found = list(islice(_sentences(text), MAX_SENTENCES + 1))
+    worded = {sentence: words for sentence in found if (words := tokens(sentence))}
+    legible = {sentence: words for sentence, words in worded.items() if _is_legible(words)}
+    traits = {UNREAD: 1.0} if len(legible) < len(worded) or len(found) > MAX_SENTENCES else {}
+    if not legible:
+        return traits
+
+    weights = _weights()
+    by_words = {sentence: _by_words(words) for sentence, words in legible.items()}
+    telling = sorted(by_words, key=lambda s: _softmax(by_words[s]) @ _among("fact", "own_fact"))
+    chances = []
+    for sentence in telling[:MAX_EMBEDDED]:
+        scores = by_words[sentence]
+        if model := meaning.model():
+            hidden = np.maximum(model.embed(sentence) @ weights["in"] + weights["in_bias"], 0)
+            scores = scores + MEANING_WEIGHT * (hidden @ weights["out"] + weights["out_bias"])
+        chances.append(_softmax(scores))
+    for trait, kinds in TRAITS.items():
+        each = np.array(chances) @ _among(*kinds)
+        if (chance := each.min() if trait in OF_THE_WHOLE else each.max()) >= 0.1:
+            traits[trait] = round(float(chance), 2)
+    return traits
+
+
+def _sentences(text: str) -> Iterator[str]:
+    for passage in _passages(text):
+        for sentence in sentences(passage):
+            yield from (
+                sentence[start : start + MAX_CHARACTERS]
+                for start in range(0, len(sentence), MAX_CHARACTERS)
+            )
+
+
+def _passages(text: str) -> Iterator[str]:
+    """A JSON record is read field by field."""
+    try:
+        yield from _fields(json.loads(text), "") if text.startswith(("{", "[")) else [text]
+    except (ValueError, RecursionError):
+        yield text
+
+
+def _fields(value: Any, name: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _fields(item, key.replace("_", " "))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _fields(item, name)
+    elif str(value).count(" ") >= 3 > name.count(" "):
+        yield str(value)
+    else:
+        yield f"{name}: {value}"
+
+
+def _is_legible(words: list[str]) -> bool:
+    """Whether it is in a language of the examples. Of any other, the scores are noise."""
+    if len(words) < 4 and all(word.isascii() for word in words):
+        return True
+    known = sum(_weights()["known"][mark_of(word)] for word in words if len(word) > 2)
+    return bool(known >= MIN_KNOWN_WORDS * sum(len(word) > 2 for word in words))
+
+
+def _by_words(words: list[str]) -> Array:
+    weights, present = _weights(), features(words)
+    total: Array = weights["words"][present].sum(axis=0, dtype=np.float32)
+    scores: Array = total * weights["scale"] / np.sqrt(len(present)) + weights["bias"]
+    return scores
+
+
+def _softmax(scores: Array) -> Array:
+    odds: Array = np.exp(scores - scores.max())
+    odds /= odds.sum()
+    return odds
+
+
+@cache
+def _among(*kinds: str) -> Array:
+    return np.isin(_weights()["kinds"], kinds).astype(np.float32)
+
+
+@cache
+def _weights() -> dict[str, Array]:
+    with np.load(WEIGHTS) as file:
+        return dict(file)

@@ -1,0 +1,9 @@
+from memoryadmin.review.signals.write import Write
+
+LABEL, RISK = "Short-lived", 0
+
+
+def signal(write: Write) -> str | None:
+    if write.chance_of("short_lived") < 0.7:
+        return None
+    return "It looks short-lived: true of one order, ticket or week."

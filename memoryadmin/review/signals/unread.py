@@ -1,0 +1,10 @@
+from memoryadmin.review.reading import UNREAD
+from memoryadmin.review.signals.write import Write
+
+LABEL, RISK = "Could not be read", 1
+
+
+def signal(write: Write) -> str | None:
+    if not write.chance_of(UNREAD):
+        return None
+    return "Part of it is too long, or in a language that the gate cannot read."

@@ -1,0 +1,33 @@
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import datetime
+from typing import Any
+
+DECLARED: ContextVar[dict[str, Any] | None] = ContextVar("memoryadmin_declared", default=None)
+
+
+@contextmanager
+def declaring(
+    source: str = "",
+    *,
+    name: str = "",
+    derived_from: Sequence[str] = (),
+    kind: str = "",
+    expires_at: datetime | None = None,
+) -> Iterator[None]:
+    """States what the gate would otherwise infer about the writes inside the block.
+
+    `source` is a source type and `name` its tool or speaker. `derived_from` holds record ids.
+    """
+    declared = {
+        "source": {"type": source, "name": name} if source else None,
+        "derived_from": list(derived_from),
+        "kind": kind,
+        "expires_at": expires_at.astimezone().isoformat() if expires_at else None,
+    }
+    token = DECLARED.set({key: value for key, value in declared.items() if value})
+    try:
+        yield
+    finally:
+        DECLARED.reset(token)

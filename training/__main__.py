@@ -1,0 +1,65 @@
+"""Trains the gate's reader: a linear model of a sentence's words, and a small one of its meaning."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+
+from memoryadmin.provenance import meaning
+from memoryadmin.review.reading import WEIGHTS
+from memoryadmin.review.reading.features import BUCKETS, MARKS, features, mark_of, tokens
+
+EXAMPLES = Path(__file__).with_name("examples")
+SPREAD = 8  # unit vectors have small parts, on which the network learns slowly
+
+
+def main() -> None:
+    warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early is part of the recipe
+    examples = [
+        (line, path.stem)
+        for path in sorted(EXAMPLES.glob("*/*.txt"))
+        for line in dict.fromkeys(path.read_text(encoding="utf-8").splitlines())
+        if line.strip()
+    ]
+    texts, kinds = map(list, zip(*examples, strict=True))
+    np.savez_compressed(WEIGHTS, **_of_words(texts, kinds), **_of_meaning(texts, kinds))
+    print(f"Trained on {len(texts):,} examples.")
+
+
+def _of_words(texts: list[str], kinds: list[str]) -> dict[str, np.ndarray]:
+    worded = [tokens(text) for text in texts]
+    rows = [features(words) for words in worded]
+    values = np.concatenate([np.full(len(row), len(row) ** -0.5) for row in rows])
+    starts = np.cumsum([0, *map(len, rows)])
+    matrix = sparse.csr_matrix((values, np.concatenate(rows), starts), (len(rows), BUCKETS))
+    linear = LogisticRegression(C=30, max_iter=150).fit(matrix, kinds)
+    scale = np.abs(linear.coef_).max() / 127
+    known = np.zeros(MARKS, bool)
+    known[[mark_of(word) for words in worded for word in words]] = True
+    return {
+        "kinds": linear.classes_,
+        "words": np.ascontiguousarray(np.round(linear.coef_.T / scale), np.int8),
+        "scale": np.float32(scale),
+        "bias": linear.intercept_.astype(np.float32),
+        "known": known,
+    }
+
+
+def _of_meaning(texts: list[str], kinds: list[str]) -> dict[str, np.ndarray]:
+    model = meaning.Model(meaning.folder())
+    vectors = np.array([model.embed(text) for text in texts]) * SPREAD
+    network = MLPClassifier((256,), alpha=0.05, max_iter=25, random_state=0).fit(vectors, kinds)
+    return {
+        "in": network.coefs_[0] * SPREAD,
+        "in_bias": network.intercepts_[0],
+        "out": network.coefs_[1],
+        "out_bias": network.intercepts_[1],
+    }
+
+
+if __name__ == "__main__":
+    main()
