@@ -1,6 +1,5 @@
 """What `serve` sets up so that there is something to sign in to and send spans to."""
 
-from django.conf import settings
 from django.utils.crypto import salted_hmac
 
 from memoryadmin.accounts.actions import create_key
@@ -8,15 +7,6 @@ from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
 from memoryadmin.accounts.roles import KeyRole
 from memoryadmin.accounts.tokens import token_digest
-
-
-def remember_url(url: str) -> None:
-    (settings.HOME / "url").write_text(url)
-
-
-def last_url() -> str:
-    noted = settings.HOME / "url"
-    return settings.PUBLIC_URL or (noted.read_text() if noted.exists() else "http://127.0.0.1:8000")
 
 
 def starter_key(project: Project) -> str | None:

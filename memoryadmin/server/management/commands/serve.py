@@ -12,9 +12,10 @@ from django.urls import get_resolver
 from memoryadmin.accounts.actions import ensure_project
 from memoryadmin.accounts.connecting import agent_environment, as_shell
 from memoryadmin.accounts.sign_in import installation_owner, mint_sign_in_path
+from memoryadmin.core.links import remember_url
 from memoryadmin.server import processes
 from memoryadmin.server.demo_process import DemoAgent, demo_project
-from memoryadmin.server.onboarding import remember_url, starter_key
+from memoryadmin.server.onboarding import starter_key
 from memoryadmin.server.schema import migrate
 from memoryadmin.server.sockets import (
     allow_hosts,

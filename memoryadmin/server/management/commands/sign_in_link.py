@@ -5,7 +5,7 @@ from django.core.management import BaseCommand, CommandError
 
 from memoryadmin.accounts.models import User
 from memoryadmin.accounts.sign_in import installation_owner, mint_sign_in_path
-from memoryadmin.server.onboarding import last_url
+from memoryadmin.core.links import last_url
 from memoryadmin.server.schema import migrate
 
 
