@@ -1,0 +1,1 @@
+"""Tells people what needs them, by email, Slack or webhook."""
