@@ -7,7 +7,10 @@ from django.conf import settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryadmin.settings")
 
-SWEEPS = ["ingest.reread", "analysis.analyse", "retention.expire", "privacy.advance"]
+SWEEPS = [
+    *("ingest.reread", "analysis.analyse", "review.tend", "retention.expire"),
+    *("privacy.advance", "notify.deliver"),
+]
 
 app = Celery("memoryadmin")
 app.conf.update(

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 import platformdirs
 
+from memoryadmin.core.environment import allowed_networks, email_server
 from memoryadmin.core.home import prepare_home, stored_secret
 from memoryadmin.database.config import database_config
 
@@ -24,6 +25,10 @@ if PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+
+ALLOWED_NETWORKS = allowed_networks(os.environ.get("MEMORYADMIN_ALLOWED_NETWORKS", ""))
+EMAIL_SERVER = email_server(os.environ.get("MEMORYADMIN_EMAIL_URL", ""))
+DEFAULT_FROM_EMAIL = os.environ.get("MEMORYADMIN_EMAIL_FROM") or "memoryadmin@localhost"
 
 # OTLP advises 64 MiB. It holds for a body both as sent and once unzipped.
 MAX_OTLP_BYTES = 64 * 2**20
@@ -44,6 +49,7 @@ INSTALLED_APPS = [
     "template_partials",
     "memoryadmin.audit",
     "memoryadmin.accounts",
+    "memoryadmin.notify",
     "memoryadmin.ledger",
     "memoryadmin.commands",
     "memoryadmin.ingest",
@@ -51,6 +57,7 @@ INSTALLED_APPS = [
     "memoryadmin.review",
     "memoryadmin.retention",
     "memoryadmin.privacy",
+    "memoryadmin.analysis",
     "memoryadmin.dashboard",
     "memoryadmin.server",
 ]

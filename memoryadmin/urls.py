@@ -10,6 +10,8 @@ from memoryadmin.dashboard.views import memories, overview, stores, subjects, tr
 from memoryadmin.ingest import api as ingest_api
 from memoryadmin.ingest import http as otlp
 from memoryadmin.ingest import views as ingest
+from memoryadmin.notify import api as notify_api
+from memoryadmin.notify import views as notify
 from memoryadmin.privacy import api as privacy_api
 from memoryadmin.privacy import views as privacy
 from memoryadmin.retention import api as retention_api
@@ -55,6 +57,9 @@ project_pages: list[URLPattern] = [
     path("invitations/<int:pk>/withdraw", settings_views.withdraw_invitation, name="withdraw"),
     path("keys", settings_views.keys, name="keys"),
     path("keys/<int:pk>/revoke", settings_views.revoke_key, name="revoke-key"),
+    path("notifications", notify.channels, name="notifications"),
+    path("channels/<int:pk>/test", notify.test, name="test-channel"),
+    path("channels/<int:pk>/remove", notify.remove, name="remove-channel"),
     path("audit", settings_views.audit_log, name="audit"),
 ]
 
@@ -100,6 +105,10 @@ api: list[URLPattern] = [
     path("members/<int:pk>", accounts_api.OneMember.as_view()),
     path("invitations", accounts_api.Invitations.as_view()),
     path("invitations/<int:pk>", accounts_api.OneInvitation.as_view()),
+    path("channels", notify_api.Channels.as_view()),
+    path("channels/<int:pk>", notify_api.OneChannel.as_view()),
+    path("channels/<int:pk>/test", notify_api.ChannelTest.as_view()),
+    path("deliveries", notify_api.Deliveries.as_view()),
     path("audit", accounts_api.AuditLog.as_view()),
     path("audit/chain", accounts_api.AuditChain.as_view()),
 ]

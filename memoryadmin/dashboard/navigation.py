@@ -30,6 +30,7 @@ _SECTIONS = {
     "Project": [
         ("members", "Members", Permission.ADMINISTER),
         ("keys", "API keys", Permission.ADMINISTER),
+        ("notifications", "Notifications", Permission.ADMINISTER),
         ("audit", "Audit log", Permission.AUDIT),
     ],
 }

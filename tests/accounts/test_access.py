@@ -67,6 +67,10 @@ PAGES = {
     "GET /keys": ADMINISTRATORS,
     "POST /keys": ADMINISTRATORS,
     "POST /keys/<pk>/revoke": ADMINISTRATORS,
+    "GET /notifications": ADMINISTRATORS,
+    "POST /notifications": ADMINISTRATORS,
+    "POST /channels/<pk>/test": ADMINISTRATORS,
+    "POST /channels/<pk>/remove": ADMINISTRATORS,
     "GET /audit": OFFICERS,
 }
 AGENT_ROUTES = {
@@ -122,6 +126,7 @@ def world(project, exporter, api, worker):
         "members": project.members.create(user=Member(create_project("X"), "viewer").user).pk,
         "invitations": invite_member(email="new@shop.example", role="viewer", actor=actor)[0].pk,
         "keys": Key(project, "agent").row.pk,
+        "channels": project.channels.create(name="Ops", kind="email", address="a@shop.example").pk,
     }
 
     def url(route, slug="shop"):
