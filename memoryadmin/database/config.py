@@ -9,7 +9,9 @@ SQLITE_OPTIONS = {
     "timeout": 20,
     "init_command": (
         "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON;"
-        "PRAGMA cache_size=-32000; PRAGMA wal_autocheckpoint=40000;"
+        # Every thread has a cache of its own, which any other's commit empties. So it is small,
+        # and grows only while a transaction has changed pages to hold.
+        "PRAGMA cache_size=-2000; PRAGMA cache_spill=4000; PRAGMA wal_autocheckpoint=40000;"
         "PRAGMA journal_size_limit=16000000; PRAGMA temp_store=MEMORY"
     ),
 }
