@@ -13,7 +13,7 @@ from contextlib import suppress
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from celery import current_app
+from celery import beat, current_app
 from celery.exceptions import SecurityWarning
 from django.db import connections
 from gunicorn.app.base import BaseApplication
@@ -68,7 +68,9 @@ def run_worker() -> None:
 
 def run_beat() -> None:
     threading.Thread(target=checkpoint_forever, daemon=True).start()
-    current_app.start(["--quiet", "beat", "--loglevel=WARNING"])
+    socket.setdefaulttimeout(30)  # as `celery beat` does, so that a silent broker cannot hang it
+    # That command also loads every task and runs Django's checks, which unshares much memory.
+    beat.Service(current_app, scheduler_cls=beat.Scheduler).start()
 
 
 class Supervisor:
