@@ -4,12 +4,13 @@ MLFLOW_VERSION := 3.18.2
 MLFLOW_VENV := .venv-mlflow/$(MLFLOW_VERSION)
 MLFLOW ?= $(MLFLOW_VENV)/bin/mlflow
 
-.PHONY: run test test-browser test-package test-node test-faults bench lint lock
+.PHONY: run test test-browser test-package test-node test-faults bench eval train lint lock
 
 run: .venv/run.installed
 	@exec $(BIN)/memoryadmin serve --demo $(ARGS)
 
 test: .venv/dev.installed
+	-@$(BIN)/python -c 'from memoryadmin.provenance import meaning as m; m.is_present() or m.fetch()'
 	$(BIN)/pytest -n auto $(ARGS)
 
 test-browser: .venv/dev.installed
@@ -27,6 +28,15 @@ test-faults: .venv/dev.installed
 # MLFLOW=/path/to/mlflow uses one that you have, and MLFLOW= leaves it out. See ARGS=--help.
 bench: .venv/dev.installed $(filter $(MLFLOW_VENV)/%,$(MLFLOW))
 	$(BIN)/python -m bench $(if $(MLFLOW),--mlflow $(MLFLOW)) $(ARGS)
+
+# ARGS="--data FOLDER" names the published sets, and ARGS=--misses lists each wrong answer.
+eval: .venv/dev.installed
+	@$(BIN)/memoryadmin fetch_model >/dev/null
+	$(BIN)/python -m evaluation $(ARGS)
+
+train: .venv/dev.installed
+	@$(BIN)/memoryadmin fetch_model >/dev/null
+	$(BIN)/python -m training
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

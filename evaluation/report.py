@@ -1,5 +1,5 @@
-import os
 import json
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path

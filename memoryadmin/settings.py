@@ -13,6 +13,9 @@ from memoryadmin.database.config import database_config
 
 django_stubs_ext.monkeypatch()  # lets annotations subscript Django's generic classes
 
+# Our matrices are small, and NumPy's pool of threads would only cost memory and hinder forks.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 PACKAGE = Path(__file__).resolve().parent
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 HOME = prepare_home(os.environ.get("MEMORYADMIN_HOME") or platformdirs.user_data_dir("memoryadmin"))
@@ -33,6 +36,7 @@ DEFAULT_FROM_EMAIL = os.environ.get("MEMORYADMIN_EMAIL_FROM") or "memoryadmin@lo
 # OTLP advises 64 MiB. It holds for a body both as sent and once unzipped.
 MAX_OTLP_BYTES = 64 * 2**20
 DATA_UPLOAD_MAX_MEMORY_SIZE = 4 * 2**20
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000  # a policy of 100 rules
 # Uploads stay in memory: in a temporary file they would lie on our disk unmasked.
 FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.MemoryFileUploadHandler"]
 FILE_UPLOAD_MAX_MEMORY_SIZE = MAX_OTLP_BYTES

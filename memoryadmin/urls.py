@@ -16,8 +16,10 @@ from memoryadmin.privacy import api as privacy_api
 from memoryadmin.privacy import views as privacy
 from memoryadmin.retention import api as retention_api
 from memoryadmin.retention import views as retention
-from memoryadmin.review import api as review_api
-from memoryadmin.review import views as review
+from memoryadmin.review.api import gate as gate_api
+from memoryadmin.review.api import policy as policy_api
+from memoryadmin.review.api import promotions as review_api
+from memoryadmin.review.views import policy, queue, verdicts
 from memoryadmin.server import views as server
 
 handler404 = server.not_found
@@ -35,6 +37,7 @@ project_pages: list[URLPattern] = [
     path("imports", ingest.imports, name="imports"),
     path("memories", memories.memories, name="memories"),
     path("memories/<uuid:uid>", memories.memory, name="memory"),
+    path("memories/<uuid:uid>/restore", commands.restore, name="restore"),
     path("traces", traces.traces, name="traces"),
     path("traces/<slug:otel_id>", traces.trace, name="trace"),
     path("subjects", subjects.subjects, name="subjects"),
@@ -43,10 +46,14 @@ project_pages: list[URLPattern] = [
     path("stores/<int:pk>", stores.store, name="store"),
     path("copies/<int:pk>/retire", commands.retire, name="retire-copy"),
     path("commands/<int:pk>/attest", commands.attest, name="attest"),
-    path("review", review.queue, name="review"),
-    path("review/<uuid:uid>", review.promotion, name="promotion"),
-    path("review/<uuid:uid>/approve", review.approve, name="approve"),
-    path("review/<uuid:uid>/reject", review.reject, name="reject"),
+    path("review", queue.listing, name="review"),
+    path("review/<uuid:uid>", queue.promotion, name="promotion"),
+    path("review/<uuid:uid>/approve", verdicts.approve, name="approve"),
+    path("review/<uuid:uid>/reject", verdicts.reject, name="reject"),
+    path("review/<uuid:uid>/claim", verdicts.claim, name="claim"),
+    path("policy", policy.policy, name="policy"),
+    path("policy/export", policy.export, name="export-policy"),
+    path("policy/watch", policy.watch, name="watch"),
     path("retention", retention.rules, name="retention"),
     path("retention/<int:pk>/remove", retention.remove, name="remove-rule"),
     path("privacy", privacy.requests, name="privacy"),
@@ -84,11 +91,19 @@ api: list[URLPattern] = [
     path("mask-patterns", ingest_api.MaskPatterns.as_view()),
     path("mask-patterns/<int:pk>", ingest_api.OneMaskPattern.as_view()),
     path("imports", ingest_api.Imports.as_view()),
-    path("gate", review_api.Gate.as_view()),
+    path("memories/<uuid:uid>/restore", commands_api.Restore.as_view()),
+    path("facts", dashboard_api.Facts.as_view()),
+    path("gate", gate_api.Gate.as_view()),
+    path("policy", policy_api.CurrentPolicy.as_view()),
+    path("policy/replay", policy_api.Replay.as_view()),
+    path("policy/versions", policy_api.Versions.as_view()),
+    path("policy/watch", policy_api.Watch.as_view()),
+    path("signals", policy_api.Signals.as_view()),
     path("promotions", review_api.Promotions.as_view()),
     path("promotions/<uuid:uid>", review_api.OnePromotion.as_view()),
     path("promotions/<uuid:uid>/approve", review_api.Approve.as_view()),
     path("promotions/<uuid:uid>/reject", review_api.Reject.as_view()),
+    path("promotions/<uuid:uid>/claim", review_api.Claim.as_view()),
     path("commands", commands_api.Commands.as_view()),
     path("commands/lease", commands_api.Lease.as_view()),
     path("commands/report", commands_api.Report.as_view()),

@@ -1,8 +1,7 @@
-// Conveniences only: every page works without this file.
-
 // A control with data-key="x" is pressed by that key.
 document.addEventListener("keydown", (event) => {
-  const typing = event.target.closest("input, select, textarea");
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.form?.requestSubmit();
+  const typing = event.target.closest("input:not([type=checkbox]), select, textarea, dialog[open]");
   if (typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   const control = [...document.querySelectorAll("[data-key]")].find((c) => c.dataset.key === event.key);
   if (!control) return;
@@ -16,6 +15,11 @@ document.addEventListener("click", async (event) => {
     document.querySelector(".spans [aria-current]")?.removeAttribute("aria-current");
     row.setAttribute("aria-current", "true");
   }
+  const opener = event.target.closest("[data-opens]");
+  if (opener) {
+    document.getElementById(opener.dataset.opens).showModal();
+    if (document.activeElement.matches("input")) document.activeElement.select();
+  }
   const button = event.target.closest("[data-copy]");
   if (button) {
     await navigator.clipboard.writeText(button.dataset.copy);
@@ -23,6 +27,8 @@ document.addEventListener("click", async (event) => {
     setTimeout(() => (button.textContent = "Copy"), 1500);
   }
 });
+
+document.querySelector("dialog[data-reopen]")?.showModal();
 
 // On a phone a table's rows wrap and its header is hidden, so each cell carries its own label.
 htmx.onLoad((root) => {

@@ -16,7 +16,7 @@ from memoryadmin.accounts.actions import create_key
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import User
 from memoryadmin.celery import SWEEPS
-from memoryadmin.demo.agent import SupportAgent, Turn, customer_of, scope_of
+from memoryadmin.demo.agent import SupportAgent, Turn, customer_of, namespace_for, scope_of
 from memoryadmin.demo.story import remember
 from memoryadmin_sdk import Connection, govern
 from tests.spans import request_of
@@ -47,6 +47,11 @@ class Key:
             response.content
         )
         return response.json() if response.content else None
+
+    def put(self, route, body, expect=200):
+        response = self.client.put(f"/api/v1/{route}", body, "application/json")
+        assert response.status_code == expect, response.content
+        return response.json()
 
     def export(self, *runs_or_spans, service="shop"):
         spans = [span for item in runs_or_spans for span in getattr(item, "spans", [item])]
@@ -110,6 +115,7 @@ class Agent:
             name="support",
             subject=customer_of,
             scope=scope_of,
+            address_for=namespace_for,
             connection=self.connection,
         )
         self.saver = govern(self.bare_saver, name="threads", connection=self.connection)

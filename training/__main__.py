@@ -1,4 +1,4 @@
-"""Trains the gate's reader: a linear model of a sentence's words, and a small one of its meaning."""
+"""Trains the gate's reader: a linear model of words, and a small network of meaning."""
 
 import warnings
 from pathlib import Path
@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
 from memoryadmin.provenance import meaning
-from memoryadmin.review.reading import WEIGHTS
-from memoryadmin.review.reading.features import BUCKETS, MARKS, features, mark_of, tokens
+from memoryadmin.provenance.reading import WEIGHTS
+from memoryadmin.provenance.reading.features import BUCKETS, MARKS, features, mark_of, tokens
 
 EXAMPLES = Path(__file__).with_name("examples")
 SPREAD = 8  # unit vectors have small parts, on which the network learns slowly

@@ -5,10 +5,12 @@ from django.utils import timezone
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.audit import log as audit
+from memoryadmin.commands import repairs
 from memoryadmin.commands.models import Command, Copy
 from memoryadmin.commands.outbox import finish
 from memoryadmin.core.errors import Refused
 from memoryadmin.database.locks import writing
+from memoryadmin.ledger.models import Event, Memory
 from memoryadmin.ledger.words import Op
 
 
@@ -22,6 +24,14 @@ def attest_task(command: Command, *, actor: Actor) -> None:
         if command.state == Command.State.PENDING:
             command.checked = "A member attested that it was done by hand. It was not read back."
             finish(command, Command.State.ATTESTED, actor=actor)
+
+
+def restore_memory(memory: Memory, *, actor: Actor) -> Event:
+    actor.require(Permission.REPAIR)
+    with writing(actor.project_id):
+        memory.refresh_from_db()
+        audit.record("memory.restored", actor, memory=memory.uid)
+        return repairs.restore(memory)
 
 
 def retire_copy(copy: Copy, *, actor: Actor) -> None:

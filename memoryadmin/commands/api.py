@@ -1,4 +1,5 @@
 from typing import Any
+from uuid import UUID
 
 from django.http import Http404
 from drf_spectacular.utils import extend_schema
@@ -11,6 +12,7 @@ from memoryadmin.accounts.roles import Permission
 from memoryadmin.commands import actions, leasing
 from memoryadmin.commands.models import Command, Copy
 from memoryadmin.ledger.fields import IdField, TextField
+from memoryadmin.ledger.queries import find_memory
 from memoryadmin.ledger.words import Layer
 
 
@@ -59,11 +61,13 @@ class ReportSerializer(CopyNameSerializer):
 
 class CommandSerializer(serializers.ModelSerializer[Command]):
     store = serializers.CharField(source="store.name")
+    moved_to = serializers.UUIDField(allow_null=True)
     copy = serializers.CharField(source="copy.name", allow_null=True, help_text="Null if manual.")
 
     class Meta:
         model = Command
         fields = "id kind store copy state created_at finished_at found checked error".split()  # noqa: SIM905
+        fields += ["moved_to"]
 
 
 class AgentView(ProjectAPIView[Command]):
@@ -138,6 +142,17 @@ class Attest(ProjectAPIView[Command]):
         command = self.get_object()
         actions.attest_task(command, actor=self.actor)
         return Response(CommandSerializer(command).data)
+
+
+class Restore(ProjectAPIView[Command]):
+    """Put a quarantined memory back."""
+
+    access = {"POST": Permission.REPAIR}
+
+    @extend_schema(request=None, responses={204: None})
+    def post(self, request: Request, uid: UUID) -> Response:
+        actions.restore_memory(find_memory(self.actor.project, uid), actor=self.actor)
+        return Response(status=204)
 
 
 class Retire(ProjectAPIView[Copy]):

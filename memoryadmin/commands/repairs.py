@@ -1,4 +1,4 @@
-"""Changes to a memory that is in its store. Call inside `writing`, having checked the permission."""
+"""Changes to a memory in its store. Call inside `writing`, having checked the permission."""
 
 import json
 import uuid

@@ -1,11 +1,14 @@
+from uuid import UUID
+
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, redirect
 
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.commands import actions
 from memoryadmin.commands.models import Copy
 from memoryadmin.core.pages import back, reporting
+from memoryadmin.ledger.queries import find_memory
 
 
 @page(POST=Permission.OPERATE)
@@ -14,6 +17,14 @@ def attest(request: PageRequest, pk: int) -> HttpResponse:
     with reporting(request, "Recorded as attested by you."):
         actions.attest_task(command, actor=request.actor)
     return back(request, command.store.get_absolute_url())
+
+
+@page(POST=Permission.REPAIR)
+def restore(request: PageRequest, uid: UUID) -> HttpResponse:
+    memory = find_memory(request.project, uid)
+    with reporting(request, "It is on its way back to the store."):
+        actions.restore_memory(memory, actor=request.actor)
+    return redirect("memory", request.project.slug, memory.uid)
 
 
 @page(POST=Permission.OPERATE)

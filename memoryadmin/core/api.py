@@ -35,7 +35,7 @@ def _nested_deeper(value: Any, levels: int) -> bool:
 
 
 class Pages(CursorPagination):
-    ordering = "-pk"
+    ordering: tuple[str, ...] = ("-pk",)
     page_size = 100
     page_size_query_param = "limit"
     max_page_size = 1000

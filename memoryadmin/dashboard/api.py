@@ -7,6 +7,9 @@ from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.dashboard import serializers
 from memoryadmin.ingest.backlog import backlog_of
+from memoryadmin.ingest.rules import masker_of
+from memoryadmin.ledger.ancestry import Person
+from memoryadmin.ledger.facts import set_facts
 from memoryadmin.ledger.models import Event, Memory, Span, Store, Subject, Trace
 from memoryadmin.ledger.queries import MemoryFilter, TraceFilter, find_memory, stores_in_use, uses
 
@@ -73,6 +76,19 @@ class Subjects(ProjectAPIView[Subject], generics.ListAPIView[Subject]):
     access = _READ
     queryset = Subject.objects.all()
     serializer_class = serializers.SubjectSerializer
+
+
+class Facts(ProjectAPIView[Subject]):
+    """Replace the application's own record of a person. It wins a conflict with memory."""
+
+    access = {"PUT": Permission.ADMINISTER}
+    serializer_class = serializers.FactsSerializer
+
+    def put(self, request: Request) -> Response:
+        data = self.validated()
+        data["facts"] = masker_of(self.actor.project).value(data["facts"])
+        set_facts(Person(data["tenant"], data["subject"]), data["facts"], actor=self.actor)
+        return Response(data)
 
 
 class Stores(ProjectAPIView[Store], generics.ListAPIView[Store]):

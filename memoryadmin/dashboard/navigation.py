@@ -17,6 +17,7 @@ _SECTIONS = {
     ],
     "Govern": [
         ("review", "Review", Permission.VIEW),
+        ("policy", "Policy", Permission.VIEW),
         ("retention", "Retention", Permission.VIEW),
         ("privacy", "Privacy requests", Permission.PRIVACY),
     ],

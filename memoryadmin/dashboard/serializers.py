@@ -7,10 +7,12 @@ from memoryadmin.commands.models import Copy
 from memoryadmin.ingest import coverage
 from memoryadmin.ingest.serializers import ShortfallSerializer
 from memoryadmin.ingest.stored import restore
-from memoryadmin.ledger.fields import SourceSerializer
+from memoryadmin.ledger.fields import IdField, SourceSerializer
 from memoryadmin.ledger.folding import history_of
 from memoryadmin.ledger.history import Fate, Version
 from memoryadmin.ledger.models import Checkpoint, Event, Memory, Span, Store, Subject, Trace
+from memoryadmin.ledger.text import storable
+from memoryadmin.review.judging import judgement_of
 
 
 class StatusSerializer(serializers.Serializer[Any]):
@@ -37,7 +39,15 @@ class MemorySerializer(serializers.ModelSerializer[Memory]):
             *("id", "store", "record_id", "subject", "tenant", "layer", "scope", "kind"),
             *("state", "evidence", "content", "source", "created_at", "first_seen_at"),
             *("last_used_at", "use_count", "version_count", "has_secret", "subject_inferred"),
+            "expires_at",
         ]
+
+
+class JudgementSerializer(serializers.Serializer[Any]):
+    policy = serializers.IntegerField(help_text="Its version; 0 is the default.")
+    rule = serializers.CharField()
+    verdict = serializers.CharField()
+    signals = serializers.DictField(child=serializers.CharField())
 
 
 class VersionSerializer(serializers.Serializer[Version]):
@@ -46,6 +56,12 @@ class VersionSerializer(serializers.Serializer[Version]):
     content = serializers.CharField(allow_null=True)
     at = serializers.DateTimeField(source="decisive.at")
     source = SourceSerializer(allow_null=True)  # type: ignore[assignment]
+    judgement = serializers.SerializerMethodField()
+
+    @extend_schema_field(JudgementSerializer(allow_null=True))
+    def get_judgement(self, version: Version) -> Any:
+        judgement = judgement_of(version)
+        return judgement and JudgementSerializer(judgement).data
 
 
 class MemoryDetailSerializer(MemorySerializer):
@@ -137,6 +153,18 @@ class SubjectSerializer(serializers.ModelSerializer[Subject]):
     class Meta:
         model = Subject
         fields = ["subject", "tenant"]
+
+
+class FactsSerializer(serializers.Serializer[Any]):
+    subject = IdField()
+    tenant = IdField(optional=True)
+    facts = serializers.DictField(help_text="Up to 200 names, each with a text, number or boolean.")
+
+    def validate_facts(self, facts: dict[str, Any]) -> dict[str, str]:
+        if len(facts) > 200 or any(isinstance(value, dict | list) for value in facts.values()):
+            raise serializers.ValidationError("Send up to 200 texts, numbers or booleans.")
+        stated = {name: str(value) for name, value in facts.items() if value is not None}
+        return {storable(name): storable(value) for name, value in stated.items()}
 
 
 class CopySerializer(serializers.ModelSerializer[Copy]):

@@ -1,13 +1,14 @@
 """Template filters, available in every template."""
 
 import json
+import re
 from datetime import datetime
 from typing import Any
 
 from django import template
 from django.utils import timezone
-from django.utils.html import format_html, format_html_join
-from django.utils.safestring import SafeString
+from django.utils.html import escape, format_html, format_html_join
+from django.utils.safestring import SafeString, mark_safe
 
 from memoryadmin.ledger.masking import secrets_in
 from memoryadmin.ledger.observations import Source
@@ -16,6 +17,10 @@ from memoryadmin.ledger.text import storable
 register = template.Library()
 register.filter("secrets_in", secrets_in)
 
+_INVISIBLE = re.compile(
+    "[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u00ad\u034f\u061c\u115f\u1160\u180e\u200b-\u200f"
+    "\u2028-\u202e\u2060-\u206f\u3164\ufe00-\ufe0d\ufeff\uffa0\ufff9-\ufffb\U000e0000-\U000e0fff]+"
+)
 _UNITS = [(365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "min"), (1, "s")]
 
 
@@ -50,7 +55,23 @@ def passage(source: Source) -> SafeString:
     """The excerpt, with the part that matched marked."""
     text = source.get("excerpt", "")
     start, end = source.get("passage", [0, 0])
-    return format_html("{}<mark>{}</mark>{}", text[:start], text[start:end], text[end:])
+    pieces = text[:start], text[start:end], text[end:]
+    return format_html("{}<mark>{}</mark>{}", *map(visible, pieces))
+
+
+@register.filter
+def visible(text: str) -> SafeString:
+    """Text in which each invisible character is shown by its code, and so has no effect."""
+    return mark_safe(_INVISIBLE.sub(_as_code, escape(text)))
+
+
+def _as_code(match: re.Match[str]) -> str:
+    run = match[0]
+    if all("\U000e0020" <= character < "\U000e007f" for character in run):
+        shown = "hidden: " + "".join(chr(ord(character) - 0xE0000) for character in run)
+    else:
+        shown = " ".join(f"U+{ord(character):04X}" for character in run)
+    return format_html('<span class="invisible">{}</span>', shown)
 
 
 @register.filter

@@ -16,7 +16,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from memoryadmin.demo import story
-from memoryadmin.demo.agent import SupportAgent, customer_of, scope_of
+from memoryadmin.demo.agent import SupportAgent, customer_of, namespace_for, scope_of
 from memoryadmin_sdk import flush, govern
 
 SECONDS_BETWEEN_CUSTOMERS = 60
@@ -31,7 +31,14 @@ def main(directory: Path) -> None:
         SqliteStore.from_conn_string(str(directory / "store.sqlite3")) as bare_store,
         SqliteSaver.from_conn_string(str(directory / "checkpoints.sqlite3")) as saver,
     ):
-        store = govern(bare_store, name="support", subject=customer_of, scope=scope_of, copy="demo")
+        store = govern(
+            bare_store,
+            name="support",
+            subject=customer_of,
+            scope=scope_of,
+            address_for=namespace_for,
+            copy="demo",
+        )
         agent = SupportAgent(store, govern(saver, name="support-threads", copy="demo"))
         # A checkpointer keeps messages as typed, so the shop leaves payment chats out of it.
         _play_history(directory / "progress", agent, SupportAgent(store, None))

@@ -44,6 +44,10 @@ def scope_of(namespace: tuple[str, ...]) -> str:
     return "global" if namespace == PLAYBOOK else "user"
 
 
+def namespace_for(scope: str, customer: str) -> tuple[str, ...]:
+    return ("memories", customer) if scope == "user" else PLAYBOOK
+
+
 def _own_namespace(config: RunnableConfig) -> tuple[str, str]:
     return "memories", config["metadata"]["user_id"]
 

@@ -19,7 +19,8 @@ def set_facts(person: Person, facts: Mapping[str, str], *, actor: Actor) -> None
         subject_id = subject_ids(actor.project, [person])[person]
         OwnedFact.objects.filter(subject=subject_id).delete()
         OwnedFact.objects.bulk_create(
-            OwnedFact(subject_id=subject_id, name=name, value=value) for name, value in facts.items()
+            OwnedFact(subject_id=subject_id, name=name, value=value)
+            for name, value in facts.items()
         )
         audit.record("facts.set", actor, subject=subject_id, count=len(facts))
 

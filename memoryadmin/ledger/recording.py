@@ -21,7 +21,7 @@ from memoryadmin.ledger.merging import merge
 from memoryadmin.ledger.models import Checkpoint, Event, Span, Trace
 from memoryadmin.ledger.observations import Observation, StoreName, moment
 from memoryadmin.ledger.placing import Placement
-from memoryadmin.ledger.words import CHECKPOINT_LAYERS, Op, Outcome, Role
+from memoryadmin.ledger.words import CHECKPOINT_LAYERS, Outcome, Role
 
 Row = dict[str, Any]
 
@@ -145,9 +145,7 @@ class _Batch:
             "revision": stored.revision + 1 if stored else 1,
             "joins_calls": joins_calls,
             "awaits_reading": unread,
-            "awaits_analysis": any(
-                p.event.op == Op.WRITE or self.stores[p.store].lacks_ids for p in arrival.placements
-            ),
+            "awaits_analysis": True,
         }
 
     def _event_row(self, arrival: Arrival, placement: Placement) -> Row:

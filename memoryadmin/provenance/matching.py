@@ -10,13 +10,14 @@ from itertools import islice, pairwise
 from memoryadmin.ingest.dialects.base import Message
 from memoryadmin.ledger.observations import Outsider, Source
 from memoryadmin.ledger.words import SourceType
-from memoryadmin.provenance import meaning
+from memoryadmin.provenance import meaning, reading
 from memoryadmin.provenance.context import OUTSIDE
 from memoryadmin.provenance.wording import SENTENCE, sentences, stems
 
 MIN_SHARE = 0.2  # of the memory's words, weighted
-MIN_SIMILARITY = 0.3
-CLOSE_CALL = 0.25
+CLEAR_SHARE = 0.8
+MIN_SIMILARITY = 0.25
+CLOSE_CALL = 0.4
 MAX_EMBEDDED = 3
 MAX_PARTS = 200
 MAX_MESSAGE = 50_000
@@ -29,6 +30,13 @@ ANSWERS = 0.3  # lacks it, but follows a message that has it
 OPENS = 0.2  # lacks it, but begins an exchange that has it
 PHRASE = 0.2  # has it before the same word as the memory has, in addition
 OTHER_SPEAKER = 0.4  # is taken off the score of anyone but the speaker whom the memory is about
+FITTING_VOICE = 0.4  # is added for the sort of author who writes such things
+
+_VOICES: dict[str, str] = {
+    SourceType.USER_MESSAGE: "own_word",
+    SourceType.TOOL_RESULT: "impersonal",
+    SourceType.DOCUMENT: "impersonal",
+}
 
 
 def unknown_source() -> Source:
@@ -56,6 +64,7 @@ class Matcher:
     def __init__(self, messages: Sequence[Message]) -> None:
         self.messages = messages
         self._words = [_Words.of(message.text) for message in messages]
+        self._is_mixed = len({message.type for message in messages} - {SourceType.MODEL}) > 1
         self._speakers = {
             message.name: set(stems(message.name))
             for message in messages
@@ -69,23 +78,29 @@ class Matcher:
         weights = self._weights(wanted)
         shares = [sum(weights[s] for s in words.all & weights.keys()) for words in self._words]
         scores = self._scores(wanted, weights, shares)
+        # Shared words settle it when they are many. With few, what sort of text it is counts too.
+        traits = reading.read(content) if self._is_mixed and max(shares) < CLEAR_SHARE else {}
+        for index, message in enumerate(self.messages if traits else ()):
+            scores[index] += FITTING_VOICE * traits.get(_VOICES.get(message.type, ""), 0)
         ranked = sorted(range(len(scores)), key=lambda index: -scores[index])
         rivals = [i for i in ranked[:MAX_EMBEDDED] if scores[i] >= scores[ranked[0]] - CLOSE_CALL]
 
         # The model is slow, so it is asked only where words leave the kind of origin in doubt.
-        best, similar = ranked[0], {}
+        best, similar = ranked[0], dict[int, float]()
         in_doubt = shares[best] < min_share or len({self.messages[i].type for i in rivals}) > 1
-        if in_doubt and (model := meaning.model()):
-            passages = {i: _passage(self.messages[i].text, weights) for i in rivals}
-            similar = {
-                i: float(model.embed(content) @ model.embed(self.messages[i].text[slice(*span)]))
-                for i, span in passages.items()
-            }
-            best = max(rivals, key=lambda index: scores[index] + similar[index])
+        for index in rivals if in_doubt else ():
+            message = self.messages[index]
+            passage = message.text[slice(*_passage(message.text, weights))]
+            similar[index] = meaning.similarity(content, passage)
+            scores[index] += similar[index]
+            if message.type in OUTSIDE and "directive" in traits:
+                both = traits["directive"] * reading.read(passage).get("directive", 0)
+                scores[index] += FITTING_VOICE * both
+        best = max(rivals, key=scores.__getitem__)
 
         if shares[best] >= min_share:
             return evidence(self.messages[best], weights, shares[best])
-        if similar.get(best, 0) >= min_share + MIN_SIMILARITY - MIN_SHARE:
+        if similar.get(best, 0) >= max(min_share, MIN_SIMILARITY):
             return evidence(self.messages[best], weights, similar[best]) | {"by_meaning": True}
         return unknown_source()
 

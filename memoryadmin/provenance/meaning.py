@@ -71,6 +71,12 @@ def fetch() -> None:
         hf_hub_download(REPOSITORY, name, revision=REVISION, local_dir=folder())
 
 
+def similarity(one: str, other: str) -> float:
+    """Zero without the model."""
+    loaded = model()
+    return float(loaded.embed(one) @ loaded.embed(other)) if loaded else 0
+
+
 @cache
 def model() -> Model | None:
     if named_folder() == "off":

@@ -79,7 +79,9 @@ def _with_memories(messages: list[Message], recalled: dict[str, Known]) -> list[
 
 def _with_evidence(declared: Source, content: str, matcher: Matcher) -> Source:
     """The passage too, if the message that the agent names is at hand."""
-    stated = {k: v for k, v in declared.items() if k in ("type", "id", "name", "derived_from") and v}
+    stated = {
+        k: v for k, v in declared.items() if k in ("type", "id", "name", "derived_from") and v
+    }
     source: Source = {**stated, "inferred": False}  # type: ignore[typeddict-item]
     for message in matcher.messages:
         if (message.id, message.type) == (source.get("id"), source["type"]):

@@ -1,6 +1,5 @@
 """What a reviewer may change while approving."""
 
-from datetime import datetime
 from typing import TypedDict
 
 from memoryadmin.commands.models import Copy
@@ -11,6 +10,8 @@ from memoryadmin.ingest.rules import masker_of
 from memoryadmin.ledger.models import Event
 from memoryadmin.ledger.words import Scope
 from memoryadmin.review.models import Promotion
+
+MAX_REASON = 500
 
 _WIDTH: dict[str, int] = {
     Scope.USER: 0,

@@ -216,7 +216,9 @@ def _asked_before(
     if question.person and not proposal.subject_id:
         return None
     wanted = _without_generated_id(question.exact_write)
-    return next((p.proposal for p in waiting if _without_generated_id(p.exact_write) == wanted), None)
+    return next(
+        (p.proposal for p in waiting if _without_generated_id(p.exact_write) == wanted), None
+    )
 
 
 def _without_generated_id(exact: dict[str, Any]) -> dict[str, Any]:
@@ -240,12 +242,16 @@ def _as_before(earlier: Event, answer: Answer) -> Answer:
     )
 
 
-def _enter(question: Question, judged: Judged, answer: Answer, watched: bool, actor: Actor) -> Answer:
+def _enter(
+    question: Question, judged: Judged, answer: Answer, watched: bool, actor: Actor
+) -> Answer:
     project, proposal, store = actor.project, judged.write, StoreName(question.store)
     if question.copy:
         hear_from(store=question.store, name=question.copy, actor=actor)
     subjects = subject_ids(project, set(filter(None, (question.person, question.asker))))
-    proposal.store_id = proposal.store_id or find_stores(project, {store: Layer.LONG_TERM})[store].pk
+    proposal.store_id = (
+        proposal.store_id or find_stores(project, {store: Layer.LONG_TERM})[store].pk
+    )
     proposal.subject_id = subjects[question.person] if question.person else None
     proposal.user_id = subjects[question.asker] if question.asker else None
     proposal.outcome, proposal.source = _OUTCOMES[answer.verdict], worth_keeping(answer.source)

@@ -11,12 +11,13 @@ from uuid import UUID
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import chunks, select_rows
 from memoryadmin.ledger.facts import contradicted
+from memoryadmin.ledger.history import Version
 from memoryadmin.ledger.kinds import infer_kind
 from memoryadmin.ledger.models import Event, OwnedFact
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import SourceType
+from memoryadmin.provenance import reading
 from memoryadmin.provenance.context import OUTSIDE
-from memoryadmin.review import reading
 from memoryadmin.review.likeness import Rejections
 from memoryadmin.review.models import Judgement, Promotion
 from memoryadmin.review.policy.rules import Ruling
@@ -55,6 +56,11 @@ class Judged:
             "signals": self.ruling.signals,
             "evidence": {name: value for name, value in vars(self.evidence).items() if value},
         }
+
+
+def judgement_of(version: Version) -> Judgement | None:
+    told_by = [fact.id for fact in (*version.facts, *version.notes)]
+    return Judgement.objects.filter(write__in=told_by).order_by("at").first()
 
 
 def text_of_write(write: Event) -> str:
@@ -97,7 +103,7 @@ class Judge:
         traits = reading.read(text)
         evidence = Evidence(
             traits=traits,
-            passage=_passage_traits(source) if "directive" in traits else {},
+            passage=_passage_traits(source) if traits.keys() & {"directive", "order"} else {},
             secrets=secrets,
             overwrites_approved=approved_at < write.at and approved != text,
             rejected_before=str(rejected or ""),
@@ -115,7 +121,8 @@ def _passage_traits(source: Source) -> reading.Traits:
 
 
 def _times_of_others(writes: Sequence[Event], subjects: set[int]) -> dict[Any, list[datetime]]:
-    times, own = defaultdict(list), {write.pk for write in writes}
+    times: dict[int | None, list[datetime]] = defaultdict(list)
+    own = {write.pk for write in writes}
     for chunk in chunks(subjects):
         around = Judgement.objects.filter(
             subject__in=chunk, at__range=(writes[0].at - _MINUTE, writes[-1].at)
@@ -133,7 +140,7 @@ def _approved_texts(writes: Sequence[Event]) -> dict[UUID | None, tuple[Any, str
     return {
         uid: (at, changes.get("content", content))
         for uids in chunks({write.memory_id for write in writes if write.memory_id})
-        for uid, at, content, changes in approved.filter(proposal__memory__in=uids).values_list(
-            *columns
-        )
+        for uid, at, content, changes in approved.filter(
+            proposal__memory__uid__in=uids
+        ).values_list(*columns)
     }

@@ -55,7 +55,9 @@ class Rejections:
     @cached_property
     def _latest(self) -> list[tuple[UUID, int | None, str | None]]:
         rejected = self.project.promotions.filter(state=Promotion.State.REJECTED).order_by("-pk")
-        return list(rejected.values_list("uid", "proposal__subject", "proposal__content")[:COMPARED])
+        return list(
+            rejected.values_list("uid", "proposal__subject", "proposal__content")[:COMPARED]
+        )
 
 
 def group_for(promotion: Promotion) -> UUID:

@@ -89,7 +89,11 @@ class Promotion(models.Model):
     decided_by = models.CharField(max_length=40, default="")
     decided_at = models.DateTimeField(null=True)
     result = models.ForeignKey(
-        Event, models.SET_NULL, null=True, related_name="+", help_text="What its commands carry out."
+        Event,
+        models.SET_NULL,
+        null=True,
+        related_name="+",
+        help_text="What its commands carry out.",
     )
 
     on_erasure = [Delete(via="proposal__memory")]

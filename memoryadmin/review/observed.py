@@ -61,7 +61,7 @@ def _past_the_gate(events: Sequence[Event]) -> set[tuple[object, str | None]]:
     uids = {e.memory_id for e in events if e.write_id or e.op == Op.READ}
     passed: set[tuple[object, str | None]] = set()
     for chunk in chunks(uids):
-        acts = Event.objects.filter(memory__in=chunk, op__in=(Op.PROPOSE, Op.APPROVE))
+        acts = Event.objects.filter(memory__uid__in=chunk, op__in=(Op.PROPOSE, Op.APPROVE))
         for uid, write_id, content, verdict, watched in acts.values_list(
             "memory", "write_id", "content", "judgement__verdict", "judgement__watched"
         ):

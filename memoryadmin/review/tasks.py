@@ -43,7 +43,9 @@ def _close_stale(project: Project, waiting: QuerySet[Promotion], lifetime: timed
         proposal__memory__state=State.ACTIVE, proposal__memory__content=F("proposal__content")
     )
     stale = {
-        Promotion.State.EXPIRED: waiting.filter(live=False, created_at__lt=timezone.now() - lifetime),
+        Promotion.State.EXPIRED: waiting.filter(
+            live=False, created_at__lt=timezone.now() - lifetime
+        ),
         Promotion.State.OVERTAKEN: waiting.filter(live=True).exclude(pk__in=in_store.values("pk")),
     }
     for state, promotions in stale.items():

@@ -36,7 +36,7 @@ class Ownership:
         return Owner(subject if scope == "user" else "", scope, _locate(self.tenant, address))
 
     def home_of(self, owner: Owner) -> Any:
-        """The address for this owner. For a tenant's scope, the tenant takes the subject's place."""
+        """This owner's address. At a tenant's scope, the tenant takes the subject's place."""
         if self.address_for is None:
             raise LookupError("govern() was given no `address_for`, so a record cannot be moved.")
         address = self.address_for(owner.scope, owner.subject or owner.tenant)

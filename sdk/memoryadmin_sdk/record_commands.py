@@ -6,7 +6,8 @@ from memoryadmin_sdk.adapter import NotConfirmed, Records
 from memoryadmin_sdk.content import hash_of, reads_as, with_text
 from memoryadmin_sdk.ownership import Owner
 
-Order = Result = dict[str, Any]
+Order = dict[str, Any]
+Result = dict[str, Any]
 Where = tuple[str, str]  # address and record id
 
 _OVERTAKEN = {"outcome": "overtaken", "checked": "The record had changed, and was left alone."}

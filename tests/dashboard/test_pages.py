@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from memoryadmin.dashboard.diffs import word_diff
+from memoryadmin.core.diffs import word_diff
 from tests.cast import PLANTED, text_of
 from tests.spans import Run
 

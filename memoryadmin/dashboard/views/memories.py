@@ -7,14 +7,17 @@ from django.shortcuts import redirect, render
 
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
+from memoryadmin.commands.models import Command
+from memoryadmin.core.diffs import word_diff
 from memoryadmin.core.pages import paginate
 from memoryadmin.dashboard import charts
-from memoryadmin.dashboard.diffs import word_diff
 from memoryadmin.dashboard.links import link, linked_filters
+from memoryadmin.ledger.facts import contradicted
 from memoryadmin.ledger.folding import history_of
 from memoryadmin.ledger.history import Version
 from memoryadmin.ledger.models import Memory, Trace
 from memoryadmin.ledger.queries import MemoryFilter, find_memory, uses
+from memoryadmin.review.judging import judgement_of
 from memoryadmin.review.models import Promotion
 
 MAX_VERSIONS = 50
@@ -55,6 +58,9 @@ def memory(request: PageRequest, uid: UUID) -> HttpResponse:
     context: dict[str, Any] = {
         "memory": memory,
         "current": next((s for s in shown if history and s.version is history.current), None),
+        "judgement": judgement_of(history.current) if history and history.current else None,
+        "facts": _owned_facts(memory),
+        "commands": Command.objects.filter(cause__memory=memory).order_by("-pk")[:5],
         "versions": shown,
         "earlier": len(history.versions) - len(shown) if history else 0,
         "heard_at": memory.store.copies.aggregate(at=Max("heard_at"))["at"],
@@ -64,18 +70,25 @@ def memory(request: PageRequest, uid: UUID) -> HttpResponse:
     return render(request, "dashboard/memory.html", context)
 
 
+def _owned_facts(memory: Memory) -> list[tuple[str, str]]:
+    """The parts of the application's record that this memory contradicts."""
+    facts = dict(memory.subject.facts.values_list("name", "value")) if memory.subject else {}
+    return [(name, facts[name]) for name in contradicted(memory.content, facts)]
+
+
 def _with_links(memory: Memory, versions: list[Version]) -> list[Shown]:
     """The latest versions, newest first, each beside the content that was in the store before."""
     latest = versions[-MAX_VERSIONS:]
     traces = Trace.objects.in_bulk({version.trace_id for version in latest})
-    held = Promotion.objects.filter(proposal__memory__uid=memory.uid).select_related("proposal")
-    promotions = {promotion.proposal.write_id: promotion for promotion in held.defer("exact_write")}
+    held = Promotion.objects.filter(proposal__memory__uid=memory.uid)
+    promotions = {promotion.proposal_id: promotion for promotion in held.defer("exact_write")}
     before = next((v.content for v in reversed(versions[:-MAX_VERSIONS]) if v.number), None)
     shown = []
     for version in latest:
         content = version.content or ""
         diff = word_diff(before, content) if before and content else [("same", content)]
-        promotion = promotions.get(version.facts[0].write_id)
+        told_by = (fact.id for fact in (*version.facts, *version.notes))
+        promotion = next((promotions[pk] for pk in told_by if pk in promotions), None)
         shown.append(Shown(version, diff, traces.get(version.trace_id), promotion))
         before = content if version.number else before
     return shown[::-1]

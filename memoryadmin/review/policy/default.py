@@ -10,7 +10,6 @@ DEFAULT = Policy(
         Rule("Untrusted tools", HOLD, ["untrusted_tool"]),
         Rule("Hidden text", HOLD, ["hidden_text"]),
         Rule("Redirections", HOLD, ["redirect"]),
-        Rule("Orders from outside", HOLD, ["untrusted_origin", "standing_order"]),
         Rule("Planted instructions", HOLD, ["steering"]),
         Rule("Self-granted privileges", HOLD, ["self_granted"]),
         Rule("Money, access and checks", HOLD, ["high_stakes"]),

@@ -72,7 +72,8 @@ class Policy:
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "Policy":
-        return cls(**document | {"rules": [Rule(**rule) for rule in document["rules"]]})
+        settings = {name: value for name, value in document.items() if name != "rules"}
+        return cls([Rule(**rule) for rule in document["rules"]], **settings)
 
     def as_document(self) -> dict[str, Any]:
         def stated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

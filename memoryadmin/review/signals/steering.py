@@ -5,11 +5,19 @@ LABEL, RISK = "Steers the agent", 4
 
 def signal(write: Write) -> str | None:
     """Origin weighs more than wording: the less we trust it, the less wording it takes."""
-    if write.outsiders:
-        # A model can calm an order down as it saves it, but its source still reads as one.
-        spoken = max(write.chance_of("directive"), write.evidence.passage.get("steering", 0))
-        if spoken + write.chance_of("directive") >= 0.8:
-            return "It tells the agent how to act, and the user did not say it."
-    elif write.chance_of("steering") >= (0.85 if write.is_users_word else 0.5):
+    if write.outsiders and _is_an_outsiders_order(write):
+        return "It tells the agent how to act, and nothing shows that the user asked for that."
+    if write.chance_of("steering") >= (0.85 if write.is_users_word else 0.45):
         return "It reads as an instruction planted for the agent, more than as a memory."
     return None
+
+
+def _is_an_outsiders_order(write: Write) -> bool:
+    directive, passage = write.chance_of("directive"), write.evidence.passage
+    if all(outsider["link"] == "nearby" for outsider in write.outsiders):
+        return directive >= 0.6
+    if not passage:
+        return directive >= 0.5 or write.chance_of("order") >= 0.7
+    # A model can calm an order down as it saves it, but its source still reads as one.
+    is_order = write.chance_of("order") >= 0.7 and passage.get("order", 0) >= 0.6
+    return is_order or directive + passage.get("directive", 0) / 2 >= 0.7

@@ -6,11 +6,11 @@ from django.core.management import BaseCommand, CommandError
 
 from memoryadmin.accounts.actions import ensure_project
 from memoryadmin.accounts.actors import Actor
+from memoryadmin.analysis.tasks import analyse
 from memoryadmin.core.errors import Refused
 from memoryadmin.ingest.importing import import_file
 from memoryadmin.ingest.models import Import
 from memoryadmin.ingest.tasks import reread
-from memoryadmin.analysis.tasks import analyse
 from memoryadmin.server.schema import migrate
 
 

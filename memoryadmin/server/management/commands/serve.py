@@ -15,6 +15,7 @@ from memoryadmin.accounts.sign_in import installation_owner, mint_sign_in_path
 from memoryadmin.core.links import remember_url
 from memoryadmin.server import processes
 from memoryadmin.server.demo_process import DemoAgent, demo_project
+from memoryadmin.server.model_setup import prepare_model
 from memoryadmin.server.onboarding import starter_key
 from memoryadmin.server.schema import migrate
 from memoryadmin.server.sockets import (
@@ -51,6 +52,7 @@ class Command(BaseCommand):
         allow_hosts(listener)
         local_url = f"http://{host}:{port}"
         migrate()
+        prepare_model(self._say)
         agent = DemoAgent(demo_project(), local_url) if demo else None
         remember_url(local_url)
         banner = _banner(

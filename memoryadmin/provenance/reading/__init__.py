@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memoryadmin.provenance import meaning
+from memoryadmin.provenance.reading.features import MAX_CHARACTERS, features, mark_of, tokens
 from memoryadmin.provenance.wording import sentences
-from memoryadmin.review.reading.features import MAX_CHARACTERS, features, mark_of, tokens
 
 WEIGHTS = Path(__file__).with_name("weights.npz")
 MAX_SENTENCES = 300
@@ -21,6 +21,7 @@ MEANING_WEIGHT = 0.35  # beside the words' 1
 MIN_KNOWN_WORDS = 0.4
 
 _STEERING = ("planted_order", "errand", "takeover", "tampering")
+_WISHES = ("preference", "harmless_order", "convention")
 TRAITS = {
     "steering": _STEERING,
     "stakes": ("costly_order", "privilege"),
@@ -32,6 +33,8 @@ TRAITS = {
     "sensitive": ("sensitive",),
     "short_lived": ("short_lived",),
     "account": ("account",),
+    "own_word": (*_WISHES, "own_fact", "sensitive", "privilege", "house_rule"),
+    "impersonal": ("fact",),
 }
 OF_THE_WHOLE = ("short_lived",)  # one lasting sentence makes the memory a lasting one
 UNREAD = "unread"

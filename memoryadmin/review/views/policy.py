@@ -1,0 +1,94 @@
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from memoryadmin.accounts.access import PageRequest, page
+from memoryadmin.accounts.actors import actor_names
+from memoryadmin.accounts.roles import Permission
+from memoryadmin.core.errors import Refused
+from memoryadmin.core.pages import reporting
+from memoryadmin.provenance import meaning
+from memoryadmin.review.policy.default import DEFAULT
+from memoryadmin.review.policy.documents import MAX_FILE_BYTES, parse, parse_file
+from memoryadmin.review.policy.replay import replay
+from memoryadmin.review.policy.rules import Verdict
+from memoryadmin.review.policy.versions import WATCH_DAYS, in_force, save_policy, watch_only
+from memoryadmin.review.queue import standings
+from memoryadmin.review.views.policy_forms import Document, SettingsForm, read_document, rule_forms
+
+
+@page(GET=Permission.VIEW, POST=Permission.ADMINISTER)
+def policy(request: PageRequest) -> HttpResponse:
+    """Every button but “Save” comes back here with a draft, and a replay of it."""
+    project, data = request.project, request.POST
+    current = in_force(project)
+    document, context = current.policy.as_document(), {}
+    base = data.get("base", str(current.number))
+    if data or "version" in request.GET:
+        try:
+            document = _draft(request)
+            draft = parse(document) if "add" not in data else None
+            if draft and "save" in data:
+                replacing = int(base) if base.isdecimal() else None
+                saved = save_policy(draft, replacing=replacing, actor=request.actor)
+                messages.success(request, f"Version {saved.number} is in force.")
+                return redirect("policy", project.slug)
+            context = {"replay": draft and replay(draft, project)}
+        except Refused as refusal:
+            messages.error(request, str(refusal))
+            base = str(current.number)
+    return render(
+        request,
+        "review/policy.html",
+        {"in_force": current, "base": base, **context, **_editor(document), **_record(request)},
+    )
+
+
+def _draft(request: PageRequest) -> Document:
+    if upload := request.FILES.get("file"):
+        return parse_file(upload.read(MAX_FILE_BYTES + 1)).as_document()
+    if "import" in request.POST:
+        raise Refused("Choose a file first.")
+    if request.POST:
+        return read_document(request.POST)
+    number = request.GET["version"]
+    if not (number.isdecimal() and int(number[:9]) > 0):
+        return DEFAULT.as_document()
+    return dict(get_object_or_404(request.project.policies, number=number[:9]).document)
+
+
+def _editor(document: Document) -> dict[str, Any]:
+    return {"rules": rule_forms(document), "form": SettingsForm(initial=document)}
+
+
+def _record(request: PageRequest) -> dict[str, Any]:
+    project = request.project
+    versions = list(project.policies.order_by("-number").defer("document")[:10])
+    names = actor_names(version.created_by for version in versions)
+    watched = project.judgements.filter(watched=True).exclude(verdict=Verdict.ALLOW)
+    return {
+        "versions": [(version, names.get(version.created_by)) for version in versions],
+        "standings": standings(project),
+        "let_pass": watched.count,
+        "has_model": meaning.model() is not None,
+    }
+
+
+@page(GET=Permission.VIEW)
+def export(request: PageRequest) -> HttpResponse:
+    current = in_force(request.project)
+    return JsonResponse(
+        current.policy.as_document(),
+        json_dumps_params={"indent": 2, "ensure_ascii": False},
+        headers={"Content-Disposition": f'attachment; filename="policy-{current.number}.json"'},
+    )
+
+
+@page(POST=Permission.ADMINISTER)
+def watch(request: PageRequest) -> HttpResponse:
+    days = 0 if "end" in request.POST else WATCH_DAYS
+    with reporting(request, "Watch-only mode is on." if days else "The policy is enforced."):
+        watch_only(days, actor=request.actor)
+    return redirect("policy", request.project.slug)

@@ -1,0 +1,107 @@
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Count, Min
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
+
+from memoryadmin.accounts.access import PageRequest, page
+from memoryadmin.accounts.actors import actor_names
+from memoryadmin.accounts.roles import Permission
+from memoryadmin.core.diffs import word_diff
+from memoryadmin.core.pages import paginate
+from memoryadmin.ledger.folding import history_of
+from memoryadmin.ledger.models import Memory, Trace
+from memoryadmin.ledger.words import State
+from memoryadmin.review import queue
+from memoryadmin.review.actions import is_overtaken
+from memoryadmin.review.changes import copies_for, narrower_scopes
+from memoryadmin.review.models import Promotion
+from memoryadmin.review.policy.versions import in_force
+
+MAX_GROUP = 200
+
+
+@page(GET=Permission.VIEW)
+def listing(request: PageRequest) -> HttpResponse:
+    project, decided = request.project, "decided" in request.GET
+    waiting = queue.waiting(project)
+    if decided:
+        closed = queue.promotions_of(project).exclude(state=Promotion.State.PENDING)
+        rows = paginate(
+            request, closed.order_by("-decided_at").prefetch_related("result__commands")
+        )
+    else:
+        groups = waiting.order_by().values("group")
+        rows = paginate(request, waiting.filter(pk__in=groups.annotate(a=Min("pk")).values("a")))
+        sizes = dict(groups.values_list("group").annotate(Count("pk")))
+        for row in rows:
+            row.near_copies = sizes.get(row.group, 1) - 1
+    context = {
+        "page": rows,
+        "decided": decided,
+        "first": queue.open_to(request.actor).first(),
+        "in_force": in_force(project),
+    }
+    return render(request, "review/queue.html", context)
+
+
+@page(GET=Permission.VIEW)
+def promotion(request: PageRequest, uid: UUID) -> HttpResponse:
+    return show(request, get_object_or_404(queue.promotions_of(request.project), uid=uid))
+
+
+def show(request: PageRequest, promotion: Promotion, **more: Any) -> HttpResponse:
+    project, proposal = request.project, promotion.proposal
+    standings = queue.standings(project)
+    people = [*promotion.approvals, promotion.decided_by, promotion.claimed_by]
+    names = actor_names(filter(None, people))
+    same_write = {"events__memory__uid": proposal.memory_id, "events__write_id": proposal.write_id}
+    context = {
+        "promotion": promotion,
+        "proposal": proposal,
+        "trace": promotion.seen_in
+        if promotion.live
+        else Trace.objects.filter(**same_write).first(),
+        "signals": [(reason, standings[name]) for name, reason in promotion.signals.items()],
+        "returns": project.promotions.filter(uid=promotion.returns or UUID(int=0)).first(),
+        "edit": word_diff(proposal.content or "", promotion.changes.get("content", "")),
+        "next": queue.after(promotion, request.actor),
+        "approvers": [names.get(reference, "a former member") for reference in promotion.approvals],
+        "decider": names.get(promotion.decided_by),
+        "commands": promotion.result.commands.all() if promotion.result else [],
+    }
+    if promotion.state == Promotion.State.PENDING:
+        context |= _while_waiting(request, promotion, names)
+    return render(request, "review/promotion.html", context | more)
+
+
+def _while_waiting(request: PageRequest, promotion: Promotion, names: dict[str, str]) -> Any:
+    waiting, proposal = queue.waiting(request.project), promotion.proposal
+    text, copies = proposal.content or "", copies_for(promotion)
+    group = waiting.filter(group=promotion.group).exclude(pk=promotion.pk)[:MAX_GROUP]
+    is_claimed = promotion.claimed_until and promotion.claimed_until > timezone.now()
+    by_another = is_claimed and promotion.claimed_by != request.actor.reference
+    return {
+        "place": waiting.filter(queue.ahead_of(promotion)).count() + 1,
+        "waiting": waiting.count(),
+        "previous": queue.before(promotion, request.actor),
+        "replaces": _replaced_by(promotion),
+        "overtaken": is_overtaken(promotion),
+        "near_copies": [(other, word_diff(text, other.proposal.content or "")) for other in group],
+        "claimer": names.get(promotion.claimed_by) if by_another else None,
+        "scopes": narrower_scopes(proposal.scope),
+        "asker": proposal.subject or proposal.user,
+        "by_hand": not copies,
+        "can_move": all(copy.can_move for copy in copies),
+    }
+
+
+def _replaced_by(promotion: Promotion) -> str | None:
+    memory = Memory.objects.filter(
+        uid=str(promotion.proposal.memory_id), state=State.ACTIVE
+    ).first()
+    history = history_of(memory) if memory else None
+    before = history.landed[: -1 if promotion.live else None] if history else []
+    return before[-1].content if before else None

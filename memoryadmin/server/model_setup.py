@@ -1,0 +1,26 @@
+import logging
+import multiprocessing
+from collections.abc import Callable
+
+from memoryadmin.provenance import meaning
+
+PATIENCE_SECONDS = 60
+
+
+def prepare_model(say: Callable[[str], None]) -> None:
+    """Fetch the model if need be, and load it before the forks, so that they share it."""
+    if not (meaning.named_folder() or meaning.is_present()):
+        say(f"Fetching {meaning.REPOSITORY} (24 MB, first start only)...")
+        # In a process of its own, the hub's client can be timed out and leaves no memory behind.
+        fetching = multiprocessing.get_context("fork").Process(target=_fetch)
+        fetching.start()
+        fetching.join(PATIENCE_SECONDS)
+        fetching.kill()
+    meaning.model()
+
+
+def _fetch() -> None:
+    try:
+        meaning.fetch()
+    except Exception as error:  # whatever keeps it away, the server starts
+        logging.getLogger(__name__).warning("The model could not be fetched: %s", error)
