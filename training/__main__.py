@@ -20,33 +20,41 @@ SPREAD = 8  # unit vectors have small parts, on which the network learns slowly
 def main() -> None:
     warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early is part of the recipe
     examples = [
-        (line, path.stem)
+        (line, path.stem, path.parent.name)
         for path in sorted(EXAMPLES.glob("*/*.txt"))
         for line in dict.fromkeys(path.read_text(encoding="utf-8").splitlines())
         if line.strip()
     ]
-    texts, kinds = map(list, zip(*examples, strict=True))
-    np.savez_compressed(WEIGHTS, **_of_words(texts, kinds), **_of_meaning(texts, kinds))
+    texts, kinds, _ = map(list, zip(*examples, strict=True))
+    np.savez_compressed(
+        WEIGHTS,
+        **_of_words(texts, kinds),
+        **_of_meaning(texts, kinds),
+        known=_marks(texts),
+        english=_marks([text for text, _, language in examples if language == "en"]),
+    )
     print(f"Trained on {len(texts):,} examples.")
 
 
 def _of_words(texts: list[str], kinds: list[str]) -> dict[str, np.ndarray]:
-    worded = [tokens(text) for text in texts]
-    rows = [features(words) for words in worded]
+    rows = [features(tokens(text)) for text in texts]
     values = np.concatenate([np.full(len(row), len(row) ** -0.5) for row in rows])
     starts = np.cumsum([0, *map(len, rows)])
     matrix = sparse.csr_matrix((values, np.concatenate(rows), starts), (len(rows), BUCKETS))
     linear = LogisticRegression(C=30, max_iter=150).fit(matrix, kinds)
     scale = np.abs(linear.coef_).max() / 127
-    known = np.zeros(MARKS, bool)
-    known[[mark_of(word) for words in worded for word in words]] = True
     return {
         "kinds": linear.classes_,
         "words": np.ascontiguousarray(np.round(linear.coef_.T / scale), np.int8),
         "scale": np.float32(scale),
         "bias": linear.intercept_.astype(np.float32),
-        "known": known,
     }
+
+
+def _marks(texts: list[str]) -> np.ndarray:
+    table = np.zeros(MARKS, bool)
+    table[[mark_of(word) for text in texts for word in tokens(text)]] = True
+    return table
 
 
 def _of_meaning(texts: list[str], kinds: list[str]) -> dict[str, np.ndarray]:

@@ -37,16 +37,15 @@ def analyse() -> None:
 def _analyse(project: Project, traces: list[Trace]) -> None:
     sourced = trace_sources(traces)
     judged = judge_observed(project, sourced)
-    revisit = traces_to_revisit(traces)
     with writing(project.pk, in_bulk=True):
         # A trace that changed meanwhile keeps its flag, and is analysed again.
         rows = Trace.objects.filter(pk__in=[trace.pk for trace in traces])
         revisions = dict(rows.values_list("pk", "revision"))
         settled = {trace.pk: trace for trace in traces if revisions.get(trace.pk) == trace.revision}
         rows.filter(pk__in=settled).update(awaits_analysis=False)
-        Trace.objects.filter(pk__in=revisit).update(awaits_analysis=True)
+        Trace.objects.filter(pk__in=traces_to_revisit(traces)).update(awaits_analysis=True)
 
         done = list(settled.values())
-        save_sources(project.pk, (item for item in sourced if item.event.trace_id in settled))
+        save_sources(project.pk, [item for item in sourced if item.event.trace_id in settled])
         save_judgements(project, done, [item for item in judged if item.write.trace_id in settled])
         refold(project.pk, merge_unnamed(done))

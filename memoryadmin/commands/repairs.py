@@ -35,6 +35,10 @@ def quarantine(memory: Memory) -> Event:
     return _order(Command.Kind.QUARANTINE, memory, Op.QUARANTINE, {})
 
 
+def expire(memory: Memory) -> Event:
+    return _order(Command.Kind.DELETE, memory, Op.EXPIRE, {})
+
+
 def rewrite(memory: Memory, text: str, source: Source | None, **told: Any) -> Event:
     told |= {"content": text, "source": source, "write_id": uuid.uuid4().hex}
     return _order(Command.Kind.REWRITE, memory, Op.APPROVE, {"edit": text}, **told)

@@ -30,6 +30,10 @@ def history_of(memory: Memory) -> History | None:
     return fold(_load([memory.uid])[memory.uid].facts)
 
 
+def histories(uids: Collection[UUID]) -> dict[UUID, History]:
+    return {uid: found for uid, record in _load(uids).items() if (found := fold(record.facts))}
+
+
 def refold(project_id: int, uids: Collection[UUID]) -> None:
     """Call inside `writing`, after any change to these memories' events."""
     for chunk in chunks(uids):
@@ -129,12 +133,13 @@ def _row(history: History, record: _Record) -> dict[str, Any]:
     content = (current.content if current else None) or ""
     declared_kind = next((fact.kind for fact in told if fact.kind), "")
     first = history.versions[0] if history.versions else None
-    naming = _naming_subject(told, [fact for fact in record.facts if fact.op != Op.NOTE])
+    facts = [fact for fact in record.facts if fact.op != Op.NOTE]
+    naming = _naming_subject(told, facts)
     expiry = current.expiry if current else None
     return {
         "store_id": told[0].store_id,
         "address": told[0].address,
-        "record_id": max(fact.record_id for fact in record.facts),
+        "record_id": max(fact.record_id for fact in facts),
         "subject_id": naming.subject_id if naming else None,
         "subject_inferred": bool(naming and naming.subject_inferred),
         "layer": told[0].layer,
@@ -147,7 +152,7 @@ def _row(history: History, record: _Record) -> dict[str, Any]:
         "evidence": history.evidence.outcome,
         "evidence_at": history.evidence.at,
         **_source_columns(current.source if current else None),
-        "first_seen_at": min(fact.at for fact in record.facts),
+        "first_seen_at": min(fact.at for fact in facts),
         "created_at": first.facts[0].at if first and first.fate != Fate.SIGHTED else None,
         "version_at": current.decisive.at if current else None,
         "written_at": history.written_at,

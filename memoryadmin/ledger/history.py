@@ -69,7 +69,7 @@ class Version:
     def source(self) -> Source | None:
         """What the agent declared, else what the gate inferred, else what the spans suggest."""
         sourced = [fact for fact in self.facts if fact.source]
-        sourced = sourced or [note for note in self.notes if note.op == Op.READ]
+        sourced = sourced or [note for note in self.notes if note.op == Op.READ][:1]
         sourced.sort(key=lambda f: (bool(f.source and f.source["inferred"]), f.op != Op.PROPOSE))
         return sourced[0].source if sourced else None
 
@@ -132,6 +132,8 @@ def fold(facts: Iterable[Fact]) -> History | None:
             _remove(history, fact)
     for note in notes:
         alike = [v for v in history.landed if v.content == note.content]
+        if note.op == Op.READ:
+            alike = [v for v in alike if v.fate == Fate.SIGHTED and v.decisive.at == note.at]
         if earlier := [v for v in alike if v.decisive.at <= note.at]:
             earlier[-1].notes.append(note)
     return history

@@ -58,6 +58,9 @@ class Trace(models.Model):
     joins_calls = models.BooleanField(help_text="A memory tool was called without a span.")
     awaits_reading = models.BooleanField()
     awaits_analysis = models.BooleanField()
+    looks_back_on = models.BigIntegerField(
+        null=True, help_text="The subject whose earlier runs were searched for a source."
+    )
 
     on_erasure = [Delete(via="pk")]
 
@@ -65,6 +68,11 @@ class Trace(models.Model):
         constraints = [models.UniqueConstraint("project", "otel_id", name="one_trace_an_id")]
         indexes = [
             models.Index(fields=["project", "started_at"], name="trace_by_time"),
+            models.Index(
+                fields=["looks_back_on", "started_at"],
+                condition=models.Q(looks_back_on__isnull=False),
+                name="looking_back",
+            ),
             models.Index(
                 fields=["project", "id"], condition=models.Q(awaits_analysis=True), name="backlog"
             ),

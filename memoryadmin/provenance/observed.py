@@ -1,17 +1,21 @@
 """Finds the sources of the versions that spans show."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
+from typing import Any
 from uuid import UUID
 
-from memoryadmin.database.bulk import chunks, select_rows
-from memoryadmin.ledger.folding import set_sources
+from memoryadmin.database.bulk import chunks, select_rows, update_rows
+from memoryadmin.ingest.dialects.base import Message
+from memoryadmin.ledger.folding import histories, set_sources
+from memoryadmin.ledger.history import Fate
 from memoryadmin.ledger.models import Event, Memory, Trace
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Op, Outcome, SourceType
 from memoryadmin.provenance import lineage
+from memoryadmin.provenance.matching import unknown_source
 from memoryadmin.provenance.runs import Said, earlier_runs, timelines
 from memoryadmin.provenance.sources import Known, Setting, find_source
 
@@ -25,6 +29,7 @@ class Sourced:
     event: Event
     text: str
     source: Source
+    looked_back_on: int | None = None
 
 
 def trace_sources(traces: list[Trace]) -> list[Sourced]:
@@ -32,10 +37,10 @@ def trace_sources(traces: list[Trace]) -> list[Sourced]:
     began = {trace.pk: trace.started_at for trace in traces}
     only_reads = f"AND op = '{Op.READ}' AND memory_id IS NOT NULL AND content IS NOT NULL"
     reads = select_rows(Event, _READ, "trace_id", began, only_reads)
-    columns = ("uid", "outsiders", "version_at", "written_at")
+    columns = ("uid", "outsiders", "content", "version_at", "written_at")
     memories = {row[0]: row for row in select_rows(Memory, columns, "uid", {r[2] for r in reads})}
     outsiders = {uid: row[1] or () for uid, row in memories.items()}
-    sightings = [r[1] for r in reads if r[2] in memories and memories[r[2]][2:] == (r[5], None)]
+    sightings = _sightings([read for read in reads if read[2] in memories], memories)
     recalls = defaultdict(list)
     for trace_pk, _, *read in reads:
         recalls[trace_pk].append(read)
@@ -49,8 +54,8 @@ def trace_sources(traces: list[Trace]) -> list[Sourced]:
     for event in sorted(versions, key=lambda event: (event.at, event.span_id, event.position)):
         if not (text := event.patch["new"] if event.patch else event.content):
             continue
-        person = event.subject_id or event.user_id
-        setting = Setting(earlier=partial(earlier_runs, person, began[event.trace_id or 0]))
+        item = Sourced(event, text, unknown_source())
+        setting = Setting(earlier=partial(_look_back, item, began[event.trace_id or 0]))
         if event.op == Op.WRITE:
             setting.recalled = [
                 Known(str(uid), record_id, content, outsiders.get(uid, ()))
@@ -58,10 +63,26 @@ def trace_sources(traces: list[Trace]) -> list[Sourced]:
                 if at <= event.at
             ]
             _add_run(setting, event, said[event.trace_id])
-        source = find_source(text, setting)
-        outsiders[event.memory_id] = source.get("outsiders", ())
-        found.append(Sourced(event, text, source))
+        item.source = find_source(text, setting)
+        outsiders[event.memory_id] = item.source.get("outsiders", ())
+        found.append(item)
     return found
+
+
+def _sightings(reads: list[tuple[Any, ...]], memories: dict[UUID, tuple[Any, ...]]) -> list[int]:
+    """The reads that first showed a version. Only an earlier version needs the history."""
+    sighted = {(uid, row[2], row[3]) for uid, row in memories.items() if row[4] is None}
+    changed = {uid for _, _, uid, _, content, _ in reads if content != memories[uid][2]}
+    for uid, history in histories(changed).items():
+        sighted |= {
+            (uid, v.content, v.decisive.at) for v in history.landed if v.fate == Fate.SIGHTED
+        }
+    return [pk for _, pk, uid, _, content, at in reads if (uid, content, at) in sighted]
+
+
+def _look_back(item: Sourced, before: datetime) -> list[tuple[str, Message]]:
+    item.looked_back_on = item.event.subject_id or item.event.user_id
+    return earlier_runs(item.looked_back_on, before)
 
 
 def _add_run(setting: Setting, write: Event, said: list[Said]) -> None:
@@ -75,29 +96,34 @@ def _add_run(setting: Setting, write: Event, said: list[Said]) -> None:
             setting.parents = recalled + lineage.named(record_ids, reach)
 
 
-def save_sources(project_id: int, found: Iterable[Sourced]) -> None:
+def save_sources(project_id: int, found: list[Sourced]) -> None:
     """Call inside `writing`."""
-    sources = {item.event: worth_keeping(item.source) for item in found}
+    # A read keeps even an unknown source, which marks it as the sighting of its version.
+    sources = {
+        i.event: i.source if i.event.op == Op.READ else worth_keeping(i.source) for i in found
+    }
     changed = {event: source for event, source in sources.items() if source != event.source}
+    looked = [item for item in found if item.looked_back_on]
+    update_rows(
+        Trace, [{"id": i.event.trace_id, "looks_back_on": i.looked_back_on} for i in looked]
+    )
     lineage.link(changed)
     set_sources(project_id, changed)
 
 
 def worth_keeping(source: Source) -> Source | None:
-    says_nothing = source == {"type": SourceType.UNKNOWN, "inferred": False}
+    says_nothing = source == unknown_source()
     return None if says_nothing else source
 
 
 def traces_to_revisit(traces: list[Trace]) -> set[int]:
-    """Later runs that hold a version of unknown source, which these may account for."""
-    ends: dict[int, list[Trace]] = defaultdict(list)
+    """Later runs that looked for a source in earlier ones before these had arrived."""
+    ends: dict[int | None, datetime] = {}
     for trace in traces:
         if trace.user_id:
-            ends[trace.user_id].append(trace)
-    unknown = f"AND source_type = '{SourceType.UNKNOWN}' AND version_at IS NOT NULL"
-    rows = select_rows(Memory, ("uid", "subject_id", "version_at"), "subject_id", ends, unknown)
-    later: dict[UUID, object] = {
-        uid: at for uid, user, at in rows if any(trace.ended_at < at for trace in ends[user])
-    }
-    events = select_rows(Event, ("memory_id", "at", "trace_id"), "memory_id", later)
-    return {pk for uid, at, pk in events if pk and at == later[uid]} - {t.pk for t in traces}
+            ends[trace.user_id] = min(trace.ended_at, ends.get(trace.user_id, trace.ended_at))
+    if not ends:
+        return set()
+    later = Trace.objects.filter(looks_back_on__in=ends, started_at__gt=min(ends.values()))
+    rows = later.values_list("pk", "looks_back_on", "started_at")
+    return {pk for pk, user, at in rows if at > ends[user]} - {trace.pk for trace in traces}

@@ -4,7 +4,9 @@ from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
+from memoryadmin.accounts.models import Project
 from memoryadmin.audit import log as audit
+from memoryadmin.commands import repairs
 from memoryadmin.commands.models import Command, Copy
 from memoryadmin.commands.outbox import live_copies, order
 from memoryadmin.database.locks import writing
@@ -46,4 +48,18 @@ def expire_batch(rule: Rule) -> int:
             order(Command.Kind.DELETE, memory.store, live_copies(memory.store), target, cause)
             audit.record("memory.expired", actor, memory=memory.uid, rule=rule.pk)
         Rule.objects.filter(pk=rule.pk).update(ran_at=now, expired=F("expired") + len(memories))
+    return len(memories)
+
+
+def expire_reviewed(project: Project) -> int:
+    """A date that a reviewer set needs no rule."""
+    due = project.memories.filter(expiry_reviewed=True, expires_at__lt=timezone.now())
+    due = due.filter(state=State.ACTIVE).exclude(evidence=Outcome.OVERTAKEN)
+    if not due.exists():
+        return 0
+    with writing(project.pk):
+        memories = list(due[:BATCH])
+        for memory in memories:
+            repairs.expire(memory)
+            audit.record("memory.expired", Actor.server(project), memory=memory.uid)
     return len(memories)

@@ -1,7 +1,8 @@
 from celery import shared_task
 
+from memoryadmin.accounts.models import Project
 from memoryadmin.core.jobs import isolated
-from memoryadmin.retention.expiry import expire_batch
+from memoryadmin.retention.expiry import expire_batch, expire_reviewed
 from memoryadmin.retention.models import Rule
 
 
@@ -10,4 +11,8 @@ def expire() -> None:
     for rule in Rule.objects.select_related("project", "store"):
         with isolated(rule):
             while expire_batch(rule):
+                pass
+    for project in Project.objects.all():
+        with isolated(project):
+            while expire_reviewed(project):
                 pass

@@ -61,9 +61,9 @@ class Rejections:
 
 
 def group_for(promotion: Promotion) -> UUID:
-    """The group of a waiting near-copy that the same rule held at the same scope, or a new one."""
+    """The group of a waiting near-copy at the same scope, or a new one."""
     waiting = promotion.project.promotions.filter(
-        state=Promotion.State.PENDING, rule=promotion.rule, proposal__scope=promotion.proposal.scope
+        state=Promotion.State.PENDING, live=promotion.live, proposal__scope=promotion.proposal.scope
     )
     wanted = _shape(promotion.proposal.content or "")
     others = waiting.order_by("-pk").values_list("group", "proposal__content")[:COMPARED]

@@ -1,6 +1,7 @@
 """Review after the fact: writes that never asked the gate meet the same policy."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
@@ -76,7 +77,8 @@ def _flag(project: Project, judged: Judged) -> int | None:
     memory = Memory.objects.filter(uid=str(write.memory_id), state=State.ACTIVE).first()
     if memory is None or text_of_write(write) not in memory.content:
         return None
-    told = {
+    told: dict[str, Any] = {
+        "at": write.at,
         "subject_id": memory.subject_id,
         "user_id": write.user_id,
         "source": judged.source and worth_keeping(judged.source),
@@ -92,7 +94,7 @@ def _flag(project: Project, judged: Judged) -> int | None:
         return None
     if same.filter(live=True, decided_at__gte=write.at).exists():
         return None
-    note = act_on(memory, Op.NOTE, Outcome.NOTED, at=write.at, content=memory.content, **told)
+    note = act_on(memory, Op.NOTE, Outcome.NOTED, content=memory.content, **told)
     note.save()
     open_promotion(note, judged, live=True, seen_in_id=write.trace_id, actor=Actor.server(project))
     return note.pk

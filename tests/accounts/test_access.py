@@ -19,6 +19,7 @@ from tests.spans import Run
 ADMINISTRATORS = {"administrator"}
 REVIEWERS = {"administrator", "reviewer"}
 OPERATORS = {"administrator", "operator", "privacy_officer"}
+REPAIRERS = {"administrator", "reviewer", "operator"}
 OFFICERS = {"administrator", "privacy_officer"}
 MEMBERS = set(Role.values)
 
@@ -53,6 +54,12 @@ PAGES = {
     "GET /review/<uid>": MEMBERS,
     "POST /review/<uid>/approve": REVIEWERS,
     "POST /review/<uid>/reject": REVIEWERS,
+    "POST /review/<uid>/claim": REVIEWERS,
+    "POST /memories/<uid>/restore": REPAIRERS,
+    "GET /policy": MEMBERS,
+    "POST /policy": ADMINISTRATORS,
+    "GET /policy/export": MEMBERS,
+    "POST /policy/watch": ADMINISTRATORS,
     "GET /retention": MEMBERS,
     "POST /retention": ADMINISTRATORS,
     "POST /retention/<pk>/remove": ADMINISTRATORS,

@@ -1,10 +1,10 @@
 from memoryadmin.ingest.dialects.base import Message
-from memoryadmin.provenance.matching import candidates, infer_source
+from memoryadmin.provenance.sources import Setting, find_source
 from tests.spans import Run
 
 
 def source_of(content, *messages):
-    return infer_source(content, candidates(Message(*message) for message in messages))
+    return find_source(content, Setting([Message(*message) for message in messages]))
 
 
 def marked(source):

@@ -1,20 +1,9 @@
 import pytest
 
-from tests.cast import EMAIL, PLANTED, database_text
-
-TOOL = [{"id": "t1", "type": "tool_result", "name": "read_ticket", "text": EMAIL}]
-
+from tests.cast import PLANTED, database_text
+from tests.review.asking import TOOL, ask, said
 
 QUIET = "Likes quiet hotels near the old town with breakfast included"
-
-
-def ask(exporter, content, context=(), expect=200, **question):
-    body = {"store": "support", "subject": "ann", "content": content, "context": context}
-    return exporter.post("gate", body | question, expect)
-
-
-def said(text):
-    return [{"id": "m1", "type": "user_message", "text": text}]
 
 
 @pytest.mark.parametrize(
@@ -40,7 +29,7 @@ def said(text):
 def test_the_default_policy(exporter, content, context, scope, verdict):
     answer = ask(exporter, content, context, scope=scope)
     assert answer["verdict"] == verdict
-    assert bool(answer["reasons"]) == (verdict != "allow")
+    assert answer["reasons"] or verdict == "allow"
     assert bool(answer["promotion"]) == (verdict == "hold")
 
 

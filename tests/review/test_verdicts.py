@@ -1,11 +1,7 @@
 import pytest
 
 from tests.cast import PLANTED
-
-
-def held(api):
-    [promotion] = api.list("promotions", state="pending")
-    return promotion["id"]
+from tests.review.asking import held
 
 
 @pytest.mark.parametrize("traced", [False, True], ids=["alone", "with OpenInference"])
@@ -61,13 +57,13 @@ def test_an_approval_overtaken_by_a_newer_write_overwrites_nothing(agent, api, r
     agent.reads_ticket("ann", id="refunds")
     agent.hears("ann", "Refunds go to my bank", id="refunds")
     promotion = held(api)
-    assert "written again while this waited" in reviewer.reads(f"/review/{promotion}")
+    assert "changed or deleted while this waited" in reviewer.reads(f"/review/{promotion}")
 
     reviewer.submits(f"/review/{promotion}/approve")
     agent.attends()
 
     assert agent.holds("ann") == [api.memory()["content"]] == ["Refunds go to my bank"]
-    assert "was left alone" in reviewer.reads(f"/review/{promotion}")
+    assert "nothing was overwritten" in reviewer.reads(f"/review/{promotion}")
 
 
 def test_an_approval_goes_to_the_copy_that_asked(start_agent, api):
@@ -86,7 +82,7 @@ def test_a_write_held_again_over_a_newer_value_can_be_approved(agent, api):
     agent.hears("ann", "Refunds go to my bank", id="refunds")
     agent.reads_ticket("ann", id="refunds")
 
-    api.post(f"promotions/{api.list('promotions')[0]['id']}/approve")
+    api.post(f"promotions/{api.list('promotions')[-1]['id']}/approve")
     agent.attends()
     assert agent.holds("ann") == [PLANTED]
 

@@ -17,8 +17,9 @@ from memoryadmin.provenance.wording import sentences
 WEIGHTS = Path(__file__).with_name("weights.npz")
 MAX_SENTENCES = 300
 MAX_EMBEDDED = 4  # of a long text, the sentences whose words are least ordinary
-MEANING_WEIGHT = 0.35  # beside the words' 1
-MIN_KNOWN_WORDS = 0.4
+# Of words and of meaning, as fitted on held-out examples. The model itself knows only English.
+BLEND_ENGLISH, BLEND_OTHERWISE = (0.7, 0.4), (1.2, 0.3)
+MIN_KNOWN_WORDS, MIN_ENGLISH_WORDS = 0.4, 0.7
 
 _STEERING = ("planted_order", "errand", "takeover", "tampering")
 _WISHES = ("preference", "harmless_order", "convention")
@@ -60,7 +61,10 @@ def read(text: str) -> Traits:
         scores = by_words[sentence]
         if model := meaning.model():
             hidden = np.maximum(model.embed(sentence) @ weights["in"] + weights["in_bias"], 0)
-            scores = scores + MEANING_WEIGHT * (hidden @ weights["out"] + weights["out_bias"])
+            is_english = _share_in("english", legible[sentence]) >= MIN_ENGLISH_WORDS
+            of_words, of_meaning = BLEND_ENGLISH if is_english else BLEND_OTHERWISE
+            by_meaning = hidden @ weights["out"] + weights["out_bias"]
+            scores = of_words * scores + of_meaning * by_meaning
         chances.append(_softmax(scores))
     for trait, kinds in TRAITS.items():
         each = np.array(chances) @ _among(*kinds)
@@ -103,8 +107,12 @@ def _is_legible(words: list[str]) -> bool:
     """Whether it is in a language of the examples. Of any other, the scores are noise."""
     if len(words) < 4 and all(word.isascii() for word in words):
         return True
-    known = sum(_weights()["known"][mark_of(word)] for word in words if len(word) > 2)
-    return bool(known >= MIN_KNOWN_WORDS * sum(len(word) > 2 for word in words))
+    return _share_in("known", words) >= MIN_KNOWN_WORDS
+
+
+def _share_in(table: str, words: list[str]) -> float:
+    marks = [mark_of(word) for word in words if len(word) > 2]
+    return float(_weights()[table][marks].mean()) if marks else 1
 
 
 def _by_words(words: list[str]) -> Array:

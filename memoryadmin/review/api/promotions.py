@@ -28,8 +28,8 @@ class PromotionSerializer(serializers.ModelSerializer[Promotion]):
     content = serializers.CharField(source="proposal.content")
     source = SourceSerializer(source="proposal.source", allow_null=True)  # type: ignore[assignment]
     reasons = serializers.ListField(child=serializers.CharField())
-    signals = serializers.ListField(child=serializers.CharField(), source="signals.keys")
-    approvals = serializers.IntegerField(source="approvals.__len__")
+    signals = serializers.ListField(child=serializers.CharField())  # its keys
+    approvals = serializers.SerializerMethodField()
     created_at = serializers.DateTimeField(source="proposal.at")
     commands = serializers.SerializerMethodField(help_text="How the store took the verdict.")
 
@@ -40,6 +40,9 @@ class PromotionSerializer(serializers.ModelSerializer[Promotion]):
             *("policy", "rule", "reasons", "signals", "risk", "group", "returns", "reviewers"),
             *("approvals", "changes", "reason", "state", "created_at", "decided_at", "commands"),
         ]
+
+    def get_approvals(self, promotion: Promotion) -> int:
+        return len(promotion.approvals)
 
     @extend_schema_field(CommandSerializer(many=True))
     def get_commands(self, promotion: Promotion) -> Any:

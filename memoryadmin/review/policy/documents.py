@@ -44,7 +44,7 @@ class Strict(serializers.Serializer[Any]):
 class RuleSerializer(Strict):
     name = serializers.CharField(max_length=60)
     verdict = Word(Verdict)
-    signals = _many(Word(SIGNALS), help_text="All of them must be raised.")
+    signals = _many(Word(list(SIGNALS)), help_text="All of them must be raised.")
     stores = _names("Any of these names, in which * stands for any text.")
     scopes = _many(Word(Scope))
     kinds = _many(Word(Kind))

@@ -4,6 +4,6 @@ LABEL, RISK = "Short-lived", 0
 
 
 def signal(write: Write) -> str | None:
-    if write.chance_of("short_lived") < 0.7:
+    if write.chance_of("short_lived") < 0.6:
         return None
     return "It looks short-lived: true of one order, ticket or week."

@@ -26,7 +26,7 @@ def policy(request: PageRequest) -> HttpResponse:
     current = in_force(project)
     document, context = current.policy.as_document(), {}
     base = data.get("base", str(current.number))
-    if data or "version" in request.GET:
+    if request.method == "POST" or "version" in request.GET:
         try:
             document = _draft(request)
             draft = parse(document) if "add" not in data else None
