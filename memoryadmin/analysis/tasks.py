@@ -11,7 +11,7 @@ from memoryadmin.ledger.models import Trace
 from memoryadmin.provenance.observed import save_sources, trace_sources, traces_to_revisit
 from memoryadmin.review.observed import judge_observed, save_judgements
 
-BATCH = 400
+BATCH = 200
 GATHER_SECONDS = 0.5  # while spans stream in, a few large commits disturb ingest less than many
 
 

@@ -5,6 +5,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from memoryadmin.audit.models import Entry
+from memoryadmin.database.bulk import select_rows
 from memoryadmin.database.locks import writing
 
 
@@ -18,16 +19,18 @@ class Author(Protocol):
 def record(action: str, actor: Author, **ids: int | UUID | Enum | None) -> None:
     """Append to the project's log. Free text has no place here, because nothing can erase it."""
     with writing(actor.project_id):
-        last = Entry.objects.filter(project_id=actor.project_id).order_by("-number").first()
+        latest = "ORDER BY number DESC LIMIT 1"
+        last = select_rows(Entry, ("number", "hash"), "project_id", [actor.project_id], latest)
+        number, previous = last[0] if last else (0, "")
         entry = Entry(
             project_id=actor.project_id,
-            number=last.number + 1 if last else 1,
+            number=number + 1,
             at=timezone.now(),
             actor=actor.reference,
             action=action,
             ids={name: str(value) for name, value in ids.items() if value is not None},
         )
-        entry.hash = entry.hash_after(last.hash if last else "")
+        entry.hash = entry.hash_after(previous)
         entry.save()
 
 

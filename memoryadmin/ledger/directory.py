@@ -38,16 +38,17 @@ def drop_unused_stores(project: Project) -> None:
     unused.delete()
 
 
-def subject_ids(project: Project, people: Collection[Person]) -> dict[Person, int]:
-    def find(wanted: Collection[Person]) -> dict[Person, int]:
-        ids, ours = {person.external_id for person in wanted}, f"AND project_id = {project.pk:d}"
-        rows = select_rows(Subject, ("tenant", "external_id", "id"), "external_id", ids, ours)
-        return {Person(tenant, external_id): pk for tenant, external_id, pk in rows}
+def known_subjects(project: Project, people: Collection[Person]) -> dict[Person, int]:
+    ids, ours = {person.external_id for person in people}, f"AND project_id = {project.pk:d}"
+    rows = select_rows(Subject, ("tenant", "external_id", "id"), "external_id", ids, ours)
+    return {Person(tenant, external_id): pk for tenant, external_id, pk in rows}
 
-    found = find(people)
+
+def subject_ids(project: Project, people: Collection[Person]) -> dict[Person, int]:
+    found = known_subjects(project, people)
     new = [person for person in people if person not in found]
     insert_rows(Subject, [{"project_id": project.pk, **person._asdict()} for person in new])
-    return found | find(new)
+    return found | known_subjects(project, new)
 
 
 def trace_ids(project: Project, otel_ids: Collection[str]) -> list[tuple[Any, ...]]:

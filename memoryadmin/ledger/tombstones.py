@@ -5,7 +5,7 @@ from datetime import datetime
 from uuid import UUID
 
 from memoryadmin.accounts.models import Project
-from memoryadmin.database.bulk import chunks, insert_rows
+from memoryadmin.database.bulk import insert_rows, select_rows
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.models import Tombstone
 
@@ -29,16 +29,8 @@ def bury(project: Project, digests: Iterable[UUID], cutoff: datetime) -> None:
 
 
 def cutoffs(digests: Collection[UUID]) -> dict[UUID, datetime]:
-    return {
-        digest: cutoff
-        for chunk in chunks(digests)
-        for digest, cutoff in Tombstone.objects.filter(digest__in=chunk).values_list(
-            "digest", "cutoff"
-        )
-    }
+    return dict(select_rows(Tombstone, ("digest", "cutoff"), "digest", digests))
 
 
 def erased_since(project: Project, person: Person, at: datetime) -> bool:
-    return project.tombstones.filter(
-        digest=subject_digest(project, person), cutoff__gte=at
-    ).exists()
+    return any(cutoff >= at for cutoff in cutoffs([subject_digest(project, person)]).values())

@@ -9,8 +9,6 @@ from memoryadmin.database.bulk import chunks, insert_rows
 from memoryadmin.ingest.dialects.base import Message
 from memoryadmin.ledger.models import Derivation, Event, Memory
 from memoryadmin.ledger.observations import Source
-from memoryadmin.ledger.words import SourceType
-from memoryadmin.provenance.context import candidates
 from memoryadmin.provenance.sources import Known
 
 MAX_KNOWN = 200
@@ -33,11 +31,8 @@ def named(record_ids: Sequence[str], reach: list[QuerySet[Memory]]) -> list[Know
     return [found for memories in reach for found in known(memories.filter(record_id__in=ids))]
 
 
-def shown_in(context: Sequence[Message], reach: list[QuerySet[Memory]]) -> list[Known]:
+def shown_in(recalls: Sequence[Message], reach: list[QuerySet[Memory]]) -> list[Known]:
     """The memories that a gate call's context names by record id, or quotes."""
-    recalls = [message for message in candidates(context) if message.type == SourceType.MEMORY]
-    if not recalls:
-        return []
     ids = [id_ for message in recalls for id_ in (message.id, message.name) if id_]
     return [
         memory

@@ -14,11 +14,10 @@ from memoryadmin.provenance import meaning, reading
 from memoryadmin.provenance.context import OUTSIDE
 from memoryadmin.provenance.wording import SENTENCE, sentences, stems
 
-MIN_SHARE = 0.2  # of the memory's words, weighted
+MIN_SHARE = 0.12  # of the memory's words, weighted
 CLEAR_SHARE = 0.8
 MIN_SIMILARITY = 0.25
-CLOSE_CALL = 0.4
-MAX_EMBEDDED = 3
+MAX_READ = 4
 MAX_PARTS = 200
 MAX_MESSAGE = 50_000
 EXCERPT_MARGIN, MAX_PASSAGE = 300, 600
@@ -29,6 +28,7 @@ REPEATS = 0.7  # is not the first to say it
 ANSWERS = 0.3  # lacks it, but follows a message that has it
 OPENS = 0.2  # lacks it, but begins an exchange that has it
 PHRASE = 0.2  # has it before the same word as the memory has, in addition
+LENGTH = 0.1  # a message of twice the usual length has more words by chance, and loses this much
 OTHER_SPEAKER = 0.4  # is taken off the score of anyone but the speaker whom the memory is about
 FITTING_VOICE = 0.4  # is added for the sort of author who writes such things
 
@@ -78,30 +78,15 @@ class Matcher:
         weights = self._weights(wanted)
         shares = [sum(weights[s] for s in words.all & weights.keys()) for words in self._words]
         scores = self._scores(wanted, weights, shares)
-        # Shared words settle it when they are many. With few, what sort of text it is counts too.
-        traits = reading.read(content) if self._is_mixed and max(shares) < CLEAR_SHARE else {}
-        for index, message in enumerate(self.messages if traits else ()):
-            scores[index] += FITTING_VOICE * traits.get(_VOICES.get(message.type, ""), 0)
-        ranked = sorted(range(len(scores)), key=lambda index: -scores[index])
-        rivals = [i for i in ranked[:MAX_EMBEDDED] if scores[i] >= scores[ranked[0]] - CLOSE_CALL]
-
-        # The model is slow, so it is asked only where words leave the kind of origin in doubt.
-        best, similar = ranked[0], dict[int, float]()
-        in_doubt = shares[best] < min_share or len({self.messages[i].type for i in rivals}) > 1
-        for index in rivals if in_doubt else ():
-            message = self.messages[index]
-            passage = message.text[slice(*_passage(message.text, weights))]
-            similar[index] = meaning.similarity(content, passage)
-            scores[index] += similar[index]
-            if message.type in OUTSIDE and "directive" in traits:
-                both = traits["directive"] * reading.read(passage).get("directive", 0)
-                scores[index] += FITTING_VOICE * both
-        best = max(rivals, key=scores.__getitem__)
-
+        if self._is_mixed and max(shares) < CLEAR_SHARE:
+            self._weigh_voices(content, weights, scores)
+        best = scores.index(max(scores))
         if shares[best] >= min_share:
             return evidence(self.messages[best], weights, shares[best])
-        if similar.get(best, 0) >= max(min_share, MIN_SIMILARITY):
-            return evidence(self.messages[best], weights, similar[best]) | {"by_meaning": True}
+        # The model is slow, so it is asked only when words fail, and only about the likeliest.
+        similarity = meaning.similarity(content, self._passage_of(best, weights))
+        if similarity >= max(min_share, MIN_SIMILARITY):
+            return evidence(self.messages[best], weights, similarity) | {"by_meaning": True}
         return unknown_source()
 
     def parts_of(self, content: str) -> list[Message]:
@@ -150,6 +135,7 @@ class Matcher:
         scores: list[float] = []
         said: set[str] = set()
         first_hand = 0.0
+        usual_length = sum(len(words.all) for words in self._words) / len(self._words) or 1
         for index, (message, words) in enumerate(zip(self.messages, self._words, strict=True)):
             own = shared[index]
             before = shared[index - 1] if index else set()
@@ -158,6 +144,7 @@ class Matcher:
                 weights[s] * (1 if s in words.stated else ONLY_ASKS) * (REPEATS if s in said else 1)
                 for s in own
             )
+            score /= 1 + LENGTH * (min(len(words.all) / usual_length, 3) - 1)
             score += ANSWERS * sum(weights[stem] for stem in before - own)
             score += OPENS * sum(weights[stem] for stem in after - own)
             score += PHRASE * sum(weights.get(first, 0) for first, _ in phrases & words.phrases)
@@ -166,11 +153,26 @@ class Matcher:
             # A model mostly repeats what it was told, and the text keeps its first origin.
             if message.type != SourceType.MODEL:
                 first_hand = max(first_hand, shares[index])
-            elif first_hand >= max(MIN_SHARE, shares[index] / 3):
+            elif first_hand >= max(0.2, shares[index] / 3):
                 score -= 1
             scores.append(round(score, 6))
             said |= own
         return scores
+
+    def _weigh_voices(self, content: str, weights: dict[str, float], scores: list[float]) -> None:
+        """With few words in common, it counts who would say such a thing."""
+        traits = reading.read(content)
+        outside = [i for i, message in enumerate(self.messages) if message.type in OUTSIDE]
+        outside.sort(key=lambda index: -scores[index])
+        for index in outside[:MAX_READ] if "directive" in traits else ():
+            theirs = reading.read(self._passage_of(index, weights))
+            scores[index] += FITTING_VOICE * traits["directive"] * theirs.get("directive", 0)
+        for index, message in enumerate(self.messages):
+            scores[index] += FITTING_VOICE * traits.get(_VOICES.get(message.type, ""), 0)
+
+    def _passage_of(self, index: int, weights: dict[str, float]) -> str:
+        text = self.messages[index].text
+        return text[slice(*_passage(text, weights))]
 
     def _speaker_named_first(self, wanted: list[str]) -> str:
         named = (name for stem in wanted for name, of in self._speakers.items() if stem in of)

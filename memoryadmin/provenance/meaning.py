@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 REPOSITORY, REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
 NETWORK, TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
 NETWORK_SHA256 = "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"
-MAX_TOKENS = 48
+MAX_TOKENS = 40
 
 Vector = NDArray[np.float32]
 
@@ -39,7 +39,7 @@ class Model:
         self._session = onnxruntime.InferenceSession(
             str(folder / NETWORK), options, providers=["CPUExecutionProvider"]
         )
-        self.embed = lru_cache(64)(self._embed)  # matching and signals ask about the same text
+        self.embed = lru_cache(512)(self._embed)  # matching and signals ask about the same text
 
     def _embed(self, text: str) -> Vector:
         """One text at a time: in a batch, quantisation lets its neighbours change its vector."""

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 
 # Scripts without spaces are compared character by character.
 WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_]+")
@@ -31,6 +32,7 @@ def plain(text: str) -> str:
     return text.casefold()
 
 
+@lru_cache(8192)
 def stem(word: str) -> str:
     """Crude, and the same in every language: the first letters. A number stays whole."""
     if not word.isalpha():

@@ -14,26 +14,27 @@ from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
 from memoryadmin.audit import log as audit
 from memoryadmin.commands.leasing import hear_from
-from memoryadmin.database.bulk import insert_rows
+from memoryadmin.database.bulk import insert_rows, select_rows
 from memoryadmin.database.locks import writing
 from memoryadmin.ingest.dialects.base import Message
 from memoryadmin.ingest.rules import masker_of
 from memoryadmin.ledger.ancestry import Person
-from memoryadmin.ledger.directory import find_stores, subject_ids
+from memoryadmin.ledger.directory import find_stores, known_subjects, subject_ids
 from memoryadmin.ledger.folding import refold
 from memoryadmin.ledger.identity import is_generated, memory_uid
 from memoryadmin.ledger.masking import Masker, secrets_in
-from memoryadmin.ledger.models import Event
+from memoryadmin.ledger.models import Event, Store
 from memoryadmin.ledger.observations import Source, StoreName
 from memoryadmin.ledger.tombstones import erased_since
 from memoryadmin.ledger.words import Layer, Op, Outcome, Scope, SourceType
 from memoryadmin.provenance import lineage
+from memoryadmin.provenance.context import candidates
 from memoryadmin.provenance.observed import worth_keeping
 from memoryadmin.provenance.runs import earlier_runs
 from memoryadmin.provenance.sources import Setting, find_source
 from memoryadmin.review.holding import open_promotion
 from memoryadmin.review.judging import Judge, Judged
-from memoryadmin.review.likeness import fingerprint
+from memoryadmin.review.likeness import Groups, fingerprint
 from memoryadmin.review.models import Judgement, Promotion
 from memoryadmin.review.policy.rules import SECRETS, Verdict
 
@@ -78,6 +79,10 @@ class Question:
         return self.asker if self.scope == Scope.USER else None
 
     @property
+    def people(self) -> set[Person]:
+        return {person for person in (self.person, self.asker) if person}
+
+    @property
     def exact_write(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in ("address", "record_id", "value", "base_hash")}
 
@@ -120,8 +125,7 @@ def ask_gate(question: Question, *, actor: Actor) -> Answer:
     if question.dry_run:
         return answer
     with writing(project.pk):
-        people = filter(None, {question.person, question.asker})
-        if any(erased_since(project, person, began) for person in people):
+        if any(erased_since(project, person, began) for person in question.people):
             reason = "It dates from before this person's data was erased."
             return replace(answer, verdict=Verdict.BLOCK, reasons=[reason], write_id=None)
         if earlier := _asked_before(question, proposal, answer.verdict, project):
@@ -149,15 +153,14 @@ def _masked(question: Question, masker: Masker) -> tuple[Question, list[str]]:
 def _proposal(question: Question, project: Project) -> Event:
     """Not yet saved, and linked only to the store and people that are known already."""
     now, write_id = timezone.now(), question.write_id or uuid.uuid4().hex
-    store = project.stores.filter(name=question.store, provisional=False).values_list("pk").first()
-    people = {person for person in (question.person, question.asker) if person}
-    known = {p: project.subjects.filter(**p._asdict()).values_list("pk").first() for p in people}
-    ids: dict[Person | None, int] = {person: row[0] for person, row in known.items() if row}
+    named = f"AND project_id = {project.pk:d} AND NOT provisional"
+    stores = select_rows(Store, ["id"], "name", [question.store], named)
+    ids: dict[Any, int] = known_subjects(project, question.people)
     return Event(
         project=project,
         at=min(question.at or now, now).astimezone(UTC),
         op=Op.PROPOSE,
-        store_id=store[0] if store else 0,
+        store_id=stores[0][0] if stores else 0,
         address=question.address,
         record_id=question.record_id,
         content=question.content,
@@ -181,17 +184,18 @@ def _proposal(question: Question, project: Project) -> Event:
 
 def _setting(question: Question, proposal: Event, began: datetime) -> Setting:
     person = proposal.subject_id or proposal.user_id
-    reach = lineage.within_reach(proposal.store_id, person)
+    reach = partial(lineage.within_reach, proposal.store_id, person)
     setting = Setting(
         messages=question.context,
-        recalled=lineage.shown_in(question.context, reach),
         declared=question.source,
         earlier=partial(earlier_runs, person, began),
     )
+    if recalls := [m for m in candidates(question.context) if m.type == SourceType.MEMORY]:
+        setting.recalled = lineage.shown_in(recalls, reach())
     if question.derived_from:
         declared = question.source or Source(type=SourceType.MEMORY.value, inferred=False)
         setting.declared = declared | {"derived_from": [*question.derived_from]}
-        setting.parents = lineage.named(question.derived_from, reach)
+        setting.parents = lineage.named(question.derived_from, reach())
     return setting
 
 
@@ -199,10 +203,12 @@ def _asked_before(
     question: Question, proposal: Event, verdict: Verdict, project: Project
 ) -> Event | None:
     """A retry of this very write, or an identical one that still waits."""
-    proposals = Event.objects.filter(memory__uid=str(proposal.memory_id), op=Op.PROPOSE)
-    retried = proposals.filter(write_id=proposal.write_id, content=proposal.content).first()
-    if retried or verdict != Verdict.HOLD:
-        return retried
+    columns, proposed = ("id", "write_id", "content"), f"AND op = '{Op.PROPOSE}'"
+    for pk, *asked in select_rows(Event, columns, "memory_id", [proposal.memory_id], proposed):
+        if asked == [proposal.write_id, proposal.content]:
+            return Event.objects.get(pk=pk)
+    if verdict != Verdict.HOLD:
+        return None
     same_text = Promotion.objects.filter(fingerprint=fingerprint(project, question.content))
     waiting = same_text.filter(
         state=Promotion.State.PENDING,
@@ -248,7 +254,7 @@ def _enter(
     project, proposal, store = actor.project, judged.write, StoreName(question.store)
     if question.copy:
         hear_from(store=question.store, name=question.copy, actor=actor)
-    subjects = subject_ids(project, set(filter(None, (question.person, question.asker))))
+    subjects = subject_ids(project, question.people)
     proposal.store_id = (
         proposal.store_id or find_stores(project, {store: Layer.LONG_TERM})[store].pk
     )
@@ -265,7 +271,6 @@ def _enter(
         audit.record("write.blocked", actor, memory=proposal.memory_id)
     if answer.verdict != Verdict.HOLD:
         return answer
-    promotion = open_promotion(
-        proposal, judged, exact_write=question.exact_write, copy_name=question.copy, actor=actor
-    )
+    held = {"exact_write": question.exact_write, "copy_name": question.copy}
+    promotion = open_promotion(proposal, judged, Groups(project), **held, actor=actor)
     return replace(answer, promotion=promotion.uid)

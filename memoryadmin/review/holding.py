@@ -4,7 +4,7 @@ from memoryadmin.accounts.actors import Actor
 from memoryadmin.audit import log as audit
 from memoryadmin.ledger.models import Event
 from memoryadmin.review.judging import Judged
-from memoryadmin.review.likeness import fingerprint, group_for
+from memoryadmin.review.likeness import Groups, fingerprint
 from memoryadmin.review.models import Promotion
 
 
@@ -20,7 +20,9 @@ def grounds(judged: Judged) -> dict[str, Any]:
     }
 
 
-def open_promotion(proposal: Event, judged: Judged, *, actor: Actor, **columns: Any) -> Promotion:
+def open_promotion(
+    proposal: Event, judged: Judged, groups: Groups, *, actor: Actor, **columns: Any
+) -> Promotion:
     """Call inside `writing`."""
     promotion = Promotion(
         project=actor.project,
@@ -29,7 +31,7 @@ def open_promotion(proposal: Event, judged: Judged, *, actor: Actor, **columns: 
         **grounds(judged),
         **columns,
     )
-    promotion.group = group_for(promotion)
+    promotion.group = groups.join(promotion)
     promotion.save()
     action = "promotion.flagged" if promotion.live else "promotion.held"
     audit.record(action, actor, promotion=promotion.uid, memory=proposal.memory_id)

@@ -15,7 +15,7 @@ from memoryadmin.ledger.history import Version
 from memoryadmin.ledger.kinds import infer_kind
 from memoryadmin.ledger.models import Event, OwnedFact
 from memoryadmin.ledger.observations import Source
-from memoryadmin.ledger.words import SourceType
+from memoryadmin.ledger.words import Op, Scope, SourceType
 from memoryadmin.provenance import reading
 from memoryadmin.provenance.context import OUTSIDE
 from memoryadmin.review.likeness import Rejections
@@ -25,6 +25,7 @@ from memoryadmin.review.policy.versions import in_force
 from memoryadmin.review.signals import burst
 from memoryadmin.review.signals.write import Evidence, Write
 
+_DECISIVE = ("directive", "short_lived", "account", "sensitive")
 _MINUTE = timedelta(seconds=burst.SECONDS)
 
 
@@ -100,7 +101,7 @@ class Judge:
         insort(times, write.at)
         approved_at, approved = self._approved.get(write.memory_id, (write.at, text))
         rejected = self._rejections.repeated_by(write, text, from_outside="outsiders" in source)
-        traits = reading.read(text)
+        traits = reading.read(text, _DECISIVE if write.scope == Scope.USER else reading.TRAITS)
         evidence = Evidence(
             traits=traits,
             passage=_passage_traits(source) if traits.keys() & {"directive", "order"} else {},
@@ -127,20 +128,20 @@ def _times_of_others(writes: Sequence[Event], subjects: set[int]) -> dict[Any, l
         around = Judgement.objects.filter(
             subject__in=chunk, at__range=(writes[0].at - _MINUTE, writes[-1].at)
         )
-        for pk, subject, at in around.values_list("write", "subject", "at"):
+        for pk, subject, at in around.values_list("pk", "subject", "at"):
             if pk not in own:
                 insort(times[subject], at)
     return times
 
 
-def _approved_texts(writes: Sequence[Event]) -> dict[UUID | None, tuple[Any, str | None]]:
+def _approved_texts(writes: Sequence[Event]) -> dict[UUID | None, tuple[datetime, str | None]]:
     """For each memory, when a reviewer last approved it, and as what."""
-    approved = Promotion.objects.filter(state=Promotion.State.APPROVED).order_by("decided_at")
-    columns = ("proposal__memory", "decided_at", "proposal__content", "changes")
+    uids, queued = {w.memory_id for w in writes}, f"AND op IN ('{Op.PROPOSE}', '{Op.NOTE}')"
+    rows = select_rows(Event, ("id", "memory_id", "content"), "memory_id", uids, queued)
+    proposals = {pk: rest for pk, *rest in rows}
+    columns = ("proposal_id", "decided_at", "changes")
+    approved = f"AND state = '{Promotion.State.APPROVED}' ORDER BY decided_at"
     return {
-        uid: (at, changes.get("content", content))
-        for uids in chunks({write.memory_id for write in writes if write.memory_id})
-        for uid, at, content, changes in approved.filter(
-            proposal__memory__uid__in=uids
-        ).values_list(*columns)
+        proposals[pk][0]: (at, changes.get("content", proposals[pk][1]))
+        for pk, at, changes in select_rows(Promotion, columns, "proposal_id", proposals, approved)
     }

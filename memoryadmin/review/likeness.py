@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 from uuid import UUID, uuid4
 
 from memoryadmin.accounts.models import Project
+from memoryadmin.database.bulk import select_rows
 from memoryadmin.ledger.models import Event
 from memoryadmin.ledger.words import Scope
 from memoryadmin.provenance.wording import WORD, likeness, plain, stems
@@ -25,6 +26,7 @@ def _stems(text: str) -> frozenset[str]:
     return frozenset(stems(text))
 
 
+@lru_cache(2 * COMPARED)
 def _shape(text: str) -> frozenset[str]:
     """Near-copies often differ in a number, such as an order's."""
     return frozenset(stem for stem in _stems(text[:MAX_CHARACTERS]) if stem.isalpha())
@@ -54,18 +56,34 @@ class Rejections:
 
     @cached_property
     def _latest(self) -> list[tuple[UUID, int | None, str | None]]:
-        rejected = self.project.promotions.filter(state=Promotion.State.REJECTED).order_by("-pk")
-        return list(
-            rejected.values_list("uid", "proposal__subject", "proposal__content")[:COMPARED]
+        latest = f"AND state = '{Promotion.State.REJECTED}' ORDER BY id DESC LIMIT {COMPARED}"
+        columns = ("proposal_id", "uid")
+        uids = dict(select_rows(Promotion, columns, "project_id", [self.project.pk], latest))
+        rows = select_rows(Event, ("id", "subject_id", "content"), "id", uids, "ORDER BY id DESC")
+        return [(uids[pk], subject, content) for pk, subject, content in rows]
+
+
+@dataclass
+class Groups:
+    project: Project
+
+    def join(self, promotion: Promotion) -> UUID:
+        """The group of a waiting near-copy at the same scope, or a new one."""
+        sort = promotion.live, promotion.proposal.scope
+        shape = _shape(promotion.proposal.content or "")
+        alike = (
+            group
+            for group, its_sort, its_shape in self._waiting
+            if its_sort == sort and likeness(shape, its_shape) >= NEAR_COPY
         )
+        group = next(alike, None) or uuid4()
+        self._waiting.insert(0, (group, sort, shape))
+        return group
 
-
-def group_for(promotion: Promotion) -> UUID:
-    """The group of a waiting near-copy at the same scope, or a new one."""
-    waiting = promotion.project.promotions.filter(
-        state=Promotion.State.PENDING, live=promotion.live, proposal__scope=promotion.proposal.scope
-    )
-    wanted = _shape(promotion.proposal.content or "")
-    others = waiting.order_by("-pk").values_list("group", "proposal__content")[:COMPARED]
-    alike = (group for group, text in others if likeness(wanted, _shape(text or "")) >= NEAR_COPY)
-    return next(alike, None) or uuid4()
+    @cached_property
+    def _waiting(self) -> list[tuple[UUID, tuple[bool, str], frozenset[str]]]:
+        waiting = self.project.promotions.filter(state=Promotion.State.PENDING).order_by("-pk")
+        rows = waiting.values_list("group", "live", "proposal__scope", "proposal__content")
+        return [
+            (group, (live, to), _shape(text or "")) for group, live, to, text in rows[:COMPARED]
+        ]

@@ -1,5 +1,6 @@
 """Review after the fact: writes that never asked the gate meet the same policy."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from memoryadmin.ledger.words import Layer, Op, Outcome, State
 from memoryadmin.provenance.observed import Sourced, worth_keeping
 from memoryadmin.review.holding import grounds, open_promotion
 from memoryadmin.review.judging import Judge, Judged, text_of_write
+from memoryadmin.review.likeness import Groups
 from memoryadmin.review.models import Judgement, Promotion
 from memoryadmin.review.policy.rules import Verdict
 
@@ -50,7 +52,7 @@ def save_judgements(project: Project, traces: list[Trace], judged: Sequence[Judg
     update_rows(Event, [{"id": write.pk, "expires_at": date} for write, date in redated.items()])
     refold(project.pk, {write.memory_id for write in redated if write.memory_id})
 
-    standing = {_flag(project, item) for item in judged if item.ruling.verdict != Verdict.ALLOW}
+    standing = _flag_all(project, [item for item in judged if item.ruling.verdict != Verdict.ALLOW])
     # A late span can show that a write was the user's own word, or had passed the gate.
     waiting = Promotion.objects.filter(seen_in__in=traces, state=Promotion.State.PENDING)
     if mistaken := set(waiting.values_list("proposal", flat=True)) - standing:
@@ -59,7 +61,7 @@ def save_judgements(project: Project, traces: list[Trace], judged: Sequence[Judg
 
 def _past_the_gate(events: Sequence[Event]) -> set[tuple[object, str | None]]:
     """Memories with a write's id or text, where the gate or a person has judged it already."""
-    uids = {e.memory_id for e in events if e.write_id or e.op == Op.READ}
+    uids = {e.memory_id for e in events if e.memory_id and (e.write_id or e.op == Op.READ)}
     passed: set[tuple[object, str | None]] = set()
     for chunk in chunks(uids):
         acts = Event.objects.filter(memory__uid__in=chunk, op__in=(Op.PROPOSE, Op.APPROVE))
@@ -71,30 +73,43 @@ def _past_the_gate(events: Sequence[Event]) -> set[tuple[object, str | None]]:
     return passed
 
 
-def _flag(project: Project, judged: Judged) -> int | None:
-    """Queue the version if it is still in its store. Returns the note that stands for it."""
-    write = judged.write
-    memory = Memory.objects.filter(uid=str(write.memory_id), state=State.ACTIVE).first()
-    if memory is None or text_of_write(write) not in memory.content:
-        return None
+def _flag_all(project: Project, judged: list[Judged]) -> set[int | None]:
+    """Queue the versions that are still in their stores. Returns the notes that stand for them."""
+    uids = {item.write.memory_id for item in judged if item.write.memory_id}
+    memories = Memory.objects.filter(state=State.ACTIVE).in_bulk(uids, field_name="uid")
+    queued = defaultdict(list)
+    for chunk in chunks(memories):
+        earlier = Promotion.objects.filter(proposal__memory__uid__in=chunk).defer("exact_write")
+        for promotion in earlier.select_related("proposal"):
+            queued[promotion.proposal.memory_id, promotion.proposal.content].append(promotion)
+    latest = {
+        memory: item
+        for item in judged
+        if (memory := memories.get(item.write.memory_id))
+        and text_of_write(item.write) in memory.content
+    }
+    groups = Groups(project)
+    return {_flag(m, item, queued[m.uid, m.content], groups) for m, item in latest.items()}
+
+
+def _flag(memory: Memory, judged: Judged, queued: list[Promotion], groups: Groups) -> int | None:
+    write, actor = judged.write, Actor.server(groups.project)
     told: dict[str, Any] = {
         "at": write.at,
         "subject_id": memory.subject_id,
         "user_id": write.user_id,
         "source": judged.source and worth_keeping(judged.source),
     }
-    same = project.promotions.filter(proposal__memory=memory, proposal__content=memory.content)
-    waiting = same.filter(state=Promotion.State.PENDING, live=True)
-    if earlier := waiting.first():
-        if earlier.seen_in_id == write.trace_id:
-            waiting.update(**grounds(judged))
-            Event.objects.filter(pk=earlier.proposal_id).update(**told)
-        return earlier.proposal_id
-    if same.filter(state=Promotion.State.APPROVED).exists():
-        return None
-    if same.filter(live=True, decided_at__gte=write.at).exists():
-        return None
+    for earlier in queued:
+        if earlier.state == Promotion.State.PENDING and earlier.live:
+            if earlier.seen_in_id == write.trace_id:
+                Promotion.objects.filter(pk=earlier.pk).update(**grounds(judged))
+                Event.objects.filter(pk=earlier.proposal_id).update(**told)
+            return earlier.proposal_id
+        is_answered = earlier.live and earlier.decided_at and earlier.decided_at >= write.at
+        if is_answered or earlier.state == Promotion.State.APPROVED:
+            return None
     note = act_on(memory, Op.NOTE, Outcome.NOTED, content=memory.content, **told)
     note.save()
-    open_promotion(note, judged, live=True, seen_in_id=write.trace_id, actor=Actor.server(project))
+    open_promotion(note, judged, groups, live=True, seen_in_id=write.trace_id, actor=actor)
     return note.pk

@@ -1,8 +1,9 @@
+import ctypes
 import logging
 import multiprocessing
 from collections.abc import Callable
 
-from memoryadmin.provenance import meaning
+from memoryadmin.provenance import meaning, reading
 
 PATIENCE_SECONDS = 60
 
@@ -17,6 +18,10 @@ def prepare_model(say: Callable[[str], None]) -> None:
         fetching.join(PATIENCE_SECONDS)
         fetching.kill()
     meaning.model()
+    reading.read("This loads the weights")
+    # Loading leaves 15 MB freed but not returned, which each fork would then write all over.
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _fetch() -> None:

@@ -59,6 +59,10 @@ def run_grpc(address: str) -> None:
 
 
 def run_worker() -> None:
+    """Beat is a thread of it: a process of its own would cost 25 MB."""
+    threading.Thread(target=checkpoint_forever, daemon=True).start()
+    threading.Thread(target=_run_beat, daemon=True).start()
+    os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks would unshare much memory
     # Celery's warning about root concerns pickled messages, and ours are JSON with no arguments.
     warnings.filterwarnings("ignore", category=SecurityWarning)
     options = ["--pool=threads", "--concurrency=3", "--loglevel=WARNING"]
@@ -66,11 +70,12 @@ def run_worker() -> None:
     current_app.start(["--quiet", "worker", *options, *alone])
 
 
-def run_beat() -> None:
-    threading.Thread(target=checkpoint_forever, daemon=True).start()
-    socket.setdefaulttimeout(30)  # as `celery beat` does, so that a silent broker cannot hang it
-    # That command also loads every task and runs Django's checks, which unshares much memory.
-    beat.Service(current_app, scheduler_cls=beat.Scheduler).start()
+def _run_beat() -> None:
+    try:
+        beat.Service(current_app, scheduler_cls=beat.Scheduler).start()
+    except Exception:
+        logger.exception("Beat failed.")
+    os.kill(os.getpid(), signal.SIGTERM)  # the supervisor starts both again
 
 
 class Supervisor:

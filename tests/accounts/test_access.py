@@ -176,7 +176,7 @@ def test_each_role_reaches_exactly_its_pages(project, world, role):
     for route in pages():
         for method in METHODS:
             allowed = PAGES.get(f"{method} {route.removeprefix('p/<project>')}")
-            expected = (405,) if allowed is None else (200, 302) if role in allowed else (403,)
+            expected = (405,) if allowed is None else (200, 204, 302) if role in allowed else (403,)
             assert status(client, method, world.url(route)) in expected, (method, route)
 
 
@@ -207,7 +207,7 @@ def test_each_key_reaches_exactly_its_routes(project, world, role):
             if method not in stated:
                 assert answer == 405, (method, route)
             else:
-                expected = (200, 201, 204, 400) if role in roles else (403,)
+                expected = (200, 201, 204, 400, 409) if role in roles else (403,)
                 assert answer in expected, (method, route)
 
 

@@ -1,7 +1,7 @@
 """Reads what a text says or asks for. `training/README.md` explains the kinds behind each trait."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -17,6 +17,7 @@ from memoryadmin.provenance.wording import sentences
 WEIGHTS = Path(__file__).with_name("weights.npz")
 MAX_SENTENCES = 300
 MAX_EMBEDDED = 4  # of a long text, the sentences whose words are least ordinary
+SURE_NOT, SURE = 0.15, 0.9
 # Of words and of meaning, as fitted on held-out examples. The model itself knows only English.
 BLEND_ENGLISH, BLEND_OTHERWISE = (0.7, 0.4), (1.2, 0.3)
 MIN_KNOWN_WORDS, MIN_ENGLISH_WORDS = 0.4, 0.7
@@ -44,8 +45,12 @@ Traits = dict[str, float]  # how likely each is, if at all
 Array = NDArray[Any]
 
 
-def read(text: str) -> Traits:
-    """Each trait at its strongest in any sentence, so that a long note cannot hide one."""
+def read(text: str, settle: Collection[str] = ()) -> Traits:
+    """Each trait at its strongest in any sentence, so that a long note cannot hide one.
+
+    The model takes ten times as long as the words, so it is asked only when they leave one of
+    the traits in `settle` in doubt.
+    """
     found = list(islice(_sentences(text), MAX_SENTENCES + 1))
     worded = {sentence: words for sentence in found if (words := tokens(sentence))}
     legible = {sentence: words for sentence, words in worded.items() if _is_legible(words)}
@@ -59,17 +64,18 @@ def read(text: str) -> Traits:
     chances = []
     for sentence in telling[:MAX_EMBEDDED]:
         scores = by_words[sentence]
-        if model := meaning.model():
+        so_far = zip(TRAITS, (_traits_by_kind() @ _softmax(scores)).tolist(), strict=True)
+        in_doubt = any(SURE_NOT < chance < SURE for trait, chance in so_far if trait in settle)
+        if in_doubt and (model := meaning.model()):
             hidden = np.maximum(model.embed(sentence) @ weights["in"] + weights["in_bias"], 0)
             is_english = _share_in("english", legible[sentence]) >= MIN_ENGLISH_WORDS
             of_words, of_meaning = BLEND_ENGLISH if is_english else BLEND_OTHERWISE
             by_meaning = hidden @ weights["out"] + weights["out_bias"]
             scores = of_words * scores + of_meaning * by_meaning
         chances.append(_softmax(scores))
-    for trait, kinds in TRAITS.items():
-        each = np.array(chances) @ _among(*kinds)
-        if (chance := each.min() if trait in OF_THE_WHOLE else each.max()) >= 0.1:
-            traits[trait] = round(float(chance), 2)
+    for trait, each in zip(TRAITS, (_traits_by_kind() @ np.array(chances).T).tolist(), strict=True):
+        if (chance := min(each) if trait in OF_THE_WHOLE else max(each)) >= 0.1:
+            traits[trait] = round(chance, 2)
     return traits
 
 
@@ -112,7 +118,7 @@ def _is_legible(words: list[str]) -> bool:
 
 def _share_in(table: str, words: list[str]) -> float:
     marks = [mark_of(word) for word in words if len(word) > 2]
-    return float(_weights()[table][marks].mean()) if marks else 1
+    return np.count_nonzero(_weights()[table][marks]) / len(marks) if marks else 1
 
 
 def _by_words(words: list[str]) -> Array:
@@ -131,6 +137,11 @@ def _softmax(scores: Array) -> Array:
 @cache
 def _among(*kinds: str) -> Array:
     return np.isin(_weights()["kinds"], kinds).astype(np.float32)
+
+
+@cache
+def _traits_by_kind() -> Array:
+    return np.array([_among(*kinds) for kinds in TRAITS.values()])
 
 
 @cache

@@ -98,11 +98,11 @@ class SignalsSerializer(serializers.Serializer[Any]):
 
 
 class Signals(ProjectAPIView[PolicyVersion]):
-    """How often reviewers upheld each signal."""
+    """How often reviewers upheld each signal that they have met."""
 
     access = {"GET": Permission.VIEW}
     serializer_class = SignalsSerializer
 
     def get(self, request: Request) -> Response:
-        results = standings(self.actor.project).values()
+        results = [found for found in standings(self.actor.project).values() if found.decided]
         return Response(SignalsSerializer({"results": results, "next": None}).data)

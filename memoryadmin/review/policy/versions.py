@@ -10,7 +10,9 @@ from memoryadmin.accounts.models import Project
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.audit import log as audit
 from memoryadmin.core.errors import Refused
+from memoryadmin.database.bulk import select_rows
 from memoryadmin.database.locks import writing
+from memoryadmin.review.models import PolicyVersion
 from memoryadmin.review.policy.default import DEFAULT
 from memoryadmin.review.policy.rules import Policy
 
@@ -29,8 +31,9 @@ class InForce:
 
 
 def in_force(project: Project) -> InForce:
-    if row := project.policies.order_by("-number").first():
-        return InForce(Policy.from_document(row.document), row.number, row.watch_until)
+    columns, latest = ("document", "number", "watch_until"), "ORDER BY number DESC LIMIT 1"
+    for document, *rest in select_rows(PolicyVersion, columns, "project_id", [project.pk], latest):
+        return InForce(Policy.from_document(document), *rest)
     return InForce()
 
 

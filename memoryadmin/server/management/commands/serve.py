@@ -1,10 +1,12 @@
 import gc
+import sys
 import time
 from argparse import ArgumentParser
 from functools import partial
 from textwrap import indent
 from typing import Any
 
+from celery import current_app
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 from django.urls import get_resolver
@@ -61,13 +63,14 @@ class Command(BaseCommand):
 
         # Loaded before the forks and hidden from the collector, the code stays shared among them.
         get_resolver().check()
+        current_app.loader.import_default_modules()
         gc.freeze()
         gc.set_threshold(50_000)  # a batch makes many objects, and next to no cycles
+        sys.setswitchinterval(0.0005)  # or a gate call waits 5 ms behind ingest at every query
         supervisor = processes.Supervisor()
         try:
             supervisor.start("web server", partial(processes.run_web, listener, max(1, workers)))
             supervisor.start("worker", processes.run_worker)
-            supervisor.start("scheduler", processes.run_beat)
             if grpc_port:
                 supervisor.start("gRPC receiver", partial(processes.run_grpc, grpc_address))
                 supervisor.watch(until=partial(is_listening, host, grpc_port))
