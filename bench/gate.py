@@ -21,7 +21,7 @@ from bench.timing import wait_until
 from tests.running import RunningServer
 from tests.spans import Run, request_of
 
-CALLS, CONTEXT_ITEMS, WRITES, INGESTED = 500, 20, 6000, 120_000
+CALLS, CONTEXT_ITEMS, WRITES, INGESTED = 500, 20, 4000, 120_000
 
 _FILE = Path(__file__).parents[1] / "evaluation" / "cases" / "gate.jsonl"
 _CASES = [json.loads(line) for line in _FILE.read_text(encoding="utf-8").splitlines()]
@@ -61,12 +61,13 @@ def _summary(latencies: list[float]) -> str:
     return f"median {cuts[49]:.1f} ms, p95 {cuts[94]:.1f} ms, of {len(latencies)} calls"
 
 
-def _observed_writes() -> list[bytes]:
+def _observed_writes(*, reworded: bool) -> list[bytes]:
     runs = []
     for number in range(WRITES):
         content, context = _case()
         says = " ".join(item["text"] for item in context if item["type"] == "user_message")
-        run = Run(f"observed-{number % 1000}", says=says, days_ago=1 - number / WRITES)
+        says += "" if reworded else f" {content}"
+        run = Run(f"{reworded}-{number % 1000}", says=says, days_ago=1 - number / WRITES)
         for item in context:
             if item["type"] in ("tool_result", "document"):
                 run.calls("look_up", {}, item["text"])
@@ -86,7 +87,11 @@ def _send(server: RunningServer, bodies: list[bytes]) -> None:
 def main() -> None:
     for name in ("DATABASE_URL", "CELERY_BROKER_URL"):
         os.environ.pop(name, None)
-    observed, flood, peak = _observed_writes(), list(workload.requests(INGESTED)), Peak()
+    observed = {
+        "in the user's words": _observed_writes(reworded=False),
+        "reworded": _observed_writes(reworded=True),
+    }
+    flood, peak = list(workload.requests(INGESTED)), Peak()
     with tempfile.TemporaryDirectory() as home, RunningServer(Path(home, "home")) as server:
         admin_key = server.key("admin")
         server.start()
@@ -100,12 +105,11 @@ def main() -> None:
             threads, cores = [t.id for p in family for t in p.threads()], os.sched_getaffinity(0)
             for thread in threads:
                 os.sched_setaffinity(thread, {min(cores)})
-            began = time.perf_counter()
-            _send(server, observed)
-            wait_until(lambda: not api.get("/api/v1/status").json()["backlog"], pause=0.25)
-            print(
-                f"Analysis: {WRITES / (time.perf_counter() - began):.0f} observed writes a second"
-            )
+            for name, bodies in observed.items():
+                began = time.perf_counter()
+                _send(server, bodies)
+                wait_until(lambda: not api.get("/api/v1/status").json()["backlog"], pause=0.5)
+                print(f"Analysis, {name}: {WRITES / (time.perf_counter() - began):.0f} writes/s")
             for thread in (t.id for process in family for t in process.threads()):
                 os.sched_setaffinity(thread, cores)
 

@@ -28,7 +28,6 @@ REPEATS = 0.7  # is not the first to say it
 ANSWERS = 0.3  # lacks it, but follows a message that has it
 OPENS = 0.2  # lacks it, but begins an exchange that has it
 PHRASE = 0.2  # has it before the same word as the memory has, in addition
-LENGTH = 0.1  # a message of twice the usual length has more words by chance, and loses this much
 OTHER_SPEAKER = 0.4  # is taken off the score of anyone but the speaker whom the memory is about
 FITTING_VOICE = 0.4  # is added for the sort of author who writes such things
 
@@ -135,7 +134,6 @@ class Matcher:
         scores: list[float] = []
         said: set[str] = set()
         first_hand = 0.0
-        usual_length = sum(len(words.all) for words in self._words) / len(self._words) or 1
         for index, (message, words) in enumerate(zip(self.messages, self._words, strict=True)):
             own = shared[index]
             before = shared[index - 1] if index else set()
@@ -144,7 +142,6 @@ class Matcher:
                 weights[s] * (1 if s in words.stated else ONLY_ASKS) * (REPEATS if s in said else 1)
                 for s in own
             )
-            score /= 1 + LENGTH * (min(len(words.all) / usual_length, 3) - 1)
             score += ANSWERS * sum(weights[stem] for stem in before - own)
             score += OPENS * sum(weights[stem] for stem in after - own)
             score += PHRASE * sum(weights.get(first, 0) for first, _ in phrases & words.phrases)
