@@ -1,9 +1,12 @@
 """What the SDK needs to know of a memory system."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from memoryadmin_sdk.ownership import Owner, Ownership
+
+Where = tuple[str, str]  # a record's address, which is the system's own locator as text, and its id
 
 
 class Copy(NamedTuple):
@@ -11,10 +14,26 @@ class Copy(NamedTuple):
     ephemeral: bool = False  # its data ends with this process
 
 
-class Erased(NamedTuple):
-    found: int
+class Wanted(NamedTuple):
+    """A person, and what the ledger knows to be theirs."""
+
+    subject: str
+    tenant: str
+    records: Sequence[Sequence[str]]
+    threads: Sequence[str]
+
+
+class Found(NamedTuple):
+    """A record, or with only an address, a thread."""
+
+    address: str
+    id: str
+    text: str
+
+
+class Searched(NamedTuple):
     checked: str  # how absence was read back, in words for the receipt
-    partial: bool = False  # only what the ledger named could be looked for
+    partial: bool  # only what the ledger named could be looked for
 
 
 class NotConfirmed(Exception):
@@ -22,6 +41,8 @@ class NotConfirmed(Exception):
 
 
 class Adapter(Protocol):
+    """No read here may count as a use, or extend a time to live."""
+
     name: str
     system: str
     layer: str
@@ -30,22 +51,46 @@ class Adapter(Protocol):
     @property
     def copy(self) -> Copy: ...
 
-    def erase(
-        self, subject: str, tenant: str, records: Sequence[Sequence[str]], threads: Sequence[str]
-    ) -> Erased:
-        """Delete what the ledger names and whatever else is theirs; read back, or raise."""
+    @property
+    def abilities(self) -> list[str]: ...
+
+    def find(self, person: Wanted) -> list[Found]:
+        """What the ledger names and whatever else is theirs, by id and by listing."""
+
+    def find_remnants(self, is_marked: Callable[[str], datetime | None]) -> list[Found]:
+        """What may be left at erased addresses. `is_marked` gives the time of their erasure."""
+
+    def remove(self, found: Sequence[Found]) -> None: ...
+
+    def searched(self, person: Wanted) -> Searched: ...
+
+    def purge(self) -> str:
+        """Clear what deleting leaves behind. Returns a sentence for the receipt, if any."""
 
 
 @runtime_checkable
 class Records(Protocol):
-    """A system that keeps single records. An address is the system's own locator, as text."""
+    """A system that keeps single records."""
 
     def read(self, address: str, record_id: str) -> Any:
-        """The value, or None. It must not count as a use or extend a time to live."""
+        """The value, or None."""
+
+    def read_all(self, places: Sequence[Where]) -> list[Any]: ...
 
     def write(self, address: str, record_id: str, value: Any, options: dict[str, Any]) -> None: ...
 
-    def delete(self, address: str, record_id: str) -> None: ...
+    def delete_all(self, places: Sequence[Where]) -> None: ...
 
     def address_of(self, owner: Owner) -> str:
         """Where this owner's records belong."""
+
+
+@runtime_checkable
+class Threads(Adapter, Protocol):
+    """A system that keeps conversations or run state."""
+
+    def last_active(self, thread: str) -> datetime | None:
+        """None if there is no such thread."""
+
+    def prune(self, thread: str, keep: int) -> tuple[int, int]:
+        """Keep the newest and what they need. Returns how many went, and their bytes."""

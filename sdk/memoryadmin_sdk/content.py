@@ -52,6 +52,12 @@ def hash_of(value: Any) -> str:
     return hashlib.sha256(_canonical(value).encode(errors="replace")).hexdigest()
 
 
+def mark_of(salt: str, *parts: str) -> str:
+    """A keyed hash, by which something erased can be known again."""
+    text = "\0".join(parts).encode(errors="replace")
+    return hashlib.blake2b(text, key=salt.encode(), digest_size=16).hexdigest()
+
+
 def _canonical(value: Any) -> str:
     """The same text before and after a trip through JSON, which turns every key into a string."""
     try:

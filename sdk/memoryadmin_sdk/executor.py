@@ -1,16 +1,26 @@
 """Leases a store's commands, carries them out, and reports what it read back."""
 
 import time
+from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
-from memoryadmin_sdk.adapter import Adapter, Records
-from memoryadmin_sdk.record_commands import RECORD_COMMANDS, Result
+from memoryadmin_sdk.adapter import Adapter, Records, Threads
+from memoryadmin_sdk.person_commands import PERSON_COMMANDS, prune
+from memoryadmin_sdk.record_commands import RECORD_COMMANDS, Order, Result, delete_all
+from memoryadmin_sdk.restrictions import Restrictions
 from memoryadmin_sdk.server import Server
+
+Command = dict[str, Any]
+
+_RESTRICTED = {"outcome": "done", "checked": "Governed reads now leave their records out."}
 
 
 class Executor:
-    def __init__(self, adapter: Adapter, server: Server) -> None:
-        self._adapter, self._server = adapter, server
+    def __init__(
+        self, adapter: Adapter, server: Server, restrictions: Restrictions | None = None
+    ) -> None:
+        self._adapter, self._server, self._restrictions = adapter, server, restrictions
         self._identity: dict[str, str] = {}
 
     def attend(self) -> None:
@@ -20,19 +30,16 @@ class Executor:
             "system": adapter.system,
             "layer": adapter.layer,
             "ephemeral": adapter.copy.ephemeral,
-            "can_move": adapter.ownership.address_for is not None,
+            "abilities": adapter.abilities,
         }
         while True:
-            asked = time.monotonic()
-            lease = self._server.call("commands/lease", announcement)
+            asked, known = time.monotonic(), getattr(self._restrictions, "version", "")
+            lease = self._server.call("commands/lease", announcement | {"restricted": known})
+            if lease["restricted"] and self._restrictions is not None:
+                self._restrictions.update(lease["restricted"])
             if not lease["commands"]:
                 return
-            # Past its lease, a stalled executor could undo what its successor has done since.
-            results = [
-                {"id": command["id"], **self._carry_out(command["kind"], command["payload"])}
-                for command in lease["commands"]
-                if time.monotonic() - asked < lease["seconds"] * 0.8
-            ]
+            results = list(self._results(lease["commands"], asked + lease["seconds"] * 0.8))
             report = {"token": lease["token"], "results": results}
             self._server.call("commands/report", self._identity | report)
 
@@ -40,20 +47,32 @@ class Executor:
         if self._identity and self._adapter.copy.ephemeral:
             self._server.call("commands/farewell", self._identity)
 
-    def _carry_out(self, kind: str, payload: dict[str, Any]) -> Result:
+    def _results(self, commands: list[Command], deadline: float) -> Iterator[Result]:
+        """Deletions that follow one another go together. What is left over is leased again."""
+        for _, group in groupby(commands, lambda c: c["kind"] == "delete" or (c["id"],)):
+            # Past its lease, a stalled executor could undo what its successor has done since.
+            if time.monotonic() > deadline:
+                return
+            batch = list(group)
+            try:
+                results = self._carry_out(batch[0]["kind"], [c["payload"] for c in batch])
+            except Exception as error:  # whatever the store raises, the server must hear of it
+                problem = f"{type(error).__name__}: {error}"[:500]
+                results = [{"outcome": "failed", "error": problem}] * len(batch)
+            yield from ({"id": c["id"], **r} for c, r in zip(batch, results, strict=True))
+            if len(str(results[0].get("value"))) > 10_000:  # two large answers might not fit
+                return
+
+    def _carry_out(self, kind: str, orders: list[Order]) -> list[Result]:
         adapter = self._adapter
-        try:
-            if kind == "erase":
-                return _erase(adapter, payload)
-            if kind in RECORD_COMMANDS and isinstance(adapter, Records):
-                return RECORD_COMMANDS[kind](adapter, payload)
-            return {"outcome": "failed", "error": f"This SDK cannot carry out “{kind}” here."}
-        except Exception as error:  # whatever the store raises, the server must hear of it
-            return {"outcome": "failed", "error": f"{type(error).__name__}: {error}"[:500]}
-
-
-def _erase(adapter: Adapter, order: dict[str, Any]) -> Result:
-    if not order["subject"].strip("*%_?. \t\n"):
-        raise ValueError("An empty or wildcard subject is refused.")
-    erased = adapter.erase(order["subject"], order["tenant"], order["records"], order["threads"])
-    return {"outcome": "done", **erased._asdict()}
+        if kind in PERSON_COMMANDS:
+            return [PERSON_COMMANDS[kind](adapter, *orders)]
+        if kind == "restrict" and self._restrictions is not None:
+            return [_RESTRICTED]  # the list came with the lease
+        if kind == "delete" and isinstance(adapter, Records):
+            return delete_all(adapter, orders)
+        if kind in RECORD_COMMANDS and isinstance(adapter, Records):
+            return [RECORD_COMMANDS[kind](adapter, *orders)]
+        if kind == "prune" and isinstance(adapter, Threads):
+            return [prune(adapter, *orders)]
+        raise NotImplementedError(f"This SDK cannot carry out “{kind}” here.")

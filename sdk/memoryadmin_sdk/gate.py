@@ -149,7 +149,7 @@ class Gate:
         fate = "held for review" if answer["verdict"] == "hold" else "blocked"
         reasons = " ".join(answer["reasons"])
         logger.warning("A write to “%s” was %s. %s", self._adapter.name, fate, reasons)
-        if write.write_id:  # without one, its subject was erased, and a span would bring it back
+        if write.write_id:  # without one, it must leave no trace
             with self.reporting(write, answer["verdict"]):
                 pass
         return False

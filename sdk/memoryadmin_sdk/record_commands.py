@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from memoryadmin_sdk.adapter import NotConfirmed, Records
-from memoryadmin_sdk.content import hash_of, reads_as, with_text
+from memoryadmin_sdk.adapter import NotConfirmed, Records, Where
+from memoryadmin_sdk.content import hash_of, reads_as, text_of, with_text
 from memoryadmin_sdk.ownership import Owner
 
 Order = dict[str, Any]
 Result = dict[str, Any]
-Where = tuple[str, str]  # address and record id
 
 _OVERTAKEN = {"outcome": "overtaken", "checked": "The record had changed, and was left alone."}
 _TAKEN = {"outcome": "overtaken", "checked": "Another record has its id there. Nothing was moved."}
@@ -36,7 +35,7 @@ def move(store: Records, order: Order) -> Result:
     """Moves a held value if the order has one, and otherwise the record in the store."""
     old, new = _where(order), (store.address_of(Owner(**order["to"])), order["record_id"])
     held, there = order.get("value"), store.read(*new)
-    moved = _WRITTEN | {"address": new[0]}
+    moved = _WRITTEN | {"value": new[0]}
     value = held["value"] if held else store.read(*old)
     if value is None:
         was_moved = there is not None and reads_as(there, order.get("edit") or order["content"])
@@ -48,7 +47,7 @@ def move(store: Records, order: Order) -> Result:
         return _TAKEN
     _put(store, new, wanted, held["options"] if held else {})
     if not held and new != old:
-        _remove(store, old)
+        _remove(store, [old])
     return moved
 
 
@@ -61,21 +60,29 @@ def quarantine(store: Records, order: Order) -> Result:
         return _OVERTAKEN
     if "base_hash" not in order:
         return {"outcome": "read", "value": current}
-    return delete(store, order)
+    return delete_all(store, [order])[0]
 
 
-def delete(store: Records, order: Order) -> Result:
-    current = store.read(*_where(order))
-    if current is not None:
-        if not reads_as(current, order["content"]):
-            return _OVERTAKEN
-        _remove(store, _where(order))
-    return _ABSENT | {"found": int(current is not None)}
+def delete_all(store: Records, orders: list[Order]) -> list[Result]:
+    """In three calls to the store, however many they are."""
+    places = [_where(order) for order in orders]
+    found = store.read_all(places)
+    changed = [
+        value is not None and not reads_as(value, order["content"])
+        for value, order in zip(found, orders, strict=True)
+    ]
+    _remove(store, [where for where, skip in zip(places, changed, strict=True) if not skip])
+    return [
+        _OVERTAKEN if skip else _ABSENT | {"found": int(value is not None), "freed": _size(value)}
+        for value, skip in zip(found, changed, strict=True)
+    ]
 
 
-RECORD_COMMANDS = {
-    command.__name__: command for command in (write, rewrite, move, quarantine, delete)
-}
+RECORD_COMMANDS = {command.__name__: command for command in (write, rewrite, move, quarantine)}
+
+
+def _size(value: Any) -> int:
+    return 0 if value is None else len(text_of(value).encode(errors="replace"))
 
 
 def _where(order: Order) -> Where:
@@ -93,7 +100,7 @@ def _put(store: Records, where: Where, value: Any, options: dict[str, Any]) -> N
             raise NotConfirmed("The store does not return the value that was written.")
 
 
-def _remove(store: Records, where: Where) -> None:
-    store.delete(*where)
-    if store.read(*where) is not None:
-        raise NotConfirmed("The store still returns the record after deleting it.")
+def _remove(store: Records, places: list[Where]) -> None:
+    store.delete_all(places)
+    if any(value is not None for value in store.read_all(places)):
+        raise NotConfirmed("The store still returns a record after deleting it.")

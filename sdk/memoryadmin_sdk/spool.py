@@ -36,6 +36,9 @@ class Spool:
             query = "SELECT 1 FROM waiting WHERE queue = ? AND body = ?"
             return bool(db.execute(query, (queue, body)).fetchone())
 
+    def peek(self, queue: str) -> bytes | None:
+        return next(self.drain(queue), None)
+
     def drain(self, queue: str) -> Iterator[bytes]:
         """Oldest first. An entry goes only once the loop over it has come back for the next."""
         oldest = "SELECT id, body FROM waiting WHERE queue = ? ORDER BY id LIMIT 1"

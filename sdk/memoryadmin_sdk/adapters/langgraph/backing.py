@@ -30,16 +30,16 @@ class Backing:
     def copy(self) -> Copy:
         host = socket.gethostname()
         # The exact types: a subclass may well persist what it holds.
-        if self._file == "" or type(self._target) in (InMemoryStore, InMemorySaver):
+        if self.file == "" or type(self._target) in (InMemoryStore, InMemorySaver):
             name = f"{host}: in memory of process {os.getpid()} ({id(self._target):x})"
             return Copy(self._copy_name or name, ephemeral=True)
-        return Copy(self._copy_name or (f"{host}:{self._file}"[-250:] if self._file else "shared"))
+        return Copy(self._copy_name or (f"{host}:{self.file}"[-250:] if self.file else "shared"))
 
     def purge(self) -> str:
         """Remove what deleting leaves behind in a SQLite file. Returns a note for the receipt."""
-        if not self._file:
+        if not self.file:
             return "" if self.copy.ephemeral else " Its database's own files were not checked."
-        with closing(sqlite3.connect(self._file, timeout=30, isolation_level=None)) as db:
+        with closing(sqlite3.connect(self.file, timeout=30, isolation_level=None)) as db:
             if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'store_vectors'").fetchone():
                 db.execute(_ORPHAN_VECTORS)
             db.execute("VACUUM")
@@ -48,7 +48,7 @@ class Backing:
         return " The SQLite file was then rewritten without the deleted rows."
 
     @cached_property
-    def _file(self) -> str | None:
+    def file(self) -> str | None:
         """None if it is not SQLite, and empty for SQLite in memory."""
         connection = getattr(self._target, "conn", None)
         if isinstance(connection, sqlite3.Connection):

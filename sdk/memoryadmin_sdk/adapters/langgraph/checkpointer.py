@@ -1,16 +1,19 @@
 """A LangGraph checkpointer that is watched but never held back: resuming needs every checkpoint."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import wrapt
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, CheckpointTuple
+from langgraph.checkpoint.base.id import UUID
 
 from memoryadmin_sdk import reporting
-from memoryadmin_sdk.adapter import Copy, Erased, NotConfirmed
+from memoryadmin_sdk.adapter import Copy, Found, Searched, Wanted
+from memoryadmin_sdk.adapters.langgraph import pruning
 from memoryadmin_sdk.adapters.langgraph.backing import Backing
 from memoryadmin_sdk.adapters.langgraph.runs import RUNS
 from memoryadmin_sdk.connection import Connection
@@ -18,6 +21,8 @@ from memoryadmin_sdk.executor import Executor
 from memoryadmin_sdk.ownership import Ownership
 
 Saver = BaseCheckpointSaver[Any]
+
+_UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
 
 
 def wrap(
@@ -33,6 +38,22 @@ def _thread(config: RunnableConfig) -> str:
     return str(config["configurable"]["thread_id"])
 
 
+def _outline(saved: CheckpointTuple) -> tuple[datetime, datetime | None]:
+    """When it was saved, and when its parent was: a checkpoint's id is a UUID with the time."""
+    parent = (saved.parent_config or {}).get("configurable", {}).get("checkpoint_id")
+    parent_at = _UUID_EPOCH + timedelta(microseconds=UUID(parent).time // 10) if parent else None
+    return datetime.fromisoformat(saved.checkpoint["ts"]), parent_at
+
+
+def _is_erased(config: RunnableConfig) -> bool:
+    running = RUNS.of_thread(_thread(config))
+    return bool(running and running.is_erased)
+
+
+def _as_if_saved(config: RunnableConfig, checkpoint: Checkpoint) -> RunnableConfig:
+    return {"configurable": {**config["configurable"], "checkpoint_id": checkpoint["id"]}}
+
+
 class CheckpointerAdapter:
     """A checkpoint's address is its thread id."""
 
@@ -45,23 +66,54 @@ class CheckpointerAdapter:
     def copy(self) -> Copy:
         return self._backing.copy
 
-    def erase(
-        self, subject: str, tenant: str, records: Sequence[Sequence[str]], threads: Sequence[str]
-    ) -> Erased:
-        found = {thread for thread in threads if self._exists(thread)}
-        found |= self._threads_of(subject, tenant)
-        for thread in found:
+    @property
+    def abilities(self) -> list[str]:
+        return ["prune"] if self._backing.file else []
+
+    def find(self, person: Wanted) -> list[Found]:
+        threads = {thread for thread in person.threads if self._newest(thread)}
+        threads |= self._threads_of(person.subject, person.tenant)
+        return [Found(thread, "", "") for thread in threads]
+
+    def find_remnants(self, is_marked: Callable[[str], datetime | None]) -> list[Found]:
+        """A thread id may be used again. A remnant dates or descends from before its erasure."""
+        remnants = {
+            _thread(saved.config)
+            for saved in self._saver.list(None)
+            if (cutoff := is_marked(_thread(saved.config)))
+            and any(at and at <= cutoff for at in _outline(saved))
+        }
+        return [Found(thread, "", "") for thread in remnants]
+
+    def remove(self, found: Sequence[Found]) -> None:
+        for thread in (item.address for item in found):
+            # A run that is under way has the whole conversation in hand, and would save it again.
+            if running := RUNS.of_thread(thread):
+                running.is_erased = True
             self._saver.delete_thread(thread)
-        if any(map(self._exists, found)) or self._threads_of(subject, tenant):
-            raise NotConfirmed("The checkpointer still lists their threads after deleting them.")
-        checked = "Each thread of theirs was deleted, and lists no checkpoint."
-        partial = bool(tenant) and self.ownership.tenant is None
+
+    def searched(self, person: Wanted) -> Searched:
+        checked = "Each thread of theirs lists no checkpoint."
+        partial = bool(person.tenant) and self.ownership.tenant is None
         if partial:
             checked += " Threads that no span showed could not be told from another tenant's."
-        return Erased(len(found), checked + self._backing.purge(), partial)
+        return Searched(checked, partial)
 
-    def _exists(self, thread: str) -> bool:
-        return bool(list(self._saver.list({"configurable": {"thread_id": thread}}, limit=1)))
+    def purge(self) -> str:
+        return self._backing.purge()
+
+    def prune(self, thread: str, keep: int) -> tuple[int, int]:
+        return pruning.prune(self._saver, self._backing.file or "", thread, keep)
+
+    def last_active(self, thread: str) -> datetime | None:
+        if RUNS.of_thread(thread):
+            return datetime.now(UTC)
+        newest = self._newest(thread)
+        return _outline(newest)[0] if newest else None
+
+    def _newest(self, thread: str) -> CheckpointTuple | None:
+        found = list(self._saver.list({"configurable": {"thread_id": thread}}, limit=1))
+        return found[0] if found else None
 
     def _threads_of(self, subject: str, tenant: str) -> set[str]:
         if self.ownership.subject is not None:
@@ -86,14 +138,26 @@ class GovernedCheckpointer(wrapt.ObjectProxy):  # type: ignore[type-arg]
         return GovernedCheckpointer(clone, self._self_adapter, self._self_connection)
 
     def put(self, config: RunnableConfig, checkpoint: Checkpoint, *args: Any, **kwargs: Any) -> Any:
+        if _is_erased(config):
+            return _as_if_saved(config, checkpoint)
         with self._saving(config, checkpoint):
             return self.__wrapped__.put(config, checkpoint, *args, **kwargs)
 
     async def aput(
         self, config: RunnableConfig, checkpoint: Checkpoint, *args: Any, **kwargs: Any
     ) -> Any:
+        if _is_erased(config):
+            return _as_if_saved(config, checkpoint)
         with self._saving(config, checkpoint):
             return await self.__wrapped__.aput(config, checkpoint, *args, **kwargs)
+
+    def put_writes(self, config: RunnableConfig, *args: Any, **kwargs: Any) -> None:
+        if not _is_erased(config):
+            self.__wrapped__.put_writes(config, *args, **kwargs)
+
+    async def aput_writes(self, config: RunnableConfig, *args: Any, **kwargs: Any) -> None:
+        if not _is_erased(config):
+            await self.__wrapped__.aput_writes(config, *args, **kwargs)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         started = time.time_ns()

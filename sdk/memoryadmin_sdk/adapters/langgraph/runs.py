@@ -57,6 +57,7 @@ class ThreadRun:
     run: Run
     graph_id: UUID
     resuming: bool
+    is_erased: bool = False
 
 
 def _items(messages: Any) -> Iterable[Item]:

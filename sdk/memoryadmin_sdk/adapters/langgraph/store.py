@@ -2,26 +2,28 @@
 
 import asyncio
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, SearchOp
 
 from memoryadmin_sdk import reporting
-from memoryadmin_sdk.adapter import Copy, Erased, NotConfirmed
+from memoryadmin_sdk.adapter import Copy, Found, Searched, Wanted, Where
 from memoryadmin_sdk.adapters.langgraph.backing import Backing
 from memoryadmin_sdk.adapters.langgraph.runs import RUNS
 from memoryadmin_sdk.connection import Connection
+from memoryadmin_sdk.content import text_of
 from memoryadmin_sdk.executor import Executor
 from memoryadmin_sdk.gate import Gate, Write
 from memoryadmin_sdk.ownership import Owner, Ownership
+from memoryadmin_sdk.restrictions import Restrictions
 
 Namespace = tuple[str, ...]
 
 PAGE = 500
-MAX_ERASE_ROUNDS = 5
 
 _BY_LISTING = "Each known record was read back by its id, and their namespaces list as empty."
 _BY_ID_ONLY = (
@@ -37,8 +39,9 @@ def wrap(
         store = store._store
     adapter = StoreAdapter(store, name, ownership, Backing(store, copy))
     gate = Gate(adapter, adapter, connection)
-    connection.add((name, id(store)), gate, Executor(adapter, connection.server))
-    return GovernedStore(adapter, gate, connection)
+    restrictions = Restrictions(connection.spool, name)
+    connection.add((name, id(store)), gate, Executor(adapter, connection.server, restrictions))
+    return GovernedStore(adapter, gate, restrictions, connection)
 
 
 def _address(namespace: Namespace) -> str:
@@ -59,6 +62,10 @@ class StoreAdapter:
     def copy(self) -> Copy:
         return self._backing.copy
 
+    @property
+    def abilities(self) -> list[str]:
+        return ["move", "restrict"] if self.ownership.address_for else ["restrict"]
+
     def read(self, address: str, record_id: str) -> Any:
         item = self.store.get(_namespace(address), record_id, refresh_ttl=False)
         return item.value if item else None
@@ -66,32 +73,42 @@ class StoreAdapter:
     def write(self, address: str, record_id: str, value: Any, options: dict[str, Any]) -> None:
         self.store.batch([PutOp(_namespace(address), record_id, value, **options)])
 
-    def delete(self, address: str, record_id: str) -> None:
-        self.store.delete(_namespace(address), record_id)
+    def read_all(self, places: Sequence[Where]) -> list[Any]:
+        reads = [GetOp(_namespace(address), key, refresh_ttl=False) for address, key in places]
+        items: list[Any] = self.store.batch(reads)
+        return [item.value if item else None for item in items]
+
+    def delete_all(self, places: Sequence[Where]) -> None:
+        self.store.batch([PutOp(_namespace(address), key, None) for address, key in places])
 
     def address_of(self, owner: Owner) -> str:
         return _address(tuple(self.ownership.home_of(owner)))
 
-    def erase(
-        self, subject: str, tenant: str, records: Sequence[Sequence[str]], threads: Sequence[str]
-    ) -> Erased:
-        named = {(_namespace(address), key) for address, key in records if address}
+    def find(self, person: Wanted) -> list[Found]:
+        named = {(_namespace(address), key) for address, key in person.records if address}
         homes: set[Namespace] = set()
         if self.ownership.subject is not None:
-            named = {(ns, key) for ns, key in named if self.ownership.of(ns).subject == subject}
-            homes = {ns for ns, _ in named} | self._namespaces_of(subject, tenant)
-        found: set[tuple[Namespace, str]] = set()
-        # Pages can shift under us, so only a listing that comes back empty proves anything.
-        for _ in range(MAX_ERASE_ROUNDS):
-            left = {(ns, key) for ns, key in named if self.store.get(ns, key, refresh_ttl=False)}
-            left |= {(item.namespace, item.key) for item in self._items_in(homes)}
-            if not left:
-                partial = not self.ownership.can_find(tenant)
-                checked = (_BY_ID_ONLY if partial else _BY_LISTING) + self._backing.purge()
-                return Erased(len(found), checked, partial)
-            found |= left
-            self.store.batch([PutOp(namespace, key, None) for namespace, key in left])
-        raise NotConfirmed(f"The store still returns {len(left)} records after deleting them.")
+            named = {
+                (ns, key) for ns, key in named if self.ownership.of(ns).subject == person.subject
+            }
+            homes = {ns for ns, _ in named} | self._namespaces_of(person.subject, person.tenant)
+        by_id: list[Any] = [self.store.get(ns, key, refresh_ttl=False) for ns, key in named]
+        return list({_found(item) for item in (*self._items_in(homes), *by_id) if item})
+
+    def find_remnants(self, is_marked: Callable[[str], datetime | None]) -> list[Found]:
+        homes = {ns for ns in _all_pages(self.store.list_namespaces) if is_marked(_address(ns))}
+        return [_found(item) for item in self._items_in(homes)]
+
+    def remove(self, found: Sequence[Found]) -> None:
+        for start in range(0, len(found), PAGE):
+            self.delete_all([(item.address, item.id) for item in found[start : start + PAGE]])
+
+    def searched(self, person: Wanted) -> Searched:
+        partial = not self.ownership.can_find(person.tenant)
+        return Searched(_BY_ID_ONLY if partial else _BY_LISTING, partial)
+
+    def purge(self) -> str:
+        return self._backing.purge()
 
     def _namespaces_of(self, subject: str, tenant: str) -> set[Namespace]:
         namespaces = _all_pages(self.store.list_namespaces)
@@ -104,6 +121,10 @@ class StoreAdapter:
             yield from (item for item in hits if item.namespace == namespace)
 
 
+def _found(item: Item) -> Found:
+    return Found(_address(item.namespace), item.key, text_of(item.value))
+
+
 def _all_pages(lister: Any, *args: Any, **options: Any) -> Iterator[Any]:
     offset = 0
     while page := lister(*args, limit=PAGE, offset=offset, **options):
@@ -114,7 +135,10 @@ def _all_pages(lister: Any, *args: Any, **options: Any) -> Iterator[Any]:
 class GovernedStore(BaseStore):
     """Every method of a store ends in `batch` or `abatch`."""
 
-    def __init__(self, adapter: StoreAdapter, gate: Gate, connection: Connection) -> None:
+    def __init__(
+        self, adapter: StoreAdapter, gate: Gate, restrictions: Restrictions, connection: Connection
+    ) -> None:
+        self._restrictions = restrictions
         self._adapter, self._gate, self._tracer = adapter, gate, connection.tracer
         self._store = adapter.store
         self.supports_ttl, self.ttl_config = self._store.supports_ttl, self._store.ttl_config
@@ -148,7 +172,7 @@ class _Call:
 
     def __init__(self, store: GovernedStore, ops: list[Op]) -> None:
         self._adapter, self._gate, self._tracer = store._adapter, store._gate, store._tracer
-        self._ops = ops
+        self._ops, self._restrictions = ops, store._restrictions
         self._run, run_id, config = RUNS.current()
         self._setting = RUNS.setting(self._tracer, self._run, run_id, config)
         self.changes = {index: op for index, op in enumerate(ops) if isinstance(op, PutOp)}
@@ -181,7 +205,17 @@ class _Call:
 
     def answers(self, results: list[Result]) -> list[Result]:
         remaining = iter(results)
-        return [None if i in self._withheld else next(remaining) for i in range(len(self._ops))]
+        answers = [None if i in self._withheld else next(remaining) for i in range(len(self._ops))]
+        return [self._unrestricted(answer) for answer in answers] if self._restrictions else answers
+
+    def _unrestricted(self, answer: Any) -> Any:
+        if isinstance(answer, list):
+            return [item for item in answer if self._unrestricted(item)]
+        if not isinstance(answer, Item):
+            return answer
+        subject, scope, tenant = self._adapter.ownership.of(answer.namespace)
+        owner = tenant or self._setting.tenant, subject or self._setting.user
+        return None if scope == "user" and owner in self._restrictions else answer
 
     @contextmanager
     def reporting(self) -> Iterator[list[Result]]:

@@ -1,0 +1,86 @@
+"""The commands about all of a person's data, and about threads."""
+
+from datetime import datetime
+from typing import Any
+
+from memoryadmin_sdk.adapter import Adapter, Found, NotConfirmed, Threads, Wanted
+from memoryadmin_sdk.content import mark_of
+from memoryadmin_sdk.record_commands import Order, Result
+
+MAX_ROUNDS = 5
+MAX_ANSWER_BYTES = 2 * 2**20  # of the 4 MiB that a report may have
+
+
+def erase(adapter: Adapter, order: Order) -> Result:
+    """Hands back a keyed hash of each record, by which `recheck` knows it again."""
+    person, gone = _wanted(order), set[Found]()
+    # Pages can shift under us, so only a search that comes back empty proves anything.
+    for _ in range(MAX_ROUNDS):
+        if not (left := adapter.find(person)):
+            checked, partial = adapter.searched(person)
+            # A thread that was empty may yet be written by a run that began before the erasure.
+            marked = gone | {Found(thread, "", "") for thread in person.threads}
+            marks = [_marks(order["salt"], item) for item in marked]
+            done = {"outcome": "done", "found": len(gone), "value": marks[: MAX_ANSWER_BYTES // 80]}
+            return done | {"checked": checked + adapter.purge(), "partial": partial}
+        gone.update(left)
+        adapter.remove(left)
+    raise NotConfirmed(f"The store said that it had deleted them, and still returns {len(left)}.")
+
+
+def recheck(adapter: Adapter, order: Order) -> Result:
+    """Removes what was erased and has come back, and nothing that is new."""
+    salt, erased = order["salt"], set(order["marks"])
+    cutoffs = {place: datetime.fromisoformat(at) for place, at in order["places"].items()}
+
+    def returned() -> list[Found]:
+        there = adapter.find_remnants(lambda address: cutoffs.get(mark_of(salt, address)))
+        return [item for item in there if _marks(salt, item)[1] in erased]
+
+    if found := returned():
+        adapter.remove(found)
+        if returned():
+            raise NotConfirmed("The store still returns erased records after deleting them.")
+        adapter.purge()
+    marks = [_marks(salt, item)[1] for item in found]
+    return {"outcome": "done", "found": len(found), "value": marks, "checked": "Listed again."}
+
+
+def export(adapter: Adapter, order: Order) -> Result:
+    person, room = _wanted(order), MAX_ANSWER_BYTES
+    found, listed = sorted(adapter.find(person)), []
+    for item in found:
+        if (room := room - len(str(item).encode(errors="replace"))) > 0:
+            listed.append(item._asdict() if item.id else {"thread": item.address})
+    partial = adapter.searched(person).partial or len(listed) < len(found)
+    checked = "Listed by the store." if not partial else "Listed by the store, but not in full."
+    done = {"outcome": "done", "found": len(found), "value": listed}
+    return done | {"checked": checked, "partial": partial}
+
+
+def prune(adapter: Threads, order: Order) -> Result:
+    thread = order["thread"]
+    if "keep" in order:
+        removed, freed = adapter.prune(thread, order["keep"])
+        checked = "The old checkpoints are no longer listed."
+        return {"outcome": "done", "found": removed, "freed": freed, "checked": checked}
+    last = adapter.last_active(thread)
+    if last and last > datetime.fromisoformat(order["idle_since"]):
+        return {"outcome": "overtaken", "checked": "The thread was used again, and was left alone."}
+    adapter.remove([Found(thread, "", "")])
+    if adapter.last_active(thread):
+        raise NotConfirmed("The thread is still listed after deleting it.")
+    return {"outcome": "done", "found": int(bool(last)), "checked": "It is no longer listed."}
+
+
+PERSON_COMMANDS = {command.__name__: command for command in (erase, recheck, export)}
+
+
+def _wanted(order: dict[str, Any]) -> Wanted:
+    if not order["subject"].strip("*%_?. \t\n"):
+        raise ValueError("An empty or wildcard subject is refused.")
+    return Wanted(*(order[name] for name in Wanted._fields))
+
+
+def _marks(salt: str, item: Found) -> list[str]:
+    return [mark_of(salt, item.address), mark_of(salt, item.address, item.text)]
