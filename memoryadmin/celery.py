@@ -7,16 +7,24 @@ from django.conf import settings
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryadmin.settings")
 
-SWEEPS = [
-    *("ingest.reread", "analysis.analyse", "review.tend", "retention.expire"),
-    *("privacy.advance", "notify.deliver"),
-]
+# Each task, and how many of the shortest intervals pass between its runs.
+SWEEPS = {
+    "ingest.reread": 1,
+    "analysis.analyse": 1,
+    "review.tend": 1,
+    "retention.expire": 1,
+    "retention.expire_own": 60,
+    "privacy.advance": 1,
+    "privacy.watch": 1,
+    "privacy.tend": 60,
+    "notify.deliver": 1,
+}
 
 app = Celery("memoryadmin")
 app.conf.update(
     beat_schedule={
-        name: {"task": name, "schedule": settings.SWEEP_SECONDS, "options": {"expires": 60}}
-        for name in SWEEPS
+        name: {"task": name, "schedule": settings.SWEEP_SECONDS * every, "options": {"expires": 60}}
+        for name, every in SWEEPS.items()
     },
     beat_scheduler="celery.beat:Scheduler",
     broker_connection_retry_on_startup=True,

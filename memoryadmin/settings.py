@@ -107,6 +107,11 @@ DATABASES = {"default": database_config(os.environ.get("DATABASE_URL"), HOME)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = "UTC"
 
+# The portal speaks each language that has a catalogue in the data directory.
+LANGUAGE_CODE, LOCALE_PATHS = "en", [HOME / "locale"]
+_TRANSLATED = sorted(path.parts[-3] for path in HOME.glob("locale/*/LC_MESSAGES/django.mo"))
+LANGUAGES = [(name.lower().replace("_", "-"), name) for name in ("en", *_TRANSLATED)]
+
 AUTH_USER_MODEL = "accounts.User"
 AUTH_PASSWORD_VALIDATORS = [
     {
@@ -146,9 +151,13 @@ SWEEP_SECONDS = 5
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {
+        "plain": {
+            "class": "memoryadmin.core.logs.WithoutTokens",
+            "format": "%(asctime)s %(levelname)s %(name)s: %(message)s",
+        }
+    },
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["console"], "level": "WARNING"},
-    # Django's own warnings quote the path, which can hold a sign-in token.
     "loggers": {"django": {"handlers": [], "level": "ERROR"}},
 }

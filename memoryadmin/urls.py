@@ -1,7 +1,7 @@
 from django.urls import URLPattern, include, path
 
 from memoryadmin.accounts import api as accounts_api
-from memoryadmin.accounts import settings_views
+from memoryadmin.accounts import audit_views, settings_views
 from memoryadmin.accounts import views as accounts
 from memoryadmin.commands import api as commands_api
 from memoryadmin.commands import views as commands
@@ -12,8 +12,12 @@ from memoryadmin.ingest import http as otlp
 from memoryadmin.ingest import views as ingest
 from memoryadmin.notify import api as notify_api
 from memoryadmin.notify import views as notify
-from memoryadmin.privacy import api as privacy_api
-from memoryadmin.privacy import views as privacy
+from memoryadmin.privacy.api import people as people_api
+from memoryadmin.privacy.api import requests as privacy_api
+from memoryadmin.privacy.portal import door
+from memoryadmin.privacy.portal import views as portal
+from memoryadmin.privacy.views import people
+from memoryadmin.privacy.views import requests as privacy
 from memoryadmin.retention import api as retention_api
 from memoryadmin.retention import views as retention
 from memoryadmin.review.api import gate as gate_api
@@ -56,6 +60,17 @@ project_pages: list[URLPattern] = [
     path("policy/watch", policy.watch, name="watch"),
     path("retention", retention.rules, name="retention"),
     path("retention/<int:pk>/remove", retention.remove, name="remove-rule"),
+    path("retention-runs/<int:pk>/confirm", retention.confirm_run, name="confirm-run"),
+    path("retention/own-data", retention.own_data, name="own-data"),
+    path("memories/<uuid:uid>/keep", retention.keep, name="keep"),
+    path("subjects/<int:pk>/alias", people.alias, name="alias"),
+    path("subjects/<int:pk>/portal-link", people.portal_link, name="portal-link"),
+    path("privacy/holds", people.legal_holds, name="holds"),
+    path("privacy/holds/<int:pk>/release", people.release, name="release-hold"),
+    path("privacy/options", people.options, name="privacy-options"),
+    path("privacy/list", privacy.from_list, name="privacy-list"),
+    path("privacy/<uuid:uid>/settle", privacy.settle, name="settle-request"),
+    path("privacy/<uuid:uid>/export", privacy.export, name="export-request"),
     path("privacy", privacy.requests, name="privacy"),
     path("privacy/<uuid:uid>", privacy.one_request, name="privacy-request"),
     path("members", settings_views.members, name="members"),
@@ -67,7 +82,8 @@ project_pages: list[URLPattern] = [
     path("notifications", notify.channels, name="notifications"),
     path("channels/<int:pk>/test", notify.test, name="test-channel"),
     path("channels/<int:pk>/remove", notify.remove, name="remove-channel"),
-    path("audit", settings_views.audit_log, name="audit"),
+    path("audit", audit_views.audit_log, name="audit"),
+    path("audit/export", audit_views.export, name="export-audit"),
 ]
 
 api: list[URLPattern] = [
@@ -112,6 +128,20 @@ api: list[URLPattern] = [
     path("copies/<int:pk>/retire", commands_api.Retire.as_view()),
     path("retention-rules", retention_api.Rules.as_view()),
     path("retention-rules/<int:pk>", retention_api.OneRule.as_view()),
+    path("retention-runs", retention_api.Runs.as_view()),
+    path("retention-runs/<int:pk>", retention_api.OneRun.as_view()),
+    path("retention-runs/<int:pk>/confirm", retention_api.ConfirmRun.as_view()),
+    path("own-data", retention_api.Own.as_view()),
+    path("memories/<uuid:uid>/keep", retention_api.Keep.as_view()),
+    path("portal-links", people_api.PortalLinks.as_view()),
+    path("aliases", people_api.Aliases.as_view()),
+    path("opt-outs", people_api.OptOuts.as_view()),
+    path("holds", people_api.Holds.as_view()),
+    path("holds/<int:pk>", people_api.OneHold.as_view()),
+    path("privacy-options", people_api.PrivacyOptions.as_view()),
+    path("privacy-requests/list", privacy_api.FromList.as_view()),
+    path("privacy-requests/<uuid:uid>/settle", privacy_api.Settle.as_view()),
+    path("privacy-requests/<uuid:uid>/export", privacy_api.Export.as_view()),
     path("privacy-requests", privacy_api.Requests.as_view()),
     path("privacy-requests/<uuid:uid>", privacy_api.OneRequest.as_view()),
     path("keys", accounts_api.Keys.as_view()),
@@ -128,6 +158,20 @@ api: list[URLPattern] = [
     path("audit/chain", accounts_api.AuditChain.as_view()),
 ]
 
+portal_pages: list[URLPattern] = [
+    path("ask", door.ask, name="portal-ask"),
+    path("enter/<slug:token>", door.enter, name="portal-enter"),
+    path("logo", door.logo, name="portal-logo"),
+    path("requests/<uuid:uid>", door.follow, name="portal-request"),
+    path("new/<slug:type>", portal.new_request, name="portal-new-request"),
+    path("memories/<uuid:uid>/correct", portal.correct, name="portal-correct"),
+    path("memories/<uuid:uid>/remove", portal.remove, name="portal-remove"),
+    path("memories/<uuid:uid>/still-true", portal.still_true, name="portal-still-true"),
+    path("download", portal.download, name="portal-download"),
+    path("remembering", portal.remembering, name="portal-remembering"),
+    path("leave", portal.leave, name="portal-leave"),
+]
+
 urlpatterns = [
     path("v1/traces", otlp.traces),
     path("v1/logs", otlp.logs),
@@ -141,6 +185,8 @@ urlpatterns = [
     path("join/<slug:token>", accounts.join, name="join"),
     path("account", accounts.account, name="account"),
     path("projects", accounts.projects, name="projects"),
+    path("portal/<str:project>", portal.home, name="portal"),
+    path("portal/<str:project>/", include(portal_pages)),
     path("p/<str:project>", overview.overview, name="overview"),
     path("p/<str:project>/", include(project_pages)),
 ]

@@ -73,12 +73,12 @@ class Member:
         self.client, self.base = Client(), project.get_absolute_url()
         self.client.force_login(self.user)
 
-    def opens(self, page="", **query):
+    def opens(self, page="", /, **query):
         response = self.client.get(self.base + page, query, follow=True)
         assert response.status_code == 200
         return response.content.decode()
 
-    def reads(self, page="", **query):
+    def reads(self, page="", /, **query):
         return text_of(self.opens(page, **query))
 
     def submits(self, page, **form):

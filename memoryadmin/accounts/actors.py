@@ -39,6 +39,12 @@ class Actor:
         """Scheduled jobs, and whoever runs the command line."""
         return cls(project, "server", "The server", frozenset(Permission))
 
+    @classmethod
+    def person(cls, project: Project) -> "Actor":
+        """A visitor to the portal, which keeps them to their own data."""
+        permissions = {Permission.PRIVACY, Permission.REPAIR, Permission.ACT_AS_AGENT}
+        return cls(project, "person", "A visitor", frozenset(permissions))
+
     @property
     def project_id(self) -> int:
         return self.project.pk
@@ -58,12 +64,13 @@ class Actor:
 
 def actor_names(references: Iterable[str]) -> dict[str, str]:
     """Readable names for `Actor.reference` values."""
-    ids: dict[str, list[str]] = {"user": [], "key": [], "server": []}
+    ids: dict[str, list[str]] = {"user": [], "key": [], "server": [], "person": []}
     for reference in set(references):
         kind, _, pk = reference.partition(":")
         ids[kind].append(pk)
     return {
         "server": "memoryadmin",
+        "person": "a person in the portal",
         **{f"user:{user.pk}": user.email for user in User.objects.filter(pk__in=ids["user"])},
         **{
             f"key:{key.pk}": f"key “{key.name}”" for key in ApiKey.objects.filter(pk__in=ids["key"])

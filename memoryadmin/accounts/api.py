@@ -10,7 +10,8 @@ from memoryadmin.accounts import actions
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.models import ApiKey, Invitation, Member
 from memoryadmin.accounts.roles import Permission
-from memoryadmin.audit.log import first_broken_entry
+from memoryadmin.audit.chain import first_fault
+from memoryadmin.audit.filters import EntryFilter
 from memoryadmin.audit.models import Entry
 from memoryadmin.core.pages import public_url
 
@@ -50,6 +51,7 @@ class EntrySerializer(serializers.ModelSerializer[Entry]):
 
 class ChainSerializer(serializers.Serializer[Any]):
     first_broken_entry = serializers.IntegerField(allow_null=True)
+    fault = serializers.ChoiceField(["altered", "missing"], allow_null=True)
 
 
 class Keys(ProjectAPIView[ApiKey], generics.ListAPIView[ApiKey]):
@@ -119,6 +121,7 @@ class AuditLog(ProjectAPIView[Entry], generics.ListAPIView[Entry]):
     access = {"GET": Permission.AUDIT}
     queryset = Entry.objects.all()
     serializer_class = EntrySerializer
+    filterset_class = EntryFilter
 
 
 class AuditChain(ProjectAPIView[Entry]):
@@ -128,4 +131,5 @@ class AuditChain(ProjectAPIView[Entry]):
     serializer_class = ChainSerializer
 
     def get(self, request: Request) -> Response:
-        return Response({"first_broken_entry": first_broken_entry(self.actor.project_id)})
+        number, kind = first_fault(self.actor.project_id) or (None, None)
+        return Response({"first_broken_entry": number, "fault": kind})

@@ -11,6 +11,7 @@ class Permission(StrEnum):
     REPAIR = "repair"
     OPERATE = "operate"
     PRIVACY = "privacy"
+    OVERSEE = "oversee"
     AUDIT = "audit"
     ADMINISTER = "administer"
     ACT_AS_AGENT = "act_as_agent"
@@ -38,7 +39,13 @@ MEMBER_PERMISSIONS: dict[str, frozenset[Permission]] = {
     Role.REVIEWER: frozenset({Permission.VIEW, Permission.REVIEW, Permission.REPAIR}),
     Role.OPERATOR: frozenset({Permission.VIEW, Permission.OPERATE, Permission.REPAIR}),
     Role.PRIVACY_OFFICER: frozenset(
-        {Permission.VIEW, Permission.OPERATE, Permission.PRIVACY, Permission.AUDIT}
+        {
+            Permission.VIEW,
+            Permission.OPERATE,
+            Permission.PRIVACY,
+            Permission.OVERSEE,
+            Permission.AUDIT,
+        }
     ),
     Role.VIEWER: frozenset({Permission.VIEW}),
 }
@@ -55,6 +62,7 @@ PURPOSES = {
     Permission.REPAIR: "quarantine, restore or correct memories",
     Permission.OPERATE: "look after stores, tools and imports",
     Permission.PRIVACY: "handle privacy requests",
+    Permission.OVERSEE: "decide on privacy requests or legal holds",
     Permission.AUDIT: "read the audit log",
     Permission.ADMINISTER: "change the project's settings",
     Permission.ACT_AS_AGENT: "send spans, ask the gate or carry out commands: use an agent key",

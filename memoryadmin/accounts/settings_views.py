@@ -1,4 +1,4 @@
-"""A project's members, keys and audit log."""
+"""A project's members and keys."""
 
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -6,13 +6,10 @@ from django.urls import reverse
 
 from memoryadmin.accounts import actions
 from memoryadmin.accounts.access import PageRequest, page
-from memoryadmin.accounts.actors import actor_names
 from memoryadmin.accounts.forms import InvitationForm, KeyForm, RoleForm
 from memoryadmin.accounts.models import User
 from memoryadmin.accounts.roles import Permission, Role
-from memoryadmin.audit.log import first_broken_entry
-from memoryadmin.audit.models import Entry
-from memoryadmin.core.pages import paginate, public_url, reporting
+from memoryadmin.core.pages import public_url, reporting
 
 
 @page(GET=Permission.ADMINISTER, POST=Permission.ADMINISTER)
@@ -80,19 +77,3 @@ def revoke_key(request: PageRequest, pk: int) -> HttpResponse:
     with reporting(request, "Key revoked. It stopped working at once."):
         actions.revoke_key(key, actor=request.actor)
     return redirect("keys", request.project.slug)
-
-
-@page(GET=Permission.AUDIT)
-def audit_log(request: PageRequest) -> HttpResponse:
-    entries = paginate(
-        request, Entry.objects.filter(project_id=request.project.pk).order_by("-number")
-    )
-    names = actor_names(entry.actor for entry in entries)
-    verifying = "verify" in request.GET
-    context = {
-        "page": entries,
-        "rows": [(entry, names.get(entry.actor, entry.actor)) for entry in entries],
-        "verified": verifying,
-        "broken": first_broken_entry(request.project.pk) if verifying else None,
-    }
-    return render(request, "accounts/audit.html", context)

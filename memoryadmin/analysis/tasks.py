@@ -8,6 +8,7 @@ from memoryadmin.database.locks import writing
 from memoryadmin.ledger.folding import refold
 from memoryadmin.ledger.merging import merge_unnamed
 from memoryadmin.ledger.models import Trace
+from memoryadmin.privacy.staying_gone import note_comebacks
 from memoryadmin.provenance.observed import save_sources, trace_sources, traces_to_revisit
 from memoryadmin.review.observed import judge_observed, save_judgements
 
@@ -48,4 +49,5 @@ def _analyse(project: Project, traces: list[Trace]) -> None:
         done = list(settled.values())
         save_sources(project.pk, [item for item in sourced if item.event.trace_id in settled])
         save_judgements(project, done, [item for item in judged if item.write.trace_id in settled])
+        note_comebacks(project, [item for item in sourced if item.event.trace_id in settled])
         refold(project.pk, merge_unnamed(done))

@@ -27,3 +27,13 @@ class Entry(models.Model):
         at = self.at.astimezone(UTC).isoformat()
         fields = [previous, self.project_id, self.number, at, self.actor, self.action, self.ids]
         return hashlib.sha256(orjson.dumps(fields, option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+
+class Head(models.Model):
+    """Where a project's chain ends. Without it, entries cut off the end would leave no trace."""
+
+    project_id = models.BigIntegerField(primary_key=True)
+    number = models.BigIntegerField()
+    hash = models.CharField(max_length=64)
+
+    on_erasure = [Keep("It holds only a count and a hash.")]

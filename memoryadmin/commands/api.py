@@ -25,7 +25,8 @@ class LeaseRequestSerializer(CopyNameSerializer):
     system = serializers.CharField(max_length=60, default="")
     layer = serializers.ChoiceField(list(Layer), default=Layer.LONG_TERM.value)
     ephemeral = serializers.BooleanField(default=False)
-    can_move = serializers.BooleanField(default=False)
+    abilities = serializers.ListField(child=IdField(), max_length=20, default=list)
+    restricted = IdField(optional=True, help_text="The version of that list which it has.")
 
 
 class OrderSerializer(serializers.Serializer[Command]):
@@ -34,7 +35,13 @@ class OrderSerializer(serializers.Serializer[Command]):
     payload = serializers.DictField()
 
 
+class RestrictedSerializer(serializers.Serializer[Any]):
+    version = serializers.CharField()
+    people = serializers.ListField(child=serializers.CharField(), help_text="Hashes of their ids.")
+
+
 class LeaseSerializer(serializers.Serializer[Any]):
+    restricted = RestrictedSerializer(allow_null=True, help_text="Null if it has not changed.")
     token = serializers.IntegerField()
     seconds = serializers.FloatField()
     commands = OrderSerializer(many=True)
@@ -43,8 +50,8 @@ class LeaseSerializer(serializers.Serializer[Any]):
 class ResultSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField(min_value=1, max_value=2**63 - 1)
     outcome = serializers.ChoiceField(["done", "overtaken", "failed", "read"])
-    value = serializers.JSONField(required=False, help_text="With `read`: the record, to be kept.")
-    address = TextField(default="", help_text="After a move: where the record is now.")
+    value = serializers.JSONField(required=False, help_text="What the command was to hand back.")
+    freed = serializers.IntegerField(min_value=0, max_value=2**62, default=0)
     found = serializers.IntegerField(min_value=0, max_value=2**31 - 1, required=False)
     checked = TextField(max_length=1000, default="")
     error = TextField(max_length=1000, default="")
@@ -88,9 +95,12 @@ class Lease(AgentView):
     @extend_schema(responses=LeaseSerializer)
     def post(self, request: Request) -> Response:
         data = self.validated()
+        known = data.pop("restricted")
         copy = leasing.hear_from(name=data.pop("copy"), **data, actor=self.actor)
         commands = leasing.lease_commands(copy, actor=self.actor)
+        restricted = leasing.restricted_in(copy)  # after the commands, so that it covers them
         lease = {
+            "restricted": None if restricted["version"] == known else restricted,
             "token": copy.token,
             "seconds": leasing.LEASE.total_seconds(),
             "commands": commands,

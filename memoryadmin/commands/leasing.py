@@ -5,22 +5,24 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.audit import log as audit
-from memoryadmin.commands.models import Command, Copy
-from memoryadmin.commands.outbox import finish
+from memoryadmin.commands.models import DESTRUCTIVE, Command, Copy
+from memoryadmin.commands.outbox import finish, finish_all
 from memoryadmin.core.errors import Refused
+from memoryadmin.database.bulk import select_rows
 from memoryadmin.database.locks import writing
+from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.masking import BUILT_IN
-from memoryadmin.ledger.models import Event
+from memoryadmin.ledger.models import Event, Restriction
 from memoryadmin.ledger.words import Layer, Op, Outcome
-from memoryadmin_sdk.content import hash_of
+from memoryadmin_sdk.content import hash_of, mark_of
 
 LEASE = timedelta(seconds=30)
-LEASE_SIZE = 100
+LEASE_SIZE = 250
 # Executors ask every second; noting each time would keep the write lock busy.
 HEARTBEAT = timedelta(seconds=20)
 MAX_BACKOFF_SECONDS = 300
@@ -31,7 +33,7 @@ class Result:
     id: int
     outcome: str  # done, overtaken or failed; or read, half-way through a quarantine
     value: Any = None
-    address: str = ""
+    freed: int = 0
     found: int | None = None
     checked: str = ""
     error: str = ""
@@ -50,13 +52,13 @@ def hear_from(
     system: str = "",
     layer: str = Layer.LONG_TERM,
     ephemeral: bool = False,
-    can_move: bool = False,
+    abilities: Sequence[str] = (),
     actor: Actor,
 ) -> Copy:
     """Note that an executor holds this copy. A retired copy that speaks was not gone after all."""
     now = timezone.now()
     copy = find_copy(store=store, name=name, actor=actor)
-    traits = {"ephemeral": ephemeral, "can_move": can_move} if system else {}
+    traits = {"ephemeral": ephemeral, "abilities": [*abilities]} if system else {}
     is_news = copy is None or copy.retired_at or any(vars(copy)[k] != v for k, v in traits.items())
     if copy and not is_news and now - copy.heard_at < HEARTBEAT:
         return copy
@@ -75,7 +77,7 @@ def hear_from(
 
 def lease_commands(copy: Copy, *, actor: Actor) -> list[Command]:
     """The copy's due commands, oldest first. `copy.token` then fences the lease."""
-    if not _due(copy).exists():
+    if not _due(copy, actor.project_id).exists():
         return []
     with writing(actor.project_id):
         copy.refresh_from_db()
@@ -84,8 +86,8 @@ def lease_commands(copy: Copy, *, actor: Actor) -> list[Command]:
         copy.token += 1
         copy.leased_until = timezone.now() + LEASE
         copy.save()
-        commands = list(_due(copy).select_related("cause")[:LEASE_SIZE])
-        for command in filter(_is_rewritten, commands):
+        commands = list(_due(copy, actor.project_id).select_related("cause")[:LEASE_SIZE])
+        for command in _rewritten(commands):
             command.checked = "The memory was written again after it expired, and was left alone."
             finish(command, Command.State.OVERTAKEN, actor=actor)
         return [command for command in commands if command.state == Command.State.PENDING]
@@ -97,42 +99,60 @@ def report_results(copy: Copy, *, token: int, results: Sequence[Result], actor: 
         if not Copy.objects.filter(pk=copy.pk, token=token).update(leased_until=None):
             raise Refused("This lease ran out, and its commands went to another executor.")
         pending = copy.commands.filter(state=Command.State.PENDING)
-        commands = pending.in_bulk([result.id for result in results])
-        for result in results:
-            if command := commands.pop(result.id, None):
-                _enter(command, result, actor)
+        commands = pending.select_related("cause").in_bulk([result.id for result in results])
+        answered = [(commands.pop(r.id), r) for r in results if r.id in commands]
+        finish_all(
+            [command for command, result in answered if _enter(command, result)], actor=actor
+        )
 
 
-def _due(copy: Copy) -> QuerySet[Command]:
-    pending = copy.commands.filter(state=Command.State.PENDING)
-    return pending.filter(due_at__lte=timezone.now()).order_by("pk")
+def restricted_in(copy: Copy) -> dict[str, Any]:
+    """The people whose records the copy's reads must leave out."""
+    ours = Restriction.objects.filter(subject__project__stores=copy.store_id)
+    rows = ours.filter(Q(store=None) | Q(store=copy.store_id))
+    ids = rows.values_list("subject__tenant", "subject__external_id")
+    people = sorted({mark_of("", *person) for person in ids})
+    return {"version": mark_of("", *people), "people": people}
 
 
-def _is_rewritten(command: Command) -> bool:
+def _due(copy: Copy, project_id: int) -> QuerySet[Command]:
+    due = copy.commands.filter(state=Command.State.PENDING, due_at__lte=timezone.now())
+    if held := held_in(project_id):  # even what was ordered before the hold
+        due = due.exclude(held.rows() & Q(kind__in=DESTRUCTIVE))
+    return due.order_by("pk")
+
+
+def _rewritten(commands: list[Command]) -> list[Command]:
     """An executor compares content, so it cannot notice the same text being written again."""
-    cause = command.cause
-    if cause is None or cause.op != Op.EXPIRE:
-        return False
-    later = Event.objects.filter(memory__uid=str(cause.memory_id), at__gt=cause.at)
-    return later.filter(op=Op.PROPOSE, outcome=Outcome.ALLOWED).exists()
+    expiries = {c: c.cause for c in commands if c.cause and c.cause.op == Op.EXPIRE}
+    uids = {cause.memory_id for cause in expiries.values()}
+    allowed = f"AND op = '{Op.PROPOSE}' AND outcome = '{Outcome.ALLOWED}' GROUP BY memory_id"
+    latest = dict(select_rows(Event, ("memory_id", "max(at)"), "memory_id", uids, allowed))
+    return [c for c, cause in expiries.items() if latest.get(cause.memory_id, cause.at) > cause.at]
 
 
-def _enter(command: Command, result: Result, actor: Actor) -> None:
+def _enter(command: Command, result: Result) -> bool:
+    """Whether that finishes it. The caller then saves it."""
     if result.outcome == "read" and command.kind == Command.Kind.QUARANTINE:
         # The record goes only once it is safe here. One with a secret is not kept.
-        is_clean = BUILT_IN.value(result.value) == result.value
-        saved = result.value if is_clean else None
-        command.payload |= {"saved": saved, "base_hash": hash_of(result.value)}
+        command.answer = result.value if BUILT_IN.value(result.value) == result.value else None
+        command.payload |= {"base_hash": hash_of(result.value)}
         command.save()
-        return
+        return False
     # Whatever has changed in the store, an erasure is not over until it is done.
-    if result.outcome == "done" or (result.outcome == "overtaken" and command.cause_id):
-        command.found, command.checked = result.found, BUILT_IN.text(result.checked)
-        command.partial = result.partial
-        finish(command, Command.State(result.outcome), address=result.address, actor=actor)
-        return
+    may_yield = command.cause_id or command.run
+    if result.outcome == "done" or (result.outcome == "overtaken" and may_yield):
+        command.state, command.checked = result.outcome, BUILT_IN.text(result.checked)
+        command.found, command.freed, command.partial = result.found, result.freed, result.partial
+        if result.value is not None:
+            is_text = (
+                command.kind == Command.Kind.EXPORT
+            )  # the others hand back hashes or an address
+            command.answer = BUILT_IN.value(result.value) if is_text else result.value
+        return True
     backoff = min(2 ** min(command.failures, 10), MAX_BACKOFF_SECONDS)
     command.failures += 1
     command.error = BUILT_IN.text(result.error)
     command.due_at = timezone.now() + timedelta(seconds=backoff)
     command.save()
+    return False

@@ -3,17 +3,22 @@ from django.db import models
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.encryption import EncryptedJSONField
 from memoryadmin.core.erasure import Delete, Keep
-from memoryadmin.ledger.models import Event, Store
+from memoryadmin.ledger.models import Event, Store, Subject
 
 
 class Copy(models.Model):
     """One physical copy of a store. Three agents with three local files hold three copies."""
 
+    class Ability(models.TextChoices):
+        MOVE = "move", "It was given `address_for`"
+        PRUNE = "prune", "It can delete single checkpoints"
+        RESTRICT = "restrict", "Its reads leave restricted records out"
+
     store = models.ForeignKey(Store, models.CASCADE, related_name="copies")
     name = models.TextField()
     heard_at = models.DateTimeField()
     ephemeral = models.BooleanField(default=False, help_text="Its data ends with its process.")
-    can_move = models.BooleanField(default=False, help_text="It was given `address_for`.")
+    abilities = models.JSONField(default=list)
     retired_at = models.DateTimeField(null=True)
     returned_at = models.DateTimeField(null=True, help_text="It spoke after it was declared gone.")
     token = models.BigIntegerField(default=0, help_text="Rises with each lease.")
@@ -34,7 +39,11 @@ class Command(models.Model):
         MOVE = "move", "Move a memory to a narrower scope"
         QUARANTINE = "quarantine", "Take a memory out of its store"
         DELETE = "delete", "Delete a memory"
+        PRUNE = "prune", "Delete old checkpoints"
         ERASE = "erase", "Erase a person"
+        RECHECK = "recheck", "Check that erased data is still gone"
+        RESTRICT = "restrict", "Stop using a person's data"
+        EXPORT = "export", "List a person's data"
 
     class State(models.TextChoices):
         PENDING = "pending"
@@ -47,7 +56,12 @@ class Command(models.Model):
     copy = models.ForeignKey(Copy, models.CASCADE, null=True, related_name="commands")
     kind = models.CharField(max_length=20, choices=Kind)
     payload = EncryptedJSONField()
+    answer = EncryptedJSONField(null=True, help_text="What the executor handed back, masked.")
     cause = models.ForeignKey(Event, models.CASCADE, null=True, related_name="commands")
+    subject = models.ForeignKey(
+        Subject, models.DO_NOTHING, null=True, related_name="+", db_constraint=False
+    )
+    run = models.BigIntegerField(null=True, db_index=True, help_text="The retention run.")
     state = models.CharField(max_length=20, choices=State, default=State.PENDING)
     created_at = models.DateTimeField(auto_now_add=True)
     due_at = models.DateTimeField(auto_now_add=True)
@@ -55,14 +69,19 @@ class Command(models.Model):
     failures = models.IntegerField(default=0)
     error = models.TextField(default="")
     found = models.IntegerField(null=True, help_text="How many records the store held.")
+    freed = models.BigIntegerField(default=0, help_text="Their size in bytes.")
     checked = models.TextField(default="", help_text="How the effect was read back.")
     partial = models.BooleanField(default=False, help_text="Not all of the store was searched.")
     moved_to = models.UUIDField(null=True, help_text="The memory that a move has made.")
 
-    # An `erase` command has no cause, and its request deletes it.
-    on_erasure = [Delete(via="cause__memory")]
+    on_erasure = [Delete(via="cause__memory"), Delete(via="subject")]
 
     class Meta:
         indexes = [
-            models.Index(fields=["copy", "id"], condition=models.Q(state="pending"), name="outbox")
+            models.Index(fields=["copy", "id"], condition=models.Q(state="pending"), name="outbox"),
+            models.Index(fields=["project"], condition=models.Q(kind="recheck"), name="rechecks"),
+            models.Index(fields=["moved_to"], condition=models.Q(kind="move"), name="moves"),
         ]
+
+
+DESTRUCTIVE = (Command.Kind.DELETE, Command.Kind.PRUNE, Command.Kind.ERASE, Command.Kind.RECHECK)

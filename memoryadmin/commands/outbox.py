@@ -1,5 +1,6 @@
 """Orders commands, and enters their results in the ledger."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
@@ -10,7 +11,8 @@ from memoryadmin.accounts.actors import Actor
 from memoryadmin.audit import log as audit
 from memoryadmin.commands.models import Command, Copy
 from memoryadmin.core.jobs import ring
-from memoryadmin.ledger.acts import record_act
+from memoryadmin.database.bulk import select_rows, update_rows
+from memoryadmin.ledger.acts import act_on, record_act, record_acts
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.directory import subject_ids
 from memoryadmin.ledger.identity import memory_uid
@@ -24,10 +26,26 @@ _WEAKEST_FIRST = {
     Command.State.ATTESTED: Outcome.ATTESTED,
     Command.State.DONE: Outcome.CONFIRMED,
 }
+_RESULT = "id state finished_at error found freed checked partial moved_to".split()  # noqa: SIM905
 
 
 def live_copies(store: Store) -> list[Copy]:
     return list(store.copies.filter(retired_at=None).order_by("pk"))
+
+
+def drafts(
+    kind: Command.Kind,
+    store: Store,
+    copies: Sequence[Copy],
+    payload: dict[str, Any],
+    cause: Event | None = None,
+    **about: Any,
+) -> list[Command]:
+    """One command for each copy, or one manual task if there is none. They are not yet saved."""
+    targets: Sequence[Copy | None] = copies or (None,)
+    same = {"project_id": store.project_id, "store": store, "kind": kind, "payload": payload}
+    about.setdefault("subject_id", cause.subject_id if cause else None)
+    return [Command(copy=copy, cause=cause, **same, **about) for copy in targets]
 
 
 def order(
@@ -36,33 +54,53 @@ def order(
     copies: Sequence[Copy],
     payload: dict[str, Any],
     cause: Event | None = None,
+    **about: Any,
 ) -> list[Command]:
-    """One command for each copy, or one manual task if there is none. Call inside `writing`."""
-    targets: Sequence[Copy | None] = copies or (None,)
-    return [
-        store.commands.create(
-            project_id=store.project_id, copy=copy, kind=kind, payload=payload, cause=cause
-        )
-        for copy in targets
-    ]
+    """Call inside `writing`."""
+    return Command.objects.bulk_create(drafts(kind, store, copies, payload, cause, **about))
 
 
-def finish(command: Command, state: Command.State, *, address: str = "", actor: Actor) -> None:
-    """Call inside `writing`. `address` is where a move has put the record."""
-    command.state, command.finished_at, command.error = state, timezone.now(), ""
-    if command.kind == Command.Kind.MOVE and state != Command.State.OVERTAKEN:
-        command.moved_to = _enter_moved(command, address)
-    command.save()
-    audit.record(f"command.{state}", actor, command=command.pk, kind=Command.Kind(command.kind))
-    if command.cause is None:
-        ring("privacy.advance")
-        return
-    states = set(command.cause.commands.values_list("state", flat=True))
-    if Command.State.PENDING not in states:
-        outcome = next(outcome for state, outcome in _WEAKEST_FIRST.items() if state in states)
-        if command.cause.op != Op.REJECT:  # a held write that was moved never had a record here
-            op = Op.WRITE if command.cause.op == Op.APPROVE else Op(command.cause.op)
-            record_act(command.cause, op, outcome, at=command.finished_at)
+def finish(command: Command, state: Command.State, *, actor: Actor) -> None:
+    """Call inside `writing`."""
+    command.state = state
+    finish_all([command], actor=actor)
+
+
+def finish_all(commands: Sequence[Command], *, actor: Actor) -> None:
+    """Each has its new state and result set, but not saved. Call inside `writing`."""
+    now = timezone.now()
+    for command in commands:
+        command.finished_at, command.error = now, ""
+        if command.kind == Command.Kind.MOVE and command.state != Command.State.OVERTAKEN:
+            command.moved_to = _enter_moved(command, command.answer or "")
+        if command.answer is not None:
+            command.save(update_fields=["answer"])
+        if not command.run:
+            kind = Command.Kind(command.kind)
+            audit.record(f"command.{command.state}", actor, command=command.pk, kind=kind)
+    update_rows(Command, [{name: getattr(c, name) for name in _RESULT} for c in commands])
+    for run, count in Counter(command.run for command in commands if command.run).items():
+        audit.record("retention.answered", actor, run=run, count=count)
+    _enter_outcomes({command.cause for command in commands if command.cause})
+    if commands:
+        ring("retention.expire" if commands[0].run else "privacy.advance")
+
+
+def _enter_outcomes(causes: set[Event]) -> None:
+    states = defaultdict(set)
+    for pk, state in select_rows(
+        Command, ("cause_id", "state"), "cause_id", [c.pk for c in causes]
+    ):
+        states[pk].add(state)
+    acts = []
+    for cause in causes:
+        # A held write that was moved never had a record here.
+        if Command.State.PENDING not in states[cause.pk] and cause.op != Op.REJECT:
+            outcome = next(o for state, o in _WEAKEST_FIRST.items() if state in states[cause.pk])
+            acts.append(
+                act_on(cause, Op.WRITE if cause.op == Op.APPROVE else Op(cause.op), outcome)
+            )
+    record_acts(acts)
 
 
 def _enter_moved(command: Command, address: str) -> UUID:

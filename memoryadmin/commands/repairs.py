@@ -2,16 +2,17 @@
 
 import json
 import uuid
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from memoryadmin.commands.models import Command
-from memoryadmin.commands.outbox import live_copies, order
+from memoryadmin.commands.outbox import drafts, live_copies, order
 from memoryadmin.core.errors import Refused
-from memoryadmin.ledger.acts import record_act
+from memoryadmin.ledger.acts import act_on, record_act, record_acts
 from memoryadmin.ledger.folding import history_of
 from memoryadmin.ledger.masking import Masker, secrets_in
-from memoryadmin.ledger.models import Event, Memory
+from memoryadmin.ledger.models import Event, Memory, Store
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Op, Outcome, State
 from memoryadmin_sdk.content import text_of
@@ -35,12 +36,29 @@ def quarantine(memory: Memory) -> Event:
     return _order(Command.Kind.QUARANTINE, memory, Op.QUARANTINE, {})
 
 
-def expire(memory: Memory) -> Event:
-    return _order(Command.Kind.DELETE, memory, Op.EXPIRE, {})
+def delete_all(memories: Sequence[Memory], op: Op, *, run: int | None = None) -> list[Event]:
+    """`op` says why: they expired, or someone wants them deleted."""
+    stores = Store.objects.in_bulk({memory.store_id for memory in memories})
+    copies = {pk: live_copies(store) for pk, store in stores.items()}
+    causes = record_acts([act_on(memory, op, Outcome.ORDERED) for memory in memories])
+    Command.objects.bulk_create(
+        command
+        for memory, cause in zip(memories, causes, strict=True)
+        for command in drafts(
+            Command.Kind.DELETE,
+            stores[memory.store_id],
+            copies[memory.store_id] if memory.address else [],
+            _target(memory),
+            cause,
+            run=run,
+        )
+    )
+    return causes
 
 
 def rewrite(memory: Memory, text: str, source: Source | None, **told: Any) -> Event:
-    told |= {"content": text, "source": source, "write_id": uuid.uuid4().hex}
+    told |= {"content": text, "source": source}
+    told.setdefault("write_id", uuid.uuid4().hex)
     return _order(Command.Kind.REWRITE, memory, Op.APPROVE, {"edit": text}, **told)
 
 
@@ -62,9 +80,9 @@ def restore(memory: Memory) -> Event:
         raise Refused("This memory held a secret, so it was not kept.")
     taking = memory.events.filter(op=Op.QUARANTINE, outcome=Outcome.ORDERED).latest("at")
     saved = [
-        (command.copy, command.payload["saved"])
+        (command.copy, command.answer)
         for command in taking.commands.filter(copy__retired_at=None)
-        if command.copy and command.payload.get("saved") is not None
+        if command.copy and command.answer is not None
     ]
     history = history_of(memory)
     source = history.current.source if history and history.current else None

@@ -1,5 +1,6 @@
 import base64
 import json
+from functools import cache
 from typing import Any
 
 from cryptography.fernet import Fernet
@@ -7,6 +8,7 @@ from django.db import models
 from django.utils.crypto import salted_hmac
 
 
+@cache
 def _cipher() -> Fernet:
     key = salted_hmac("memoryadmin.encryption", "columns", algorithm="sha256").digest()
     return Fernet(base64.urlsafe_b64encode(key))

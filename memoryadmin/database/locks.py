@@ -30,6 +30,13 @@ def writing(project_id: int, *, in_bulk: bool = False) -> Iterator[None]:
 
 
 @contextmanager
+def alone_in_the_file() -> Iterator[None]:
+    """For upkeep of SQLite's file outside a transaction: no `writing` begins meanwhile."""
+    with _queue("bulk"), _queue("turnstile"):
+        yield
+
+
+@contextmanager
 def _queue(name: str) -> Iterator[None]:
     """The kernel wakes the next in line at once, where a portable file lock would poll."""
     with (settings.HOME / f"{name}.lock").open("a") as file:

@@ -1,19 +1,81 @@
-from django.db import connection
+"""Takes deleted rows out of the database's files. PostgreSQL does so on its own schedule."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from django.db import connection, transaction
+
+from memoryadmin.database import slack_space
+from memoryadmin.database.locks import alone_in_the_file, writing
+
+PAGES_A_STEP = 2000
 
 
 def purge_deleted_bytes() -> bool:
-    """Remove deleted rows from the database's files. False means: busy, try again.
+    """False means: busy, try again.
 
-    On SQLite the order matters: the search index keeps deleted words until it is merged, pages
-    keep fragments until VACUUM, and the write-ahead log keeps old pages until it is truncated.
-    PostgreSQL reclaims dead rows by itself, on its own schedule.
+    The search index keeps deleted words until it is merged, the write-ahead log keeps old pages
+    until it is truncated, and pages keep fragments until they are wiped.
     """
     if connection.vendor != "sqlite":
         return True
-    with connection.cursor() as cursor:
+    path = str(connection.settings_dict["NAME"])
+    wiper = [sys.executable, "-I", "-S", slack_space.__file__, path]
+    with writing(0, in_bulk=True), connection.cursor() as cursor:
         cursor.execute("INSERT INTO memory_search (memory_search) VALUES ('optimize')")
-        cursor.execute("PRAGMA temp_store=FILE")  # VACUUM copies the whole database
-        cursor.execute("VACUUM")
-        cursor.execute("PRAGMA temp_store=MEMORY")
-        busy, _, _ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-    return not busy
+    subprocess.run(wiper, check=True)
+    with alone_in_the_file(), connection.cursor() as cursor:
+        if not _empty_log():
+            return False
+        with transaction.atomic():
+            if Path(f"{path}-wal").stat().st_size:
+                return False
+            cursor.execute("SELECT rootpage FROM sqlite_master WHERE rootpage > 0")
+            subprocess.run([*wiper, "1", *(str(root) for (root,) in cursor)], check=True)
+            # Cached pages still have the fragments. A commit makes other connections drop theirs.
+            cursor.execute("PRAGMA shrink_memory")
+            cursor.execute("PRAGMA user_version = 0")
+    return True
+
+
+def how_purged() -> str:
+    if connection.vendor == "sqlite":
+        return "Its search index was merged, its log emptied and its pages' unused bytes zeroed."
+    return "PostgreSQL keeps dead rows until it vacuums them, and its write-ahead log for a while."
+
+
+def allow_shrinking() -> None:
+    """Call before the first migration. Later, it would have to rewrite the whole file."""
+    if connection.vendor == "sqlite":
+        with connection.cursor() as cursor:
+            if not cursor.execute("PRAGMA auto_vacuum").fetchone()[0]:
+                cursor.execute("PRAGMA auto_vacuum = INCREMENTAL")
+                cursor.execute("VACUUM")
+
+
+def shrink() -> int:
+    """Give free pages back to the file system, a few at a time. Returns the bytes."""
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
+        return 0
+    with connection.cursor() as cursor:
+
+        def pragma(name: str) -> int:
+            return int(cursor.execute(f"PRAGMA {name}").fetchone()[0])
+
+        free = pragma("freelist_count") if pragma("auto_vacuum") else 0
+        for _ in range(0, free, PAGES_A_STEP):
+            with alone_in_the_file():
+                connection.connection.executescript(f"PRAGMA incremental_vacuum({PAGES_A_STEP})")
+        return free * pragma("page_size")
+
+
+def _empty_log() -> bool:
+    """Writers wait meanwhile, so a long reader is not waited for."""
+    with connection.cursor() as cursor:
+        [patience] = cursor.execute("PRAGMA busy_timeout").fetchone()
+        cursor.execute("PRAGMA busy_timeout = 1500")
+        try:
+            return not cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        finally:
+            cursor.execute(f"PRAGMA busy_timeout = {patience}")

@@ -19,11 +19,16 @@ def act_on(
     return Event(at=at or timezone.now(), op=op, outcome=outcome, **same | told)
 
 
+def record_acts(acts: list[Event]) -> list[Event]:
+    """Many of one project at once. Call inside `writing`."""
+    if acts:
+        Event.objects.bulk_create(acts)
+        refold(acts[0].project_id, {act.memory_id for act in acts if act.memory_id})
+    return acts
+
+
 def record_act(
     about: Event | Memory, op: Op, outcome: Outcome, *, at: datetime | None = None, **told: Any
 ) -> Event:
     """Add an act to the memory's history. Call inside `writing`."""
-    event = act_on(about, op, outcome, at=at, **told)
-    event.save()
-    refold(about.project_id, [event.memory_id] if event.memory_id else [])
-    return event
+    return record_acts([act_on(about, op, outcome, at=at, **told)])[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from types import SimpleNamespace
 from typing import NamedTuple
 from uuid import UUID
@@ -24,6 +25,7 @@ class StoredTrace(NamedTuple):
     revision: int
     joins_calls: bool
     awaits_reading: bool
+    kept_since: datetime | None
 
 
 @dataclass(slots=True)
@@ -67,7 +69,8 @@ def sort_into_traces(project: Project, spans: Iterable[Observation]) -> list[Arr
 
     for span in spans:
         arrival = arrivals[span.trace_id]
-        if span.span_id not in arrival.family.spans:
+        has_expired = arrival.stored and not arrival.stored.kept_since
+        if not has_expired and span.span_id not in arrival.family.spans:
             arrival.family.spans[span.span_id] = span
             arrival.new_spans.append(span)
             arrival.new_events += [

@@ -66,5 +66,5 @@ def drop_unused_subjects(candidates: Collection[int]) -> None:
             ~Exists(Event.objects.filter(USER_IS_NOT_SUBJECT, user=OuterRef("pk"))),
             ~Exists(Trace.objects.filter(user=OuterRef("pk"))),
             pk__in=ids,
-            facts=None,
+            **dict.fromkeys(("facts", "holds", "restrictions", "aliases", "alias_of")),
         ).delete()

@@ -101,9 +101,11 @@ class History:
 def fold(facts: Iterable[Fact]) -> History | None:
     """None when nothing shows that the record ever existed, as after a failed write."""
     writes: dict[object, list[Fact]] = defaultdict(list)
-    reads, removals, notes = [], [], []
+    reads, removals, notes, is_restricted = [], [], [], False
     for fact in sorted(facts, key=_in_time):
-        if fact.op == Op.NOTE or (fact.op == Op.READ and fact.source):
+        if fact.op in (Op.RESTRICT, Op.UNRESTRICT):
+            is_restricted = fact.op == Op.RESTRICT
+        elif fact.op == Op.NOTE or (fact.op == Op.READ and fact.source):
             notes.append(fact)
         elif fact.op == Op.READ:
             reads.append(fact)
@@ -136,6 +138,8 @@ def fold(facts: Iterable[Fact]) -> History | None:
             alike = [v for v in alike if v.fate == Fate.SIGHTED and v.decisive.at == note.at]
         if earlier := [v for v in alike if v.decisive.at <= note.at]:
             earlier[-1].notes.append(note)
+    if is_restricted and history.state == State.ACTIVE:
+        history.state = State.RESTRICTED
     return history
 
 

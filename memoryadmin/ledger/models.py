@@ -3,6 +3,7 @@ from django.urls import reverse
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.erasure import Blank, Delete, Keep
+from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.words import Layer, Scope
 
 
@@ -34,6 +35,7 @@ class Subject(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="subjects", db_index=False)
     tenant = models.TextField(default="")
     external_id = models.TextField(help_text="The application's own id for the person.")
+    alias_of = models.ForeignKey("self", models.SET_NULL, null=True, related_name="aliases")
 
     on_erasure = [Delete(via="pk")]
 
@@ -41,6 +43,10 @@ class Subject(models.Model):
         constraints = [
             models.UniqueConstraint("project", "external_id", "tenant", name="one_subject_an_id")
         ]
+
+    @property
+    def person(self) -> Person:
+        return Person(self.tenant, self.external_id)
 
 
 class Trace(models.Model):
@@ -54,6 +60,7 @@ class Trace(models.Model):
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField()
     span_count = models.IntegerField()
+    kept_since = models.DateTimeField(null=True, help_text="Null once its spans have expired.")
     revision = models.IntegerField(help_text="Rises with every change.")
     joins_calls = models.BooleanField(help_text="A memory tool was called without a span.")
     awaits_reading = models.BooleanField()
@@ -68,6 +75,14 @@ class Trace(models.Model):
         constraints = [models.UniqueConstraint("project", "otel_id", name="one_trace_an_id")]
         indexes = [
             models.Index(fields=["project", "started_at"], name="trace_by_time"),
+            models.Index(
+                fields=["project", "kept_since"],
+                condition=models.Q(kept_since__isnull=False),
+                name="trace_by_arrival",
+            ),
+            models.Index(
+                fields=["project"], condition=models.Q(serves_several=True), name="shared_traces"
+            ),
             models.Index(
                 fields=["looks_back_on", "started_at"],
                 condition=models.Q(looks_back_on__isnull=False),
@@ -263,13 +278,42 @@ class Checkpoint(models.Model):
     thread = models.TextField()
     checkpoint_id = models.TextField(db_index=True)
     parent_id = models.TextField()
+    expired = models.BooleanField(db_default=False, help_text="A rule has ordered it pruned.")
 
     on_erasure = [Delete(via="trace")]
+
+    class Meta:
+        indexes = [models.Index(fields=["store", "thread"], name="checkpoint_by_thread")]
+
+
+class LegalHold(models.Model):
+    """On a person, on a store, or with neither on the whole project."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="holds")
+    subject = models.ForeignKey(Subject, models.PROTECT, null=True, related_name="holds")
+    store = models.ForeignKey(Store, models.PROTECT, null=True, related_name="holds")
+    matter = models.CharField(max_length=200)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    on_erasure = [Keep("Nobody is erased while one names them, and its release deletes it.")]
+
+
+class Restriction(models.Model):
+    """A person's data is kept, in one store or in all, but must not be used."""
+
+    subject = models.ForeignKey(Subject, models.CASCADE, related_name="restrictions")
+    store = models.ForeignKey(Store, models.CASCADE, null=True, related_name="restrictions")
+    request = models.UUIDField(db_index=True, help_text="The privacy request that it serves.")
+
+    on_erasure = [Delete(via="subject")]
 
 
 class Tombstone(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="tombstones")
     digest = models.UUIDField(unique=True)
     cutoff = models.DateTimeField()
+    # Of what an executor erased, which it can look for again:
+    request = models.UUIDField(null=True, db_index=True)
+    place = models.UUIDField(null=True, help_text="Its mark of the record's address.")
 
     on_erasure = [Keep("It is a keyed hash, and keeps the erased data from coming back.")]

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
+from django.utils import timezone
+
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import insert_rows, select_rows, update_rows
 from memoryadmin.ledger.ancestry import Person
@@ -51,7 +53,7 @@ def record_again(project: Project, traces: list[Trace], spans: Iterable[Observat
 
 class _Batch:
     def __init__(self, project: Project, arrivals: list[Arrival]) -> None:
-        self.project, self.arrivals = project, arrivals
+        self.project, self.arrivals, self.now = project, arrivals, timezone.now()
         self.people = {arrival.otel_id: arrival.family.people() for arrival in arrivals}
         self.stores = find_stores(project, self._store_layers())
         self.subjects = subject_ids(project, self._everyone())
@@ -142,6 +144,7 @@ class _Batch:
             "started_at": moment(min(span.start_ns for span in spans)),
             "ended_at": moment(max(span.end_ns for span in spans)),
             "span_count": sum(span.role != Role.LOG for span in spans),
+            "kept_since": self.now,
             "revision": stored.revision + 1 if stored else 1,
             "joins_calls": joins_calls,
             "awaits_reading": unread,

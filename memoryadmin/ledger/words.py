@@ -32,8 +32,12 @@ class State(StrEnum):
     REJECTED = "rejected"
     BLOCKED = "blocked"
     QUARANTINED = "quarantined"
+    RESTRICTED = "restricted"
     EXPIRED = "expired"
     DELETED = "deleted"
+
+
+IN_STORE = (State.ACTIVE, State.RESTRICTED)
 
 
 class SourceType(StrEnum):
@@ -71,6 +75,8 @@ class Op(StrEnum):
     REJECT = "reject"
     EXPIRE = "expire"
     QUARANTINE = "quarantine"
+    RESTRICT = "restrict"
+    UNRESTRICT = "unrestrict"
     NOTE = "note"  # about a version that is in the store already, which it names by its content
 
 

@@ -4,10 +4,16 @@ from memoryadmin.accounts.models import Project
 from memoryadmin.core.jobs import ring
 from memoryadmin.notify.channels.email import is_configured
 
-__all__ = ["is_configured", "send_later"]
+__all__ = ["drop_mail_to", "is_configured", "send_later"]
 
 
 def send_later(project: Project, to: str, subject: str, body: str) -> None:
     """Queue it as part of the caller's transaction. Ask `is_configured` before promising it."""
     project.mails.create(message={"to": to, "subject": subject, "body": body})
     ring("notify.deliver")
+
+
+def drop_mail_to(project: Project, address: str) -> None:
+    for mail in project.mails.all():
+        if mail.message["to"].lower() == address.lower():
+            mail.delete()

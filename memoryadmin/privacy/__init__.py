@@ -1,1 +1,1 @@
-"""Deletion requests: erase a person from every store, then from the ledger, and show the proof."""
+"""A person's requests: see, restrict or erase their data in every store, and show the proof."""

@@ -7,12 +7,21 @@ from uuid import UUID
 from django.db.models import Q
 
 from memoryadmin.accounts.models import Project
+from memoryadmin.commands.models import Command
 from memoryadmin.database.bulk import chunks
 from memoryadmin.ledger import tombstones
 from memoryadmin.ledger.ancestry import Family, Person
 from memoryadmin.ledger.arrivals import OUTLINE
-from memoryadmin.ledger.models import Checkpoint, Event, Memory, Span, Subject, Trace
-from memoryadmin.ledger.words import Op, Outcome
+from memoryadmin.ledger.models import (
+    USER_IS_NOT_SUBJECT,
+    Checkpoint,
+    Event,
+    Memory,
+    Span,
+    Subject,
+    Trace,
+)
+from memoryadmin.ledger.words import IN_STORE, Op, Outcome
 
 
 @dataclass
@@ -32,7 +41,12 @@ class Footprint:
     traces: dict[int, Trace] = field(default_factory=dict)
     unnamed_runs: set[int] = field(default_factory=set)  # no user, and only this person's memories
     memories: set[UUID] = field(default_factory=set)
+    texts: set[tuple[str, str]] = field(default_factory=set)  # address and content
     holdings: dict[int, Holding] = field(default_factory=lambda: defaultdict(Holding))
+
+    @property
+    def subject_id(self) -> int | None:
+        return self.subject.pk if self.subject else None
 
     def digests(self) -> list[UUID]:
         threads = {thread for holding in self.holdings.values() for thread in holding.threads}
@@ -41,6 +55,7 @@ class Footprint:
             tombstones.subject_digest(self.project, self.person),
             *(tombstones.trace_digest(self.project, t.otel_id) for t in self.traces.values()),
             *(tombstones.thread_digest(self.project, thread) for thread in threads),
+            *(tombstones.content_digest(self.project, self.person, text) for _, text in self.texts),
             *self.memories,
         ]
 
@@ -73,8 +88,9 @@ def footprint_of(project: Project, person: Person) -> Footprint:
 def _add_memories(footprint: Footprint, subject: Subject) -> set[int]:
     """Returns the traces in which those memories appear."""
     theirs = Memory.objects.filter(subject=subject).values("uid")
-    events = Event.objects.filter(Q(subject=subject) | Q(user=subject) | Q(memory__in=theirs))
-    traces = set()
+    events = Event.objects.filter(Q(subject=subject) | Q(memory__in=theirs))
+    in_their_runs = Event.objects.filter(USER_IS_NOT_SUBJECT, user=subject)
+    traces = {pk or 0 for pk in in_their_runs.values_list("trace", flat=True)}
     for event in events.select_related("memory"):
         traces.add(event.trace_id or 0)
         # The gate has heard of a write before the span that makes it a memory arrives.
@@ -82,12 +98,23 @@ def _add_memories(footprint: Footprint, subject: Subject) -> set[int]:
         if event.memory_id is None or owner != subject.pk:
             continue
         footprint.memories.add(event.memory_id)
+        if event.content:
+            footprint.texts.add((event.address, event.content))
         if event.outcome not in (Outcome.HELD, Outcome.BLOCKED):
             holding, wrote = footprint.holdings[event.store_id], event.op in (Op.WRITE, Op.PROPOSE)
             holding.writes += wrote
             # That a record was read in their run is too little for an executor to delete it on.
             if wrote or event.named_subject or not event.address:
                 holding.records.add((event.address, event.record_id))
+
+    # What they said for everyone and no store has, and what a reviewer then narrowed to them.
+    shared = Memory.objects.filter(
+        subject=None, uid__in=in_their_runs.exclude(op=Op.READ).values("memory")
+    )
+    footprint.memories.update(shared.exclude(state__in=IN_STORE).values_list("uid", flat=True))
+    moves = Command.objects.filter(kind=Command.Kind.MOVE, moved_to__in=theirs)
+    moved = Memory.objects.filter(uid__in=moves.values("cause__memory")).exclude(state__in=IN_STORE)
+    footprint.memories.update(moved.values_list("uid", flat=True))
     return traces
 
 

@@ -1,69 +1,146 @@
-"""What a finished request can show: places, counts and methods, but nothing that was erased."""
+"""What a finished request can show: places, counts and methods, but nothing of the person's."""
 
+import re
+from collections.abc import Iterable
 from typing import Any
 
+from django.utils import timezone
+
+from memoryadmin.audit import log as audit
 from memoryadmin.commands.models import Command
-from memoryadmin.ledger.models import Checkpoint, Event, Store
-from memoryadmin.ledger.words import Op, Scope, State
+from memoryadmin.database.purge import how_purged
+from memoryadmin.ledger.ancestry import Person
+from memoryadmin.ledger.models import Checkpoint, Store
+from memoryadmin.ledger.words import IN_STORE, Scope
+from memoryadmin.privacy import steps
 from memoryadmin.privacy.footprint import Footprint
+from memoryadmin.privacy.models import PrivacyRequest
+from memoryadmin.privacy.signing import Receipt, sign
+
+Kind = Command.Kind
+
+_RESULTS: dict[str, str] = {
+    Kind.ERASE: "verified",
+    Kind.EXPORT: "listed",
+    Kind.RESTRICT: "restricted",
+}
 
 
-def write_receipt(footprint: Footprint, commands: list[Command]) -> dict[str, Any]:
+def signed(request: PrivacyRequest, body: Receipt) -> Receipt:
+    number, hash_ = audit.head(request.project_id)
+    heading = {
+        "request": str(request.uid),
+        "type": request.type,
+        "project": request.project.name,
+        "law": request.law,
+        "received_on": request.received_on.isoformat(),
+        "issued_at": timezone.now().isoformat(timespec="seconds"),
+        "audit": {"entry": number, "hash": hash_},
+    }
+    return sign(heading | body, request.project)
+
+
+def of_deletion(request: PrivacyRequest, footprints: list[Footprint]) -> Receipt:
     """Call just before the scrub, while there is still something to count."""
-    reached = {command.store_id for command in commands}
-    gone = Store.objects.filter(pk__in=footprint.holdings.keys() - reached)
+    traces = {pk: trace for each in footprints for pk, trace in each.traces.items()}
+    referred = request.referrals.values_list("erase", "memory__evidence")
+    kept = sum(not erase for erase, _ in referred)
+    unread = sum(bool(erase) and how in ("attested", "overtaken") for erase, how in referred)
+    unknown = _without_a_subject(footprints)
+    gone = "attested", "Every copy of this store was declared gone. It was not read back."
     return {
-        "places": [*map(_place, commands), *map(_gone, gone)],
+        "summary": "The person's data was erased from the places below.",
+        "places": _places(request, footprints, [Kind.ERASE], gone),
         "ledger": {
-            "memories": footprint.subject.memories.count() if footprint.subject else 0,
-            "traces": len(footprint.traces),
-            "spans": sum(trace.span_count for trace in footprint.traces.values()),
+            "memories": sum(each.subject.memories.count() for each in footprints if each.subject),
+            "others_memories": len(referred) - kept,
+            "traces": len(traces),
+            "spans": sum(trace.span_count for trace in traces.values()),
+            "checked": how_purged(),
         },
-        "remaining": _remaining(footprint),
+        "without_a_subject": unknown,
+        "remaining": [
+            "Keyed hashes of the erased ids and texts, which keep them from coming back.",
+            "Backups of the stores and of this server, which were not checked.",
+            "Other people's messages and threads, which were not searched for the person.",
+            f"Records with no known subject: {unknown['memories']:,} memories and "
+            f"{unknown['threads']:,} threads. They were not touched.",
+            *[f"Shared or other people's memories that a member kept: {kept:,}."] * bool(kept),
+            *[f"Such memories whose deletion was not read back: {unread:,}."] * bool(unread),
+        ],
     }
 
 
-def _place(command: Command) -> dict[str, Any]:
-    read_back = "partial" if command.partial else "verified"
+def of_restriction(request: PrivacyRequest, footprints: list[Footprint]) -> Receipt:
+    summary = "The person's data is kept, and its use is restricted."
+    if request.type == PrivacyRequest.Type.DELETION:
+        summary = (
+            "A legal hold keeps some of the person's data from being erased. It is restricted "
+            "until the hold ends, and is then erased."
+        )
+    unenforced = "not enforced", "Nothing here can keep this store's records from being read."
+    places = _places(request, footprints, [Kind.ERASE, Kind.RESTRICT], unenforced)
+    return {"summary": summary, "places": places, "remaining": ["Our ledger keeps its copy."]}
+
+
+def of_access(request: PrivacyRequest, footprints: list[Footprint]) -> Receipt:
+    unreached = "partial", "This store could not be asked. Only what its spans showed is listed."
     return {
-        "store": command.store.name,
-        "copy": command.copy.name if command.copy else None,
-        "result": read_back if command.state == Command.State.DONE else "attested",
-        "found": command.found,
-        "checked": command.checked,
+        "summary": "A copy of the person's data is ready.",
+        "places": _places(request, footprints, [Kind.EXPORT], unreached),
+        "remaining": [],
     }
 
 
-def _gone(store: Store) -> dict[str, Any]:
-    checked = "Every copy of this store was declared gone. It was not read back."
-    return {
-        "store": store.name,
-        "copy": None,
-        "result": "attested",
-        "found": None,
-        "checked": checked,
-    }
+def of_duplicate() -> Receipt:
+    summary = "The person was erased under another request, whose receipt lists the places."
+    return {"summary": summary, "places": [], "remaining": []}
 
 
-def _remaining(footprint: Footprint) -> list[str]:
-    live = footprint.project.memories.filter(state__in=(State.ACTIVE, State.HELD))
-    in_their_runs = Event.objects.filter(user=footprint.subject, op__in=(Op.WRITE, Op.PROPOSE))
-    others = live.exclude(subject=footprint.subject).filter(uid__in=in_their_runs.values("memory"))
-    ownerless = Checkpoint.objects.filter(trace__project=footprint.project, trace__user=None)
-    theirs = {thread for holding in footprint.holdings.values() for thread in holding.threads}
-    counts = {
-        "Threads in the project whose user is unknown": len(
-            set(ownerless.values_list("thread", flat=True).distinct()) - theirs
-        ),
-        "Memories written in this person's runs that are shared, or about someone else": (
-            others.count() if footprint.subject else 0
-        ),
-        "Memories in the project whose subject is unknown": (
-            live.filter(subject=None, scope=Scope.USER).count()
-        ),
-    }
+def without_ids(name: str, people: Iterable[Person]) -> str:
+    """An application may name a store after its user."""
+    for person in people:
+        name = re.sub(rf"(?<![^\W_]){re.escape(person.external_id)}(?![^\W_])", "[id]", name)
+    return name
+
+
+def _places(
+    request: PrivacyRequest,
+    footprints: list[Footprint],
+    kinds: list[Kind],
+    otherwise: tuple[str, str],
+) -> list[dict[str, Any]]:
+    commands = list(steps.commands_of(request).filter(kind__in=kinds))
+    known = {pk for footprint in footprints for pk in footprint.holdings}
+    others = Store.objects.filter(pk__in=known - {command.store_id for command in commands})
+    rows = [(c.store, c.copy_id, c.found, _result(c), c.checked) for c in commands]
+    rows += [(store, None, None, *otherwise) for store in others.order_by("name")]
+    people = [footprint.person for footprint in footprints]
     return [
-        "Keyed hashes of the erased ids, which keep late data from coming back.",
-        "Backups of the stores and of this server, which were not checked.",
-        *(f"{what}: {count}. They were not touched." for what, count in counts.items() if count),
+        {
+            "store": without_ids(store.name, people),
+            "layer": store.layer,
+            **dict(zip(("copy", "found", "result", "checked"), rest, strict=True)),
+        }
+        for store, *rest in rows
     ]
+
+
+def _result(command: Command) -> str:
+    if command.state != Command.State.DONE:
+        return "attested"
+    return "partial" if command.partial else _RESULTS[command.kind]
+
+
+def _without_a_subject(footprints: list[Footprint]) -> dict[str, int]:
+    project = footprints[0].project
+    memories = project.memories.filter(state__in=IN_STORE, subject=None, scope=Scope.USER)
+    ownerless = Checkpoint.objects.filter(store__project=project, trace__user=None, expired=False)
+    theirs = {
+        t for each in footprints for holding in each.holdings.values() for t in holding.threads
+    }
+    threads = set(ownerless.values_list("thread", flat=True).distinct()) - theirs
+    return {
+        "memories": memories.filter(store__in=project.stores.all()).count(),
+        "threads": len(threads),
+    }

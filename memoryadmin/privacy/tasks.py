@@ -1,92 +1,138 @@
-"""Carries deletion requests forward. Each step commits alone, and is safe to repeat."""
+"""Carries requests forward. Each step commits alone, and is safe to repeat."""
+
+from datetime import timedelta
 
 from celery import shared_task
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
+from memoryadmin.accounts.models import Project
 from memoryadmin.audit import log as audit
-from memoryadmin.commands.models import Command, Copy
-from memoryadmin.commands.outbox import live_copies, order
-from memoryadmin.core.jobs import isolated
+from memoryadmin.commands.models import Command
+from memoryadmin.core.jobs import alone, isolated
 from memoryadmin.database.locks import writing
 from memoryadmin.database.purge import purge_deleted_bytes
-from memoryadmin.ledger.models import Store
-from memoryadmin.ledger.tombstones import bury
-from memoryadmin.privacy.footprint import Footprint, Holding, footprint_of
-from memoryadmin.privacy.models import PrivacyRequest, Step
-from memoryadmin.privacy.receipts import write_receipt
-from memoryadmin.privacy.scrubbing import scrub
+from memoryadmin.ledger.aliases import ids_of
+from memoryadmin.ledger.holds import held_in
+from memoryadmin.notify.notices import Topic, notify
+from memoryadmin.privacy import receipts, staying_gone, steps
+from memoryadmin.privacy.erasing import advance_deletion
+from memoryadmin.privacy.footprint import Footprint, footprint_of
+from memoryadmin.privacy.models import PrivacyRequest, Referral, Step, Visit
+from memoryadmin.privacy.restricting import restrict
+from memoryadmin.privacy.signing import Receipt
 
-State = PrivacyRequest.State
+REMIND_DAYS = (7, 1)  # before it is due
+EXPORT_DAYS = 30
+
+State, Type = PrivacyRequest.State, PrivacyRequest.Type
 
 
 @shared_task(name="privacy.advance")
+@alone
 def advance() -> None:
     requests = PrivacyRequest.objects.select_related("project").order_by("pk")
-    waiting = Step.objects.filter(request=OuterRef("pk"), command__state=Command.State.PENDING)
-    for request in requests.filter(~Exists(waiting), state__in=(State.RECEIVED, State.ERASING)):
+    working = (State.RECEIVED, State.IN_STORES, State.DECIDING, State.RESTRICTED)
+    pending = Step.objects.filter(request=OuterRef("pk"), command__state=Command.State.PENDING)
+    undecided = Referral.objects.filter(request=OuterRef("pk"), erase=None)
+    for request in requests.filter(state__in=working).annotate(
+        in_stores=Exists(pending), undecided=Exists(undecided)
+    ):
         with isolated(request):
-            _erase(request)
+            if _may_move(request, request.in_stores, request.undecided):
+                _advance(request)
 
     # One pass over the database's files serves every request that is waiting for it.
     scrubbed = list(requests.filter(state=State.PURGING))
     if scrubbed and purge_deleted_bytes():
-        for request in scrubbed:
-            _complete(request)
+        for purged in scrubbed:
+            _complete_deletion(purged)
 
 
-def _erase(request: PrivacyRequest) -> None:
-    """The stores go first, because they need our map from the person to records and threads."""
-    with writing(request.project_id):
+@shared_task(name="privacy.watch")
+@alone
+def watch() -> None:
+    needs_purging = False
+    for project in Project.objects.all():
+        with isolated(project):
+            needs_purging |= staying_gone.remove_comebacks(project)
+            staying_gone.enter_rechecks(project)
+            staying_gone.order_rechecks(project)
+    if needs_purging:
+        purge_deleted_bytes()
+
+
+@shared_task(name="privacy.tend")
+@alone
+def tend() -> None:
+    now, requests = timezone.now(), PrivacyRequest.objects.select_related("project")
+    for request in requests.filter(completed_at=None).exclude(state=State.RESTRICTED):
+        left = (request.due_on - now.date()).days
+        if stages := [days for days in (*REMIND_DAYS, -1) if left <= days]:
+            text = (
+                f"A {request.type} request {'was' if left < 0 else 'is'} due on {request.due_on}."
+            )
+            once = f"due {request.uid} {request.due_on} {min(stages)}"
+            notify(request.project, Topic.PRIVACY, text, path=request.get_absolute_url(), once=once)
+
+    old = requests.filter(type=Type.ACCESS, completed_at__lt=now - timedelta(days=EXPORT_DAYS))
+    for request in old.exclude(named=None):
+        with writing(request.project_id):
+            steps.commands_of(request).delete()
+            old.filter(pk=request.pk).update(named=None)
+    if (stale := Visit.objects.filter(expires_at__lt=now - timedelta(hours=1))).exists():
+        stale.delete()
+
+
+def _may_move(request: PrivacyRequest, in_stores: bool, undecided: bool) -> bool:
+    """Spares the work of a footprint while nothing can have changed."""
+    if request.state == State.RESTRICTED:
+        return set(request.holds) != set(request.project.holds.values_list("pk", flat=True))
+    if in_stores and (held := held_in(request.project_id)):
+        waiting = steps.commands_of(request).filter(state=Command.State.PENDING)
+        return waiting.filter(held.rows(), kind=Command.Kind.ERASE).exists()
+    return not in_stores and not (undecided and request.state == State.DECIDING)
+
+
+def _advance(request: PrivacyRequest) -> None:
+    project = request.project
+    with writing(project.pk, in_bulk=True):
         request.refresh_from_db()
-        commands = Command.objects.filter(step__request=request)
-        if request.person is None or commands.filter(state=Command.State.PENDING).exists():
+        if request.person is None or request.completed_at:
             return
-        footprint = footprint_of(request.project, request.person)
-        bury(request.project, footprint.digests(), timezone.now())
-        if _order_erasures(request, footprint):
-            request.state = State.ERASING
+        footprints = [footprint_of(project, person) for person in ids_of(project, request.person)]
+        if request.type == Type.DELETION:
+            advance_deletion(request, footprints)
         else:
-            request.receipt = write_receipt(footprint, list(commands.order_by("pk")))
-            commands.delete()
-            scrub(footprint)
-            request.state, request.identity = State.PURGING, None
+            _advance_other(request, footprints)
         request.save()
 
 
-def _order_erasures(request: PrivacyRequest, footprint: Footprint) -> bool:
-    """Order every copy that has not been erased since its last known write about the person."""
-    steps = request.steps.values_list("command__store", "command__copy", "known_writes")
-    erased: set[tuple[int, int | None, int]] = set(steps)
-    ordered = False
-    for store in _stores_to_erase(footprint):
-        holding = footprint.holdings.get(store.pk, Holding())
-        payload = {
-            "subject": footprint.person.external_id,
-            "tenant": footprint.person.tenant,
-            "records": sorted(holding.records),
-            "threads": sorted(holding.threads),
-        }
-        copies = live_copies(store)
-        due = [copy for copy in copies if (store.pk, copy.pk, holding.writes) not in erased]
-        if due or not (copies or (store.pk, None, holding.writes) in erased):
-            for command in order(Command.Kind.ERASE, store, due, payload):
-                request.steps.create(command=command, known_writes=holding.writes)
-                ordered = True
-    return ordered
+def _advance_other(request: PrivacyRequest, footprints: list[Footprint]) -> None:
+    is_access = request.type == Type.ACCESS
+    kind = Command.Kind.EXPORT if is_access else Command.Kind.RESTRICT
+    for footprint in footprints:
+        if not is_access:
+            restrict(request, footprint, None)
+        steps.order_steps(request, footprint, kind, steps.stores_of(footprint))
+    if steps.is_waiting(request):
+        request.state = State.IN_STORES
+    else:
+        write = receipts.of_access if is_access else receipts.of_restriction
+        _complete(request, write(request, footprints))
 
 
-def _stores_to_erase(footprint: Footprint) -> list[Store]:
-    """Each governed store, which may hold what we never saw, and others known to have data."""
-    copies = Copy.objects.filter(store=OuterRef("pk"))
-    by_hand = Q(pk__in=list(footprint.holdings)) & ~Exists(copies)
-    stores = footprint.project.stores.filter(Exists(copies.filter(retired_at=None)) | by_hand)
-    return list(stores.order_by("name"))
-
-
-def _complete(request: PrivacyRequest) -> None:
+def _complete_deletion(request: PrivacyRequest) -> None:
     with writing(request.project_id):
-        purging = PrivacyRequest.objects.filter(pk=request.pk, state=State.PURGING)
-        if purging.update(state=State.COMPLETED, completed_at=timezone.now()):
-            audit.record("deletion.completed", Actor.server(request.project), request=request.uid)
+        request.refresh_from_db()
+        if request.state == State.PURGING:
+            request.recheck_at = timezone.now() + staying_gone.FIRST_RECHECK
+            _complete(request, request.receipt or {})
+
+
+def _complete(request: PrivacyRequest, body: Receipt) -> None:
+    audit.record(f"{request.type}.completed", Actor.server(request.project), request=request.uid)
+    request.state, request.completed_at = State.COMPLETED, timezone.now()
+    request.receipt = receipts.signed(request, body)
+    request.save()

@@ -1,19 +1,44 @@
+from typing import Any
+
+from django.utils import timezone
+
 from memoryadmin.accounts.actors import Actor
+from memoryadmin.accounts.models import Project
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.audit import log as audit
+from memoryadmin.core.errors import Refused
+from memoryadmin.core.jobs import ring
 from memoryadmin.database.locks import writing
-from memoryadmin.ledger.models import Store
-from memoryadmin.retention.models import Rule
+from memoryadmin.ledger.models import Memory
+from memoryadmin.retention.models import MAX_DAYS, Keeping, OwnData, Rule, Run
+
+_IN_DAYS = (Rule.Limit.AGE, Rule.Limit.UNUSED, Rule.Limit.IDLE)
+_UNFINISHED = (Run.State.STOPPED, Run.State.ORDERING)
 
 
-def set_max_age(*, store: Store | None = None, max_age_days: int, actor: Actor) -> Rule:
-    """Replaces the rule for that store, or the one for all stores. Beat acts on it."""
+def draft_rule(project: Project, **terms: Any) -> Rule:
+    """Checked, and not saved."""
+    rule = Rule(project=project, **terms)
+    if rule.limit == Rule.Limit.EXPIRY_DATE:
+        rule.amount = None
+    elif not rule.amount:
+        raise Refused("This limit needs an amount.")
+    elif rule.limit in _IN_DAYS and rule.amount > MAX_DAYS:
+        raise Refused(f"It can be at most {MAX_DAYS:,} days.")
+    asks = rule.action == Rule.Action.RECONFIRM
+    if asks and rule.limit not in (Rule.Limit.AGE, Rule.Limit.UNUSED):
+        raise Refused("Only an old or unused memory can be sent for re-confirmation.")
+    if rule.is_for_threads and (rule.kind or rule.scope or rule.source or rule.sensitive):
+        raise Refused("A thread has no kind, scope, source or sensitivity.")
+    return rule
+
+
+def add_rule(rule: Rule, *, actor: Actor) -> Rule:
     actor.require(Permission.ADMINISTER)
     with writing(actor.project_id):
-        rule, _ = actor.project.retention_rules.update_or_create(
-            store=store, defaults={"max_age_days": max_age_days}
-        )
-        audit.record("retention.set", actor, rule=rule.pk, store=rule.store_id, days=max_age_days)
+        rule.save()
+        audit.record("retention.set", actor, rule=rule.pk, store=rule.store_id, amount=rule.amount)
+        ring("retention.expire")
     return rule
 
 
@@ -21,4 +46,40 @@ def remove_rule(rule: Rule, *, actor: Actor) -> None:
     actor.require(Permission.ADMINISTER)
     with writing(actor.project_id):
         audit.record("retention.removed", actor, rule=rule.pk)
+        rule.runs.filter(state__in=_UNFINISHED).update(state=Run.State.CANCELLED)
         rule.delete()
+
+
+def confirm_run(run: Run, *, actor: Actor) -> None:
+    actor.require(Permission.ADMINISTER)
+    with writing(actor.project_id):
+        stopped = Run.objects.filter(pk=run.pk, state=Run.State.STOPPED)
+        if not stopped.update(state=Run.State.ORDERING):
+            raise Refused("This run does not wait for confirmation.")
+        audit.record("retention.confirmed", actor, run=run.pk)
+        ring("retention.expire")
+
+
+def set_own_data(*, span_days: int, history_days: int, actor: Actor) -> OwnData:
+    actor.require(Permission.ADMINISTER)
+    days = {"span_days": span_days, "history_days": history_days}
+    with writing(actor.project_id):
+        audit.record("own_data.set", actor, **days)
+        return OwnData.objects.update_or_create(project=actor.project, defaults=days)[0]
+
+
+def pin_memory(memory: Memory, *, pinned: bool, actor: Actor) -> None:
+    """No rule touches a pinned memory. An erasure still does."""
+    actor.require(Permission.REPAIR)
+    with writing(actor.project_id):
+        Keeping.objects.update_or_create(memory=memory, defaults={"pinned": pinned})
+        audit.record("memory.pinned" if pinned else "memory.unpinned", actor, memory=memory.uid)
+
+
+def confirm_memory(memory: Memory, *, actor: Actor) -> None:
+    """It is still true, so its age counts from now."""
+    actor.require(Permission.REPAIR)
+    with writing(actor.project_id):
+        confirmed = {"asked_at": None, "confirmed_at": timezone.now()}
+        Keeping.objects.update_or_create(memory=memory, defaults=confirmed)
+        audit.record("memory.confirmed", actor, memory=memory.uid)

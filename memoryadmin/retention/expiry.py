@@ -1,65 +1,120 @@
-from datetime import timedelta
+"""Runs a rule. Each batch commits with the run's count, so a run can stop anywhere and go on."""
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import F
+from django.urls import reverse
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
 from memoryadmin.audit import log as audit
-from memoryadmin.commands import repairs
-from memoryadmin.commands.models import Command, Copy
+from memoryadmin.commands.models import Command
 from memoryadmin.commands.outbox import live_copies, order
+from memoryadmin.commands.repairs import delete_all
+from memoryadmin.database.bulk import chunks
 from memoryadmin.database.locks import writing
-from memoryadmin.ledger.acts import record_act
-from memoryadmin.ledger.models import Memory
+from memoryadmin.ledger.holds import held_in
+from memoryadmin.ledger.models import Checkpoint, Store
 from memoryadmin.ledger.words import Op, Outcome, State
-from memoryadmin.retention.models import Rule
+from memoryadmin.notify.notices import Topic, notify
+from memoryadmin.retention import selection
+from memoryadmin.retention.models import Keeping, Rule, Run
 
-BATCH = 100
-
-
-def overdue(rule: Rule) -> QuerySet[Memory]:
-    """Past the rule's age. A memory whose last write we missed has no age, and never is."""
-    cutoff = timezone.now() - timedelta(days=rule.max_age_days)
-    memories = rule.project.memories.filter(state=State.ACTIVE, written_at__lt=cutoff)
-    if rule.store:
-        return memories.filter(store=rule.store)
-    with_own_rule = rule.project.retention_rules.exclude(store=None).values("store")
-    return memories.exclude(store__in=with_own_rule)
+BATCH = 250
+MAX_PENDING = 5000  # so that an approval or an erasure never waits behind a whole run
+INTERVAL = timedelta(minutes=5)
+UNUSUAL_SHARE, UNUSUAL_COUNT = 0.25, 20
 
 
-def expirable(rule: Rule) -> QuerySet[Memory]:
-    """Overdue, and in a place where an executor can delete it and read that back."""
-    reachable = Copy.objects.filter(store=OuterRef("store"), retired_at=None)
-    changed_unseen = {"evidence": Outcome.OVERTAKEN}
-    return overdue(rule).filter(Exists(reachable)).exclude(address="").exclude(**changed_unseen)
+def start_run(rule: Rule) -> None:
+    now, project = timezone.now(), rule.project
+    due = selection.count_due(rule, now)
+    among = selection.threads_covered(rule) if rule.is_for_threads else selection.covered(rule)
+    out_of = among.count() if due else 0
+    # Pruning leaves every thread resumable, and a question removes nothing.
+    removes = rule.action == Rule.Action.DELETE and rule.limit != Rule.Limit.KEEP_LAST
+    is_unusual = removes and due >= UNUSUAL_COUNT and due > UNUSUAL_SHARE * out_of
+    with writing(project.pk):
+        is_ours = Rule.objects.filter(pk=rule.pk, next_at=rule.next_at)
+        if not (is_ours.update(next_at=now + INTERVAL) and due):
+            return
+        state = Run.State.STOPPED if is_unusual else Run.State.ORDERING
+        run = rule.runs.create(
+            project=project, description=str(rule), state=state, planned=due, out_of=out_of
+        )
+        audit.record(f"retention.{state}", Actor.server(project), rule=rule.pk, run=run.pk, due=due)
+        if is_unusual:
+            text = f"A retention run stopped for confirmation: {due:,} of {out_of:,} are due."
+            notify(project, Topic.RETENTION, text, path=reverse("retention", args=[project.slug]))
 
 
-def expire_batch(rule: Rule) -> int:
-    """Order the next deletions. Each batch commits alone, so a run can stop anywhere."""
-    actor, now = Actor.server(rule.project), timezone.now()
-    with writing(rule.project_id):
-        if not Rule.objects.filter(pk=rule.pk).exists():
-            return 0
-        memories = list(expirable(rule).select_related("store")[:BATCH])
-        for memory in memories:
-            cause = record_act(memory, Op.EXPIRE, Outcome.ORDERED, at=now)
-            target = {name: getattr(memory, name) for name in ("address", "record_id", "content")}
-            order(Command.Kind.DELETE, memory.store, live_copies(memory.store), target, cause)
-            audit.record("memory.expired", actor, memory=memory.uid, rule=rule.pk)
-        Rule.objects.filter(pk=rule.pk).update(ran_at=now, expired=F("expired") + len(memories))
-    return len(memories)
+def continue_run(run: Run, rule: Rule) -> None:
+    pending = Command.objects.filter(run=run.pk, state=Command.State.PENDING).count()
+    if pending > MAX_PENDING / 2:
+        return
+    room = min(MAX_PENDING - pending, run.planned - run.ordered)
+    due = list(_due(run, rule)[:room])
+    open_run = Run.objects.filter(pk=run.pk, state=Run.State.ORDERING)
+    for batch in chunks(due, BATCH):
+        with writing(run.project_id, in_bulk=True):
+            if not open_run.exists():
+                return
+            count = (_prune if rule.is_for_threads else _expire)(run, rule, batch)
+            open_run.update(ordered=F("ordered") + count)
+            audit.record("retention.ordered", Actor.server(rule.project), run=run.pk, count=count)
+    if len(due) < room or room == run.planned - run.ordered:
+        with writing(run.project_id):
+            open_run.update(state=Run.State.ORDERED)
 
 
-def expire_reviewed(project: Project) -> int:
+def expire_reviewed(project: Project) -> None:
     """A date that a reviewer set needs no rule."""
     due = project.memories.filter(expiry_reviewed=True, expires_at__lt=timezone.now())
     due = due.filter(state=State.ACTIVE).exclude(evidence=Outcome.OVERTAKEN)
-    if not due.exists():
-        return 0
-    with writing(project.pk):
-        memories = list(due[:BATCH])
+    due = due.exclude(held_in(project.pk).rows()).exclude(keepings__pinned=True)
+    while due.exists():
+        with writing(project.pk, in_bulk=True):
+            causes = delete_all(list(due[:BATCH]), Op.EXPIRE)
+            audit.record("retention.ordered", Actor.server(project), count=len(causes))
+
+
+def _due(run: Run, rule: Rule) -> Any:
+    if rule.is_for_threads:
+        return selection.overdue_threads(rule, run.started_at).order_by("last_at")
+    memories = selection.actionable(rule, selection.overdue(rule, run.started_at))
+    return memories.values_list("pk", "written_at", "last_used_at")
+
+
+def _expire(run: Run, rule: Rule, batch: list[Any]) -> int:
+    """They were chosen outside the lock, so any that has been touched since is spared."""
+    chosen = {pk: times for pk, *times in batch}
+    still = selection.actionable(rule, selection.unprotected(rule)).filter(pk__in=chosen)
+    memories = [memory for memory in still if memory.written_at == chosen[memory.pk][0]]
+    if rule.limit == Rule.Limit.UNUSED:
+        memories = [memory for memory in memories if memory.last_used_at == chosen[memory.pk][1]]
+    if rule.action == Rule.Action.DELETE:
+        delete_all(memories, Op.EXPIRE, run=run.pk)
+    else:
         for memory in memories:
-            repairs.expire(memory)
-            audit.record("memory.expired", Actor.server(project), memory=memory.uid)
+            Keeping.objects.update_or_create(memory=memory, defaults={"asked_at": timezone.now()})
     return len(memories)
+
+
+def _prune(run: Run, rule: Rule, threads: list[dict[str, Any]]) -> int:
+    """The executor looks again at how idle a thread is, and at what its newest checkpoints need."""
+    stores = Store.objects.in_bulk({thread["store"] for thread in threads})
+    amount, is_idle = rule.amount or 0, rule.limit == Rule.Limit.IDLE
+    terms: dict[str, Any] = {"keep": amount}
+    if is_idle:
+        terms = {"idle_since": (run.started_at - timedelta(days=amount)).isoformat()}
+    for thread in threads:
+        store, payload = stores[thread["store"]], {"thread": thread["thread"], **terms}
+        about = {"run": run.pk, "subject_id": thread["user"]}
+        order(Command.Kind.PRUNE, store, live_copies(store), payload, **about)
+        rows = Checkpoint.objects.filter(store=store, thread=thread["thread"], expired=False)
+        saved = rows.filter(operation="create_checkpoint").order_by("-at")
+        old = rows if is_idle else rows.filter(pk__in=saved[amount:].values("pk"))
+        old.filter(at__lte=thread["last_at"]).update(expired=True)
+    return len(threads)

@@ -1,18 +1,33 @@
 from celery import shared_task
+from django.utils import timezone
 
 from memoryadmin.accounts.models import Project
-from memoryadmin.core.jobs import isolated
-from memoryadmin.retention.expiry import expire_batch, expire_reviewed
-from memoryadmin.retention.models import Rule
+from memoryadmin.core.jobs import alone, isolated
+from memoryadmin.retention.expiry import continue_run, expire_reviewed, start_run
+from memoryadmin.retention.models import Rule, Run
+from memoryadmin.retention.own_data import expire_own_data
 
 
 @shared_task(name="retention.expire")
+@alone
 def expire() -> None:
-    for rule in Rule.objects.select_related("project", "store"):
+    unfinished = Run.objects.filter(state__in=(Run.State.STOPPED, Run.State.ORDERING))
+    due = Rule.objects.filter(next_at__lte=timezone.now()).exclude(runs__in=unfinished)
+    for rule in due.select_related("project", "store"):
         with isolated(rule):
-            while expire_batch(rule):
-                pass
+            start_run(rule)
+    for run in Run.objects.filter(state=Run.State.ORDERING).select_related("rule__project"):
+        with isolated(run):
+            if run.rule:
+                continue_run(run, run.rule)
     for project in Project.objects.all():
         with isolated(project):
-            while expire_reviewed(project):
-                pass
+            expire_reviewed(project)
+
+
+@shared_task(name="retention.expire_own")
+@alone
+def expire_own() -> None:
+    for project in Project.objects.all():
+        with isolated(project):
+            expire_own_data(project)

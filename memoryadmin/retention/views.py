@@ -1,39 +1,71 @@
+from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 from django import forms
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.models import Project
 from memoryadmin.accounts.roles import Permission
-from memoryadmin.core.pages import reporting
-from memoryadmin.ledger.words import Layer, State
-from memoryadmin.retention.actions import remove_rule, set_max_age
-from memoryadmin.retention.expiry import expirable, overdue
-from memoryadmin.retention.models import MAX_DAYS, Rule
+from memoryadmin.core.errors import Refused
+from memoryadmin.core.pages import back, reporting
+from memoryadmin.ledger.queries import choices, find_memory
+from memoryadmin.ledger.words import Kind, Layer, Scope, SourceType, State
+from memoryadmin.retention import actions, selection
+from memoryadmin.retention.models import MAX_DAYS, Rule, Run
+from memoryadmin.retention.own_data import own_data_of
+from memoryadmin.retention.results import Result, results_of
+
+SOON = timedelta(days=7)
+SHOWN = 5
+
+
+def _any(words: Any) -> forms.ChoiceField:
+    return forms.ChoiceField(choices=[("", "Any"), *choices(words)], required=False)
 
 
 class RuleForm(forms.Form):
-    max_age_days = forms.IntegerField(label="Maximum age in days", min_value=1, max_value=MAX_DAYS)
+    limit = forms.ChoiceField(choices=Rule.Limit.choices)
+    amount = forms.IntegerField(min_value=1, max_value=10**9, required=False)
+    action = forms.ChoiceField(label="Then", choices=Rule.Action.choices, required=False)
+    store: Any = forms.ModelChoiceField(None, required=False, empty_label="All stores")
+    layer, kind, scope, source = _any(Layer), _any(Kind), _any(Scope), _any(SourceType)
+    sensitive = forms.BooleanField(label="Only sensitive ones", required=False)
 
     def __init__(self, project: Project, data: Any) -> None:
         super().__init__(data)
-        governed = project.stores.filter(layer=Layer.LONG_TERM, copies__isnull=False)
-        stores = governed.distinct().order_by("name")
-        self.fields["store"] = forms.ModelChoiceField(
-            stores, required=False, empty_label="All stores"
-        )
+        self.project, self.rule = project, Rule()
+        stores: Any = self.fields["store"]
+        stores.queryset = project.stores.filter(copies__isnull=False).distinct().order_by("name")
+
+    def clean(self) -> None:
+        terms = {name: value for name, value in self.cleaned_data.items() if value}
+        try:
+            self.rule = Rule() if self.errors else actions.draft_rule(self.project, **terms)
+        except Refused as refusal:
+            raise forms.ValidationError(str(refusal)) from None
 
 
-def _reach(rule: Rule) -> dict[str, Any]:
-    due = expirable(rule)
-    count = due.count()
-    return {
-        "rule": rule,
-        "due": count,
-        "oldest": due.select_related("store", "subject").order_by("written_at")[:5],
-        "out_of_reach": overdue(rule).count() - count,
+class OwnDataForm(forms.Form):
+    span_days = forms.IntegerField(label="Days to keep raw spans", min_value=1, max_value=MAX_DAYS)
+    history_days = forms.IntegerField(
+        label="Days to keep what is gone", min_value=1, max_value=MAX_DAYS
+    )
+
+
+def _reach(rule: Rule, ahead: timedelta) -> dict[str, Any]:
+    at = timezone.now() + ahead
+    found = {"rule": rule, "due": selection.count_due(rule, at)}
+    if rule.is_for_threads:
+        return found | {"threads": selection.overdue_threads(rule, at).order_by("last_at")[:SHOWN]}
+    overdue = selection.overdue(rule, at)
+    first = selection.actionable(rule, overdue).order_by("expires_at", "written_at")
+    return found | {
+        "overdue": overdue.count,
+        "first": first.select_related("store", "subject")[:SHOWN],
     }
 
 
@@ -43,15 +75,25 @@ def rules(request: PageRequest) -> HttpResponse:
     project = request.project
     form = RuleForm(project, request.POST or request.GET or None)
     if request.method == "POST" and form.is_valid():
-        with reporting(request, "Rule saved. Expiry starts within seconds."):
-            set_max_age(**form.cleaned_data, actor=request.actor)
+        with reporting(request, "The rule is on."):
+            actions.add_rule(form.rule, actor=request.actor)
         return redirect("retention", project.slug)
-    expired = project.memories.filter(state=State.EXPIRED).select_related("store", "subject")
+    runs, own = list(project.retention_runs.order_by("-pk")[:10]), own_data_of(project)
+    results = results_of(runs)
+    active = project.memories.filter(state=State.ACTIVE).select_related("store", "subject")
     context = {
         "form": form,
-        "preview": _reach(Rule(project=project, **form.cleaned_data)) if form.is_valid() else None,
-        "rules": [_reach(rule) for rule in project.retention_rules.order_by("pk")],
-        "expired": expired.order_by("-evidence_at")[:10],
+        "preview": _reach(form.rule, timedelta()) if form.is_valid() else None,
+        "rules": [_reach(rule, SOON) for rule in project.retention_rules.order_by("pk")],
+        "stopped": project.retention_runs.filter(state=Run.State.STOPPED),
+        "runs": [(run, results.get(run.pk, Result())) for run in runs],
+        "is_busy": any(result.waiting for result in results.values())
+        or any(run.state == Run.State.ORDERING for run in runs),
+        "doubted": active.filter(keepings__asked_at__isnull=False)[:20],
+        "undated": not project.retention_rules.filter(limit=Rule.Limit.EXPIRY_DATE).exists()
+        and active.filter(expires_at__isnull=False, expiry_reviewed=False).count(),
+        "own": own,
+        "own_form": OwnDataForm(initial=vars(own)),
     }
     return render(request, "retention/rules.html", context)
 
@@ -60,5 +102,34 @@ def rules(request: PageRequest) -> HttpResponse:
 def remove(request: PageRequest, pk: int) -> HttpResponse:
     rule = get_object_or_404(request.project.retention_rules, pk=pk)
     with reporting(request, "Rule removed. Deletions that it had ordered still go ahead."):
-        remove_rule(rule, actor=request.actor)
+        actions.remove_rule(rule, actor=request.actor)
     return redirect("retention", request.project.slug)
+
+
+@page(POST=Permission.ADMINISTER)
+def confirm_run(request: PageRequest, pk: int) -> HttpResponse:
+    run = get_object_or_404(request.project.retention_runs, pk=pk)
+    with reporting(request, "The run goes ahead."):
+        actions.confirm_run(run, actor=request.actor)
+    return redirect("retention", request.project.slug)
+
+
+@page(POST=Permission.ADMINISTER)
+def own_data(request: PageRequest) -> HttpResponse:
+    form = OwnDataForm(request.POST)
+    with reporting(request, "Saved."):
+        if not form.is_valid():
+            raise Refused(f"Give both as whole days, from 1 to {MAX_DAYS:,}.")
+        actions.set_own_data(**form.cleaned_data, actor=request.actor)
+    return redirect("retention", request.project.slug)
+
+
+@page(POST=Permission.REPAIR)
+def keep(request: PageRequest, uid: UUID) -> HttpResponse:
+    memory = find_memory(request.project, uid)
+    with reporting(request, "Noted."):
+        if "still_true" in request.POST:
+            actions.confirm_memory(memory, actor=request.actor)
+        else:
+            actions.pin_memory(memory, pinned="pin" in request.POST, actor=request.actor)
+    return back(request, request.project.get_absolute_url())

@@ -137,7 +137,10 @@ def _write_held(promotion: Promotion, changes: Changes) -> Event:
     else:
         told = {"content": edit or None, "expires_at": _told(proposal, changes)["expires_at"]}
         cause = record_act(proposal, Op.APPROVE, Outcome.ORDERED, **told)
-        order(Command.Kind.WRITE, proposal.store, copies_for(promotion), payload, cause)
+        kind = Command.Kind.REWRITE if "corrects" in payload else Command.Kind.WRITE
+        if kind == Command.Kind.REWRITE:
+            payload |= {"content": payload["corrects"], "edit": edit or proposal.content}
+        order(kind, proposal.store, copies_for(promotion), payload, cause)
     return cause
 
 

@@ -35,7 +35,8 @@ def narrower_scopes(scope: str) -> list[str]:
 def copies_for(promotion: Promotion) -> list[Copy]:
     """Those that would carry out a verdict. With none, it is a task for a member."""
     proposal = promotion.proposal
-    is_reachable = proposal.address if promotion.live else promotion.exact_write["value"]
+    is_in_store = promotion.live or "corrects" in promotion.exact_write
+    is_reachable = proposal.address if is_in_store else promotion.exact_write["value"]
     copies = live_copies(proposal.store) if is_reachable not in ("", None) else []
     return [copy for copy in copies if promotion.copy_name in ("", copy.name)]
 
@@ -56,7 +57,7 @@ def checked_changes(
         changes |= {"content": edit} if edit != original else {}
     if scope and scope != proposal.scope:
         changes["to"] = _narrowed(proposal, scope, subject, tenant)
-        if not all(copy.can_move for copy in copies_for(promotion)):
+        if not all(Copy.Ability.MOVE in copy.abilities for copy in copies_for(promotion)):
             raise Refused("The record cannot be moved: its agent gives govern() no `address_for`.")
     if expire_days:
         changes["expire_days"] = expire_days

@@ -23,15 +23,15 @@ from memoryadmin.ledger.directory import find_stores, known_subjects, subject_id
 from memoryadmin.ledger.folding import refold
 from memoryadmin.ledger.identity import is_generated, memory_uid
 from memoryadmin.ledger.masking import Masker, secrets_in
-from memoryadmin.ledger.models import Event, Store
+from memoryadmin.ledger.models import Event, Memory, Store
 from memoryadmin.ledger.observations import Source, StoreName
-from memoryadmin.ledger.tombstones import erased_since
 from memoryadmin.ledger.words import Layer, Op, Outcome, Scope, SourceType
 from memoryadmin.provenance import lineage
 from memoryadmin.provenance.context import candidates
 from memoryadmin.provenance.observed import worth_keeping
 from memoryadmin.provenance.runs import earlier_runs
 from memoryadmin.provenance.sources import Setting, find_source
+from memoryadmin.review.admission import objection
 from memoryadmin.review.holding import open_promotion
 from memoryadmin.review.judging import Judge, Judged
 from memoryadmin.review.likeness import Groups, fingerprint
@@ -67,6 +67,7 @@ class Question:
     base_hash: str = ""
     at: datetime | None = None
     run_started_at: datetime | None = None
+    corrects: Memory | None = None  # for a person's own correction, which has no exact value
 
     @property
     def asker(self) -> Person | None:
@@ -84,7 +85,8 @@ class Question:
 
     @property
     def exact_write(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in ("address", "record_id", "value", "base_hash")}
+        exact = {name: vars(self)[name] for name in ("address", "record_id", "value", "base_hash")}
+        return exact | {"corrects": self.corrects.content} if self.corrects else exact
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class Answer:
     source: Source
     rule: str
     signals: list[str]
-    write_id: str | None  # None if its subject was erased, and no span may report it
+    write_id: str | None  # None if it must leave no trace, and so no span may report it
     record_id: str
     expires_at: datetime | None = None
     promotion: uuid.UUID | None = None
@@ -105,6 +107,8 @@ def ask_gate(question: Question, *, actor: Actor) -> Answer:
     project = actor.project
     question, secrets = _masked(question, masker_of(project))
     proposal = _proposal(question, project)
+    if memory := question.corrects:
+        proposal.memory_id, proposal.store_id = memory.uid, memory.store_id
     began = min(question.run_started_at or proposal.at, proposal.at)
     source = find_source(question.content, _setting(question, proposal, began))
     judge = Judge(project, [proposal])
@@ -125,8 +129,8 @@ def ask_gate(question: Question, *, actor: Actor) -> Answer:
     if question.dry_run:
         return answer
     with writing(project.pk):
-        if any(erased_since(project, person, began) for person in question.people):
-            reason = "It dates from before this person's data was erased."
+        whose = {"subject": question.person, "user": question.asker}
+        if reason := objection(project, proposal, source, **whose, began=began):
             return replace(answer, verdict=Verdict.BLOCK, reasons=[reason], write_id=None)
         if earlier := _asked_before(question, proposal, answer.verdict, project):
             return _as_before(earlier, answer)

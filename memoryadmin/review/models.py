@@ -5,7 +5,7 @@ from django.urls import reverse
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.encryption import EncryptedJSONField
-from memoryadmin.core.erasure import STAFF_ONLY, Delete
+from memoryadmin.core.erasure import STAFF_ONLY, Blank, Delete
 from memoryadmin.ledger.models import Event, Subject, Trace
 
 
@@ -96,7 +96,7 @@ class Promotion(models.Model):
         help_text="What its commands carry out.",
     )
 
-    on_erasure = [Delete(via="proposal__memory")]
+    on_erasure = [Delete(via="proposal__memory"), Blank(via="proposal__user", columns=("reason",))]
 
     class Meta:
         indexes = [models.Index(fields=["project", "state", "-risk"], name="promotion_queue")]

@@ -12,7 +12,6 @@ from memoryadmin.accounts.actions import create_project, invite_member
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.roles import KeyRole, Role
 from memoryadmin.commands.models import Copy
-from memoryadmin.retention.actions import set_max_age
 from tests.cast import PLANTED, Key, Member
 from tests.spans import Run
 
@@ -63,6 +62,19 @@ PAGES = {
     "GET /retention": MEMBERS,
     "POST /retention": ADMINISTRATORS,
     "POST /retention/<pk>/remove": ADMINISTRATORS,
+    "POST /retention-runs/<pk>/confirm": ADMINISTRATORS,
+    "POST /retention/own-data": ADMINISTRATORS,
+    "POST /memories/<uid>/keep": REPAIRERS,
+    "POST /subjects/<pk>/alias": OFFICERS,
+    "POST /subjects/<pk>/portal-link": OFFICERS,
+    "GET /privacy/holds": OFFICERS,
+    "POST /privacy/holds": OFFICERS,
+    "POST /privacy/holds/<pk>/release": OFFICERS,
+    "GET /privacy/options": OFFICERS,
+    "POST /privacy/options": ADMINISTRATORS,
+    "POST /privacy/list": OFFICERS,
+    "POST /privacy/<uid>/settle": OFFICERS,
+    "GET /privacy/<uid>/export": OFFICERS,
     "GET /privacy": OFFICERS,
     "POST /privacy": OFFICERS,
     "GET /privacy/<uid>": OFFICERS,
@@ -79,12 +91,18 @@ PAGES = {
     "POST /channels/<pk>/test": ADMINISTRATORS,
     "POST /channels/<pk>/remove": ADMINISTRATORS,
     "GET /audit": OFFICERS,
+    "GET /audit/export": OFFICERS,
 }
 AGENT_ROUTES = {
     *("v1/traces", "v1/logs", "v1/metrics", "api/v1/gate"),
     *("api/v1/commands/lease", "api/v1/commands/report", "api/v1/commands/farewell"),
 }
-PRIVACY_ROUTES = {"api/v1/privacy-requests", "api/v1/privacy-requests/<uid>"}
+PRIVACY_ROUTES = {
+    *("GET privacy-requests", "POST privacy-requests", "POST privacy-requests/list"),
+    *("GET privacy-requests/<uid>", "GET privacy-requests/<uid>/export", "GET privacy-options"),
+    *("POST portal-links", "POST aliases", "POST opt-outs"),
+}
+PORTAL_DOORS = ["/ask", "/enter/<token>", "/logo", "/requests/<uid>"]
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 
 
@@ -113,7 +131,8 @@ def world(project, exporter, api, worker):
     request = api.post("privacy-requests", {"type": "deletion", "subject": "bob"})
     worker.sweeps()
     actor = Actor.server(project)
-    rule = set_max_age(max_age_days=30, actor=actor).pk
+    rule = api.post("retention-rules", {"limit": "age", "amount": 30})["id"]
+    run = project.retention_runs.create(rule_id=rule, state="stopped", planned=1, out_of=1)
     ids = {
         "memories": project.memories.first().uid,
         "traces": project.traces.first().otel_id,
@@ -128,6 +147,9 @@ def world(project, exporter, api, worker):
         "mask-patterns": api.post("mask-patterns", {"label": "pin", "regex": "pin[0-9]+"})["id"],
         "retention": rule,
         "retention-rules": rule,
+        "retention-runs": run.pk,
+        "holds": api.post("holds", {"matter": "Case 1", "subject": "ann"})["id"],
+        "new": "deletion",
         "privacy": request["id"],
         "privacy-requests": request["id"],
         "members": project.members.create(user=Member(create_project("X"), "viewer").user).pk,
@@ -156,6 +178,10 @@ def pages():
     return [route for route, _ in routes() if route.startswith("p/<project>")]
 
 
+def portal_pages():
+    return [(route, access) for route, access in routes() if route.startswith("portal/")]
+
+
 def api_routes():
     return [(route, access) for route, access in routes() if route.startswith(("api/", "v1/"))]
 
@@ -166,8 +192,17 @@ def test_every_route_states_its_permission():
 
 
 def test_only_the_listed_routes_are_outside_a_project():
-    others = {r: access for r, access in routes() if r not in {*pages(), *dict(api_routes())}}
+    inside = {*pages(), *dict(api_routes()), *dict(portal_pages())}
+    others = {route: access for route, access in routes() if route not in inside}
     assert others == dict.fromkeys(PUBLIC, "anyone") | dict.fromkeys(SIGNED_IN, "signed in")
+
+
+def test_only_a_link_opens_the_portal(project, world):
+    for client in (Client(), Member(project, "administrator").client, Key(project, "admin").client):
+        for route, _ in portal_pages():
+            if route.removeprefix("portal/<project>") not in PORTAL_DOORS:
+                answers = {status(client, method, world.url(route)) for method in METHODS}
+                assert answers == {403, 405}, route
 
 
 @pytest.mark.parametrize("role", Role.values)
@@ -200,9 +235,10 @@ def test_pages_are_closed_to_nobody_and_to_keys(project, world):
 def test_each_key_reaches_exactly_its_routes(project, world, role):
     client = Key(project, role).client
     for route, stated in api_routes():
-        roles = {"agent"} if route in AGENT_ROUTES else {"admin"}
-        roles |= {"privacy"} if route in PRIVACY_ROUTES else set()
         for method in METHODS:
+            roles = {"agent"} if route in AGENT_ROUTES else {"admin"}
+            if f"{method} {route.removeprefix('api/v1/')}" in PRIVACY_ROUTES:
+                roles.add("privacy")
             answer = status(client, method, world.url(route))
             if method not in stated:
                 assert answer == 405, (method, route)

@@ -27,7 +27,7 @@ def crawl(member):
     for url in queue:
         response = member.client.get(url, follow=True)
         assert response.status_code == 200, url
-        pages[url] = response.content.decode()
+        pages[url] = response.getvalue().decode() if "html" in response["Content-Type"] else ""
         for link in map(html.unescape, re.findall(r'<a [^>]*href="([/?][^"]*)"', pages[url])):
             link = url.partition("?")[0] + link if link.startswith("?") else link
             if link not in queue and "created_" not in link:

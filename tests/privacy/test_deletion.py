@@ -3,50 +3,14 @@ from django.conf import settings
 from django.db import connection
 from langgraph.config import get_store
 from langgraph.graph import START, MessagesState, StateGraph
-from opentelemetry.sdk.trace import TracerProvider
 
 from memoryadmin.demo.agent import Turn
 from memoryadmin.demo.story import remember
 from tests.cast import Key, bytes_under, database_text
+from tests.privacy.asking import application_span, request_deletion, settle
 from tests.spans import Run
 
 pytestmark = pytest.mark.django_db(transaction=True)
-
-
-def request_deletion(api, subject, **more):
-    return api.post("privacy-requests", {"type": "deletion", "subject": subject, **more})["id"]
-
-
-def application_span(user, tenant=""):
-    attributes = {"user.id": user, "memoryadmin.tenant": tenant}
-    return (
-        TracerProvider().get_tracer("app").start_as_current_span("request", attributes=attributes)
-    )
-
-
-@pytest.fixture
-def carry_out(api, worker):
-    def run(request, *agents):
-        for _ in range(3):
-            worker.sweeps()
-            for agent in agents:
-                agent.attends()
-        return api.get(f"privacy-requests/{request}")
-
-    return run
-
-
-@pytest.fixture
-def erase_observed(api, worker, carry_out):
-    """Erase someone whose stores are only observed, attesting each manual task."""
-
-    def run(subject, **more):
-        request = request_deletion(api, subject, **more)
-        for task in carry_out(request)["waiting_for"]:
-            api.post(f"commands/{task['id']}/attest")
-        return carry_out(request)
-
-    return run
 
 
 def test_a_person_is_erased_everywhere_and_the_others_are_whole(agent, api, carry_out):
@@ -94,7 +58,7 @@ def test_the_request_waits_for_every_copy(start_agent, api, carry_out):
 
     waiting = carry_out(request, online)
     assert (waiting["state"], waiting["receipt"], len(waiting["waiting_for"])) == (
-        "erasing",
+        "in_stores",
         None,
         2,
     )
@@ -111,8 +75,8 @@ def test_a_store_that_only_pretends_to_delete_keeps_the_request_open(
 
     request = carry_out(request_deletion(api, "ann"), agent)
 
-    assert request["state"] == "erasing"
-    assert "still lists their threads" in request["waiting_for"][0]["error"]
+    assert request["state"] == "in_stores"
+    assert "and still returns 1." in request["waiting_for"][0]["error"]
 
 
 def test_a_held_write_cannot_be_approved_once_deletion_is_requested(agent, api):
@@ -137,15 +101,17 @@ def test_a_shared_memory_stays_and_loses_the_persons_words(agent, api, carry_out
     agent.plays(Turn("ann", "chat", "Tents run small, says my canary", steps))
 
     request = carry_out(request_deletion(api, "ann"), agent)
+    [referral] = request["referrals"]
+    assert (request["state"], referral["why"]) == ("deciding", "shared")
+    settle(api, request["id"], "keep", memories=[referral["memory"]])
+    request = carry_out(request["id"], agent)
 
     assert (api.memory()["content"], api.memory()["source"]["type"]) == (
         "Tents run small",
         "unknown",
     )
     assert "canary" not in database_text()
-    assert any(
-        "shared, or about someone else: 1" in line for line in request["receipt"]["remaining"]
-    )
+    assert any("that a member kept: 1" in line for line in request["receipt"]["remaining"])
 
 
 def test_a_store_that_is_only_observed_is_attested_never_verified(exporter, erase_observed):
@@ -178,14 +144,16 @@ def test_a_run_that_served_two_people_keeps_the_others_memory(exporter, api, era
     assert api.memory(subject="bob")["content"] == "Likes jazz"
 
 
-def test_an_id_in_two_tenants_needs_the_tenant(exporter, api, erase_observed):
+def test_an_id_in_two_tenants_needs_the_tenant(exporter, api, carry_out, erase_observed):
     for tenant in ("acme", "globex"):
         exporter.export(Run("42", attributes={"memoryadmin.tenant": tenant}).writes("k", tenant))
 
-    refusal = api.post("privacy-requests", {"type": "deletion", "subject": "42"}, expect=400)
-    assert "2 tenants" in refusal["subject"][0]
+    request = request_deletion(api, "42")
+    assert carry_out(request)["needs"] == ["tenant"]
+    assert "Name one of them" in settle(api, request, "approve", expect=409)["detail"]
+    settle(api, request, "approve", tenant="acme")
 
-    erase_observed("42", tenant="acme")
+    assert erase_observed("42", tenant="acme")["id"] == request
     assert api.memory()["tenant"] == "globex"
 
 

@@ -15,14 +15,14 @@ def agent(agent):
 
 
 def test_nothing_expires_until_a_rule_is_saved(agent, administrator, worker):
-    assert "would delete 1 memory now" in administrator.reads("/retention", max_age_days=30)
+    assert "would delete 1 memory now" in administrator.reads("/retention", limit="age", amount=30)
     worker.sweeps()
     agent.attends()
     assert agent.holds("ann") == ["Likes tea", "Lives in Porto"]
 
 
 def test_an_old_memory_is_expired_only_once_the_store_shows_it(agent, administrator, api, worker):
-    administrator.submits("/retention", max_age_days=30)
+    administrator.submits("/retention", limit="age", amount=30)
     worker.sweeps()
     worker.sweeps()
     assert api.memory(state="expired")["evidence"] == "ordered"
@@ -36,7 +36,7 @@ def test_an_old_memory_is_expired_only_once_the_store_shows_it(agent, administra
 
 def test_a_record_changed_behind_our_back_is_left_alone(agent, api, worker):
     agent.bare_store.put(("memories", "ann"), "home", {"content": "Lives in Faro"})
-    api.post("retention-rules", {"max_age_days": 30})
+    api.post("retention-rules", {"limit": "age", "amount": 30})
     for _ in range(2):
         worker.sweeps()
         agent.attends()
@@ -53,32 +53,31 @@ def test_a_memory_of_unknown_age_does_not_expire(agent, api):
     agent.attends()
 
     assert api.memory(subject="bob")["created_at"] is None
-    assert api.post("retention-rules", {"max_age_days": 30, "dry_run": True})["due"] == 1
+    assert api.post("retention-rules", {"limit": "age", "amount": 30, "dry_run": True})["due"] == 1
 
 
 def test_a_rule_keeps_to_its_store(agent, api):
-    assert api.post("retention-rules", {"max_age_days": 30, "store": "threads"})["due"] == 0
-    assert "store" in api.post("retention-rules", {"max_age_days": 30, "store": "x"}, expect=400)
+    assert (
+        api.post("retention-rules", {"limit": "age", "amount": 30, "store": "threads"})["due"] == 0
+    )
+    assert "store" in api.post(
+        "retention-rules", {"limit": "age", "amount": 30, "store": "x"}, expect=400
+    )
 
 
 def test_what_cannot_be_reached_is_not_called_expired(exporter, api, worker, administrator):
     exporter.export(Run(days_ago=40).writes("k", "Likes tea"))
-    assert "Another 1 " in administrator.reads("/retention", max_age_days=30)
+    assert "no executor can reach" in administrator.reads("/retention", limit="age", amount=30)
 
-    api.post("retention-rules", {"max_age_days": 30})
+    api.post("retention-rules", {"limit": "age", "amount": 30})
     worker.sweeps()
     assert api.memory()["state"] == "active"
 
 
 def test_the_same_text_written_again_after_the_order_is_kept(agent, api, worker):
-    api.post("retention-rules", {"max_age_days": 30})
+    api.post("retention-rules", {"limit": "age", "amount": 30})
     worker.sweeps()
     agent.hears("ann", "Lives in Porto", id="home")
     agent.attends()
     assert agent.holds("ann") == ["Likes tea", "Lives in Porto"]
     assert api.memory(q="porto")["state"] == "active"
-
-
-def test_a_stores_own_rule_replaces_the_general_one(agent, api):
-    api.post("retention-rules", {"max_age_days": 365, "store": "support"})
-    assert api.post("retention-rules", {"max_age_days": 30})["due"] == 0

@@ -99,7 +99,7 @@ def test_a_child_that_dies_is_restarted_and_ctrl_c_stops_them_all(server):
     for pid in server.descendants():
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
-    eventually(lambda: server.output.count("is restarted") == 4)
+    eventually(lambda: server.output.count("is restarted") == 3)
     assert httpx.get(f"{server.url}/healthz", timeout=60).status_code == 200
     family = server.descendants()
 

@@ -7,7 +7,8 @@ from django.shortcuts import redirect, render
 
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
-from memoryadmin.commands.models import Command
+from memoryadmin.commands.models import Command, Copy
+from memoryadmin.commands.outbox import live_copies
 from memoryadmin.core.diffs import word_diff
 from memoryadmin.core.pages import paginate
 from memoryadmin.dashboard import charts
@@ -61,6 +62,8 @@ def memory(request: PageRequest, uid: UUID) -> HttpResponse:
         "judgement": judgement_of(history.current) if history and history.current else None,
         "facts": _owned_facts(memory),
         "commands": Command.objects.filter(cause__memory=memory).order_by("-pk")[:5],
+        "keeping": memory.keepings.first(),
+        "is_enforced": _restriction_is_enforced(memory),
         "versions": shown,
         "earlier": len(history.versions) - len(shown) if history else 0,
         "heard_at": memory.store.copies.aggregate(at=Max("heard_at"))["at"],
@@ -68,6 +71,11 @@ def memory(request: PageRequest, uid: UUID) -> HttpResponse:
         "uses": reads.select_related("trace", "user").order_by("-at")[:10],
     }
     return render(request, "dashboard/memory.html", context)
+
+
+def _restriction_is_enforced(memory: Memory) -> bool:
+    copies = live_copies(memory.store)
+    return bool(copies) and all(Copy.Ability.RESTRICT in copy.abilities for copy in copies)
 
 
 def _owned_facts(memory: Memory) -> list[tuple[str, str]]:

@@ -6,6 +6,8 @@ from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.pages import paginate
 from memoryadmin.dashboard.views.traces import with_activity
+from memoryadmin.ledger.aliases import with_aliases
+from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import Subject
 from memoryadmin.ledger.words import State
 
@@ -29,6 +31,8 @@ def subject(request: PageRequest, pk: int) -> HttpResponse:
     memories = subject.memories.select_related("store", "subject").order_by("-first_seen_at")
     context = {
         "subject": subject,
+        "aliases": [other for other in with_aliases([pk]) if other != subject],
+        "is_held": held_in(request.project.pk).covers(None, pk),
         "page": paginate(request, memories),
         "trace_count": subject.traces.count(),
         "traces": with_activity(subject.traces.order_by("-started_at")[:10]),

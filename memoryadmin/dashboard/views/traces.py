@@ -46,6 +46,12 @@ def traces(request: PageRequest) -> HttpResponse:
 @page(GET=Permission.VIEW)
 def trace(request: PageRequest, otel_id: str) -> HttpResponse:
     trace = get_object_or_404(request.project.traces, otel_id=otel_id.lower())
+    if not trace.kept_since:
+        told = trace.events.filter(echo=False).exclude(memory=None).values("memory")
+        memories = request.project.memories.filter(uid__in=told).select_related("store", "subject")
+        return render(
+            request, "dashboard/expired_trace.html", {"trace": trace, "memories": memories}
+        )
     rows = lay_out(list(trace.spans.defer("detail").order_by("start_ns", "span_id")))
     events = trace.events.filter(echo=False).select_related("memory").order_by("position")
     for event in events:

@@ -9,6 +9,7 @@ from django.utils import timezone
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.actors import actor_names
 from memoryadmin.accounts.roles import Permission
+from memoryadmin.commands.models import Copy
 from memoryadmin.core.diffs import word_diff
 from memoryadmin.core.pages import paginate
 from memoryadmin.ledger.folding import history_of
@@ -94,7 +95,7 @@ def _while_waiting(request: PageRequest, promotion: Promotion, names: dict[str, 
         "scopes": narrower_scopes(proposal.scope),
         "asker": proposal.subject or proposal.user,
         "by_hand": not copies,
-        "can_move": all(copy.can_move for copy in copies),
+        "can_move": all(Copy.Ability.MOVE in copy.abilities for copy in copies),
     }
 
 

@@ -1,0 +1,72 @@
+"""A project's audit log."""
+
+import re
+
+from django.db.models import QuerySet
+from django.http import HttpResponse, StreamingHttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import reverse
+
+from memoryadmin.accounts.access import PageRequest, page
+from memoryadmin.accounts.actors import actor_names
+from memoryadmin.accounts.roles import Permission
+from memoryadmin.audit import log as audit
+from memoryadmin.audit.chain import first_fault
+from memoryadmin.audit.export import as_csv
+from memoryadmin.audit.filters import EntryFilter
+from memoryadmin.audit.models import Entry
+from memoryadmin.core.pages import paginate
+
+
+@page(GET=Permission.AUDIT)
+def audit_log(request: PageRequest) -> HttpResponse:
+    everything = _entries(request)
+    filters = EntryFilter(request.GET, everything)
+    found = filters.qs if filters.is_valid() else everything.none()
+    entries, names = paginate(request, found.order_by("-number")), _names(everything)
+    actions = set(everything.values_list("action", flat=True).distinct())
+    chosen = {name: value for name in filters.filters if (value := request.GET.get(name))}
+    # What a link asks for stays in the form, even when no entry has it.
+    if actor := chosen.get("actor"):
+        names.setdefault(actor, actor)
+    if action := chosen.get("action"):
+        actions.add(action)
+    context = {
+        "page": entries,
+        "rows": [(entry, names.get(entry.actor, entry.actor)) for entry in entries],
+        "form": filters.form,
+        "chosen": chosen,
+        "actions": sorted(actions),
+        "actors": sorted(names.items(), key=lambda pair: pair[1]),
+    }
+    if "verify" in request.GET:
+        checked, _ = audit.head(request.project.pk)
+        context |= {"checked": checked, "fault": first_fault(request.project.pk)}
+    return render(request, "accounts/audit.html", context)
+
+
+@page(GET=Permission.AUDIT)
+def export(request: PageRequest) -> HttpResponseBase:
+    slug, (last, _) = request.project.slug, audit.last_entry(request.project.pk)
+    filters = EntryFilter(request.GET, _entries(request).filter(number__lte=last))
+    if not filters.is_valid():
+        return redirect(reverse("audit", args=[slug], query=request.GET))
+    # Before the first byte, so that a download that is broken off is on record too.
+    audit.record("audit.exported", request.actor, count=filters.qs.count(), through=last)
+    return StreamingHttpResponse(
+        as_csv(filters.qs, _names(filters.qs)),
+        content_type="text/csv; charset=utf-8",
+        headers={"Content-Disposition": f'attachment; filename="audit-{last}.csv"'},
+    )
+
+
+def _entries(request: PageRequest) -> QuerySet[Entry]:
+    return Entry.objects.filter(project_id=request.project.pk)
+
+
+def _names(entries: QuerySet[Entry]) -> dict[str, str]:
+    """An altered entry may hold any actor, and the page must still open to say so."""
+    actors = list(entries.values_list("actor", flat=True).distinct())
+    names = actor_names(actor for actor in actors if re.fullmatch("(user|key):[0-9]+", actor))
+    return {actor: names.get(actor, actor) for actor in actors}

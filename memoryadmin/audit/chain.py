@@ -1,0 +1,28 @@
+from typing import Literal, NamedTuple
+
+from memoryadmin.audit.log import head, last_entry
+from memoryadmin.audit.models import Entry
+
+
+class Fault(NamedTuple):
+    number: int
+    kind: Literal["altered", "missing"]
+
+
+def first_fault(project_id: int) -> Fault | None:
+    # In this order, an entry that is written meanwhile cannot seem to lie beyond the head.
+    last, _ = last_entry(project_id)
+    end, end_hash = head(project_id)
+    entries = Entry.objects.filter(project_id=project_id, number__lte=end).order_by("number")
+    number, previous = 0, ""
+    for number, entry in enumerate(entries.iterator(), start=1):
+        if entry.number > number:
+            return Fault(number, "missing")
+        if entry.hash != entry.hash_after(previous):
+            return Fault(number, "altered")
+        previous = entry.hash
+    if number < end:
+        return Fault(number + 1, "missing")
+    if previous != end_hash:
+        return Fault(end, "altered")
+    return Fault(end + 1, "altered") if last > end else None

@@ -1,0 +1,68 @@
+"""Legal holds: what no expiry and no erasure may touch."""
+
+from dataclasses import dataclass
+
+from django.db.models import Q
+
+from memoryadmin.accounts.actors import Actor
+from memoryadmin.accounts.roles import Permission
+from memoryadmin.audit import log as audit
+from memoryadmin.core.jobs import ring
+from memoryadmin.database.bulk import select_rows
+from memoryadmin.database.locks import writing
+from memoryadmin.ledger.aliases import with_aliases
+from memoryadmin.ledger.ancestry import Person
+from memoryadmin.ledger.directory import subject_ids
+from memoryadmin.ledger.models import LegalHold, Store
+
+
+@dataclass(frozen=True)
+class Held:
+    everything: bool
+    stores: set[int]
+    subjects: set[int]
+
+    def __bool__(self) -> bool:
+        return bool(self.everything or self.stores or self.subjects)
+
+    def covers(self, store: int | None, subject: int | None) -> bool:
+        return self.everything or store in self.stores or subject in self.subjects
+
+    def rows(self, store: str = "store", subject: str = "subject") -> Q:
+        """The rows that are held, given their paths to a store and to a subject."""
+        if self.everything:
+            return Q(pk__isnull=False)
+        return Q(**{f"{store}__in": self.stores}) | Q(**{f"{subject}__in": self.subjects})
+
+
+def held_in(project_id: int) -> Held:
+    holds = select_rows(LegalHold, ("store_id", "subject_id"), "project_id", [project_id])
+    subjects = {subject for _, subject in holds if subject}
+    return Held(
+        everything=(None, None) in holds,
+        stores={store for store, _ in holds if store},
+        subjects={subject.pk for subject in with_aliases(subjects)} if subjects else set(),
+    )
+
+
+def place_hold(
+    *, matter: str, person: Person | None = None, store: Store | None = None, actor: Actor
+) -> LegalHold:
+    """On one person, or on one store, or with neither on the whole project."""
+    actor.require(Permission.OVERSEE)
+    with writing(actor.project_id):
+        subject_id = subject_ids(actor.project, [person])[person] if person else None
+        hold = actor.project.holds.create(
+            matter=matter, subject_id=subject_id, store=None if person else store
+        )
+        audit.record("hold.placed", actor, hold=hold.pk, subject=subject_id, store=hold.store_id)
+    return hold
+
+
+def release_hold(hold: LegalHold, *, actor: Actor) -> None:
+    """Erasures that waited for it go ahead."""
+    actor.require(Permission.OVERSEE)
+    with writing(actor.project_id):
+        audit.record("hold.released", actor, hold=hold.pk)
+        hold.delete()
+        ring("privacy.advance")

@@ -1,0 +1,144 @@
+from typing import Any
+from uuid import UUID
+
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memoryadmin.accounts.api_access import ProjectAPIView
+from memoryadmin.accounts.roles import Permission
+from memoryadmin.commands.api import CommandSerializer
+from memoryadmin.commands.models import Command
+from memoryadmin.core.errors import Refused
+from memoryadmin.ledger.fields import IdField, TextField
+from memoryadmin.ledger.words import MAX_ID_LENGTH
+from memoryadmin.privacy import actions, batch, lists, steps
+from memoryadmin.privacy.clock import Law
+from memoryadmin.privacy.exporting import export_for
+from memoryadmin.privacy.models import PrivacyRequest, Referral
+
+Identity = PrivacyRequest.Identity
+
+
+def tenant_field() -> TextField:
+    return TextField(max_length=MAX_ID_LENGTH, allow_null=True, default=None)
+
+
+class PersonSerializer(serializers.Serializer[Any]):
+    subject = IdField()
+    tenant = tenant_field()
+
+
+class NewRequestSerializer(PersonSerializer):
+    type = serializers.ChoiceField(PrivacyRequest.Type.values)
+    identity = serializers.ChoiceField(["vouched", "unverified"], default="vouched")
+    law = serializers.ChoiceField(Law.values, required=False)
+    received_on = serializers.DateField(required=False)
+
+
+class ReferralSerializer(serializers.ModelSerializer[Referral]):
+    memory = serializers.UUIDField(source="memory_id")
+
+    class Meta:
+        model = Referral
+        fields = ["memory", "why", "erase"]
+
+
+class RequestSerializer(serializers.ModelSerializer[PrivacyRequest]):
+    id = serializers.UUIDField(source="uid")
+    due_on = serializers.DateField()
+    needs = serializers.ListField(child=serializers.CharField(), help_text="From a member.")
+    reason = serializers.CharField(allow_null=True, help_text="For a refusal or an extension.")
+    receipt = serializers.DictField(source="signed_receipt", allow_null=True)
+    referrals = ReferralSerializer(many=True)
+    waiting_for = serializers.SerializerMethodField()
+
+    class Meta:
+        model = PrivacyRequest
+        fields = [
+            *("id", "type", "state", "identity", "needs", "law", "received_on", "due_on"),
+            *("extended", "reason", "created_at", "completed_at", "waiting_for", "referrals"),
+            *("receipt", "rechecked_at", "returned"),
+        ]
+
+    @extend_schema_field(CommandSerializer(many=True))
+    def get_waiting_for(self, request: PrivacyRequest) -> Any:
+        if request.state != PrivacyRequest.State.IN_STORES:
+            return []
+        pending = [c for c in steps.all_commands(request) if c.state == Command.State.PENDING]
+        return CommandSerializer(pending, many=True).data
+
+
+class SettlementSerializer(serializers.Serializer[Any]):
+    do = serializers.ChoiceField(actions.SETTLEMENTS)
+    tenant = tenant_field()
+    reason = TextField(default="", help_text="To refuse or extend.")
+    memories = serializers.ListField(
+        child=serializers.UUIDField(), max_length=900, default=list, help_text="To erase or keep."
+    )
+
+
+class RequestView(ProjectAPIView[PrivacyRequest]):
+    queryset = PrivacyRequest.objects.prefetch_related("referrals")
+    serializer_class: type[serializers.Serializer[Any]] = RequestSerializer
+    lookup_field = "uid"
+
+
+class Requests(RequestView, generics.ListAPIView[PrivacyRequest]):
+    access = {"GET": Permission.PRIVACY, "POST": Permission.PRIVACY}
+    filterset_fields = ["state", "type"]
+
+    def get_serializer_class(self) -> type[serializers.Serializer[Any]]:
+        return NewRequestSerializer if self.request.method == "POST" else RequestSerializer
+
+    @extend_schema(responses={201: RequestSerializer})
+    def post(self, request: Request) -> Response:
+        try:
+            opened = actions.open_request(**self.validated(), actor=self.actor)
+        except Refused as refusal:
+            raise serializers.ValidationError({"subject": [str(refusal)]}) from None
+        return Response(RequestSerializer(opened).data, status=201)
+
+
+class FromList(RequestView):
+    """Open a request for each row of the CSV file that is the body. The caller vouches for all."""
+
+    access = {"POST": Permission.PRIVACY}
+    pagination_class = None
+
+    @extend_schema(request={"text/csv": bytes}, responses={201: RequestSerializer(many=True)})
+    def post(self, request: Request) -> Response:
+        try:
+            rows = lists.read_list(request.read(lists.MAX_BYTES + 1))
+            opened = batch.open_requests(rows, identity=Identity.VOUCHED, actor=self.actor)
+        except Refused as refusal:
+            raise serializers.ValidationError({"file": [str(refusal)]}) from None
+        return Response(RequestSerializer(opened, many=True).data, status=201)
+
+
+class OneRequest(RequestView, generics.RetrieveAPIView[PrivacyRequest]):
+    access = {"GET": Permission.PRIVACY}
+
+
+class Export(RequestView):
+    """The person's data, for 30 days after a request for access is completed."""
+
+    access = {"GET": Permission.PRIVACY}
+
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    def get(self, request: Request, uid: UUID) -> Response:
+        return Response(export_for(self.get_object(), actor=self.actor))
+
+
+class Settle(RequestView):
+    """What only a member may decide about a request."""
+
+    access = {"POST": Permission.OVERSEE}
+    serializer_class = SettlementSerializer
+
+    @extend_schema(responses=RequestSerializer)
+    def post(self, request: Request, uid: UUID) -> Response:
+        actions.settle(self.get_object(), **self.validated(), actor=self.actor)
+        return Response(RequestSerializer(self.get_object()).data)

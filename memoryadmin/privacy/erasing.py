@@ -1,0 +1,154 @@
+"""Carries a deletion forward by one step. Call inside `writing`; each step is safe to repeat."""
+
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
+
+from memoryadmin.commands.models import Command
+from memoryadmin.database.bulk import insert_rows
+from memoryadmin.ledger.acts import act_on, record_acts
+from memoryadmin.ledger.holds import Held, held_in
+from memoryadmin.ledger.models import Event, Store, Tombstone
+from memoryadmin.ledger.scrubbing import Doomed, scrub
+from memoryadmin.ledger.tombstones import bury, salt_of, subject_digest
+from memoryadmin.ledger.words import Op, Outcome, State
+from memoryadmin.notify.mail import drop_mail_to
+from memoryadmin.notify.notices import Topic, notify
+from memoryadmin.privacy import receipts, steps
+from memoryadmin.privacy.footprint import Footprint
+from memoryadmin.privacy.models import PrivacyRequest
+from memoryadmin.privacy.referring import erased_with, refer
+from memoryadmin.privacy.restricting import restrict
+from memoryadmin_sdk.content import mark_of
+
+Stage = PrivacyRequest.State
+
+
+def advance_deletion(request: PrivacyRequest, footprints: list[Footprint]) -> None:
+    """The stores go first, because they need our map from the person to records and threads."""
+    held = held_in(request.project_id)
+    if any(_is_held(footprint, held) for footprint in footprints):
+        _restrict_what_is_held(request, footprints, held)
+        return
+    for footprint in footprints:
+        bury(request.project, footprint.digests(), timezone.now())
+        steps.order_steps(request, footprint, Command.Kind.ERASE, steps.stores_of(footprint))
+    refer(request, footprints)
+
+    if steps.is_waiting(request):
+        request.state = Stage.IN_STORES
+    elif undecided := request.referrals.filter(erase=None).count():
+        request.state = Stage.DECIDING
+        text = f"A deletion request waits for a member to decide on {undecided:,} memories."
+        where = {"path": request.get_absolute_url(), "once": f"deciding {request.uid}"}
+        notify(request.project, Topic.PRIVACY, text, **where)
+    elif any(command.state == Command.State.PENDING for command in steps.all_commands(request)):
+        request.state = Stage.IN_STORES
+    else:
+        _scrub_ourselves(request, footprints)
+
+
+def _is_held(footprint: Footprint, held: Held) -> bool:
+    if not held:
+        return False
+    stores = [None, *footprint.holdings, *(store.pk for store in steps.stores_of(footprint))]
+    return any(held.covers(store, footprint.subject_id) for store in stores)
+
+
+def _restrict_what_is_held(
+    request: PrivacyRequest, footprints: list[Footprint], held: Held
+) -> None:
+    """The other stores are erased. Our ledger stays, as the map for when the hold ends."""
+    for footprint in footprints:
+        is_wholly = held.covers(None, footprint.subject_id)
+        stores = steps.stores_of(footprint)
+        free = [] if is_wholly else [store for store in stores if store.pk not in held.stores]
+        restrict(request, footprint, None if is_wholly else held.stores)
+        steps.order_steps(request, footprint, Command.Kind.RESTRICT, set(stores) - set(free))
+        steps.order_steps(request, footprint, Command.Kind.ERASE, free)
+    blocked = steps.commands_of(request).filter(held.rows(), kind=Command.Kind.ERASE)
+    blocked.filter(state=Command.State.PENDING).delete()  # they are ordered again on release
+    if steps.is_waiting(request):
+        request.state = Stage.IN_STORES
+        return
+    for command in steps.commands_of(request).filter(kind=Command.Kind.ERASE).exclude(subject=None):
+        _enter_as_deleted(command)
+    request.state = Stage.RESTRICTED
+    request.holds = sorted(request.project.holds.values_list("pk", flat=True))
+    request.receipt = receipts.signed(request, receipts.of_restriction(request, footprints))
+
+
+def _enter_as_deleted(erasure: Command) -> None:
+    theirs = erasure.store.memories.filter(subject=erasure.subject, state=State.ACTIVE)
+    gone = list(theirs.filter(first_seen_at__lt=erasure.created_at))
+    how = Outcome.CONFIRMED if erasure.state == Command.State.DONE else Outcome.ATTESTED
+    for outcome in (Outcome.ORDERED, how):
+        record_acts([act_on(memory, Op.DELETE, outcome) for memory in gone])
+
+
+def _scrub_ourselves(request: PrivacyRequest, footprints: list[Footprint]) -> None:
+    project, people = request.project, [footprint.person for footprint in footprints]
+    request.receipt = receipts.of_deletion(request, footprints)
+    _keep_marks(request, footprints)
+    steps.commands_of(request).delete()
+
+    doomed = Doomed(project.pk)
+    doomed.memories.update(erased_with(request))
+    request.referrals.all().delete()
+    for footprint in footprints:
+        doomed.subjects.update([footprint.subject.pk] if footprint.subject else [])
+        doomed.traces.update(footprint.traces)
+        doomed.memories.update(footprint.memories)
+    scrub(doomed)
+
+    # What names them without a link to their row.
+    digests = [subject_digest(project, person) for person in people]
+    project.visits.filter(digest__in=digests).delete()
+    for other in project.privacy_requests.filter(digest__in=digests).exclude(pk=request.pk):
+        _forget_name_in(other)
+    for person in people:
+        drop_mail_to(project, person.external_id)
+    _drop_stores_named_after(footprints)
+    request.state, request.named, request.reason = Stage.PURGING, None, None
+
+
+def _drop_stores_named_after(footprints: list[Footprint]) -> None:
+    """An application may give each user a store of their own."""
+    theirs = {pk for footprint in footprints for pk in footprint.holdings}
+    is_empty = ~Exists(Event.objects.filter(store=OuterRef("pk")))
+    for store in Store.objects.filter(is_empty, pk__in=theirs, copies=None, holds=None):
+        if receipts.without_ids(store.name, [each.person for each in footprints]) != store.name:
+            store.delete()
+
+
+def _forget_name_in(other: PrivacyRequest) -> None:
+    steps.commands_of(other).delete()
+    other.named = other.reason = None
+    if other.type == PrivacyRequest.Type.DELETION and not other.completed_at:
+        other.state = Stage.PURGING
+        other.receipt = other.receipt or receipts.of_duplicate()
+    elif not other.completed_at:
+        other.state, other.completed_at = Stage.REFUSED, timezone.now()
+        other.reason = "The data was erased at the person's own request."
+    other.save()
+
+
+def _keep_marks(request: PrivacyRequest, footprints: list[Footprint]) -> None:
+    """Keyed hashes of each erased record and its address, for executors to look for later."""
+    salt, now = salt_of(request.project), timezone.now()
+    marks: dict[str, tuple[str, datetime]] = {
+        mark_of(salt, address, text): (mark_of(salt, address), now)
+        for footprint in footprints
+        for address, text in footprint.texts
+        if address
+    }
+    for command in steps.commands_of(request).filter(kind=Command.Kind.ERASE):
+        marks |= {mark: (place, command.finished_at or now) for place, mark in command.answer or ()}
+    same = {"project_id": request.project_id, "request": request.uid}
+    rows = [
+        {**same, "digest": UUID(mark), "place": UUID(place), "cutoff": at}
+        for mark, (place, at) in marks.items()
+    ]
+    insert_rows(Tombstone, rows, replace_on="digest")

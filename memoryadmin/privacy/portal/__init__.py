@@ -1,0 +1,1 @@
+"""“What the assistant remembers”: the pages of the person whom the memories are about."""

@@ -1,0 +1,76 @@
+"""What a person may do to their own memories."""
+
+from django.utils import timezone
+
+from memoryadmin.accounts.actors import Actor
+from memoryadmin.accounts.roles import Permission
+from memoryadmin.audit import log as audit
+from memoryadmin.commands import repairs
+from memoryadmin.core.errors import Refused
+from memoryadmin.database.locks import writing
+from memoryadmin.ingest.rules import masker_of
+from memoryadmin.ledger import tombstones
+from memoryadmin.ledger.aliases import ids_of
+from memoryadmin.ledger.ancestry import Person
+from memoryadmin.ledger.holds import held_in
+from memoryadmin.ledger.models import Memory
+from memoryadmin.ledger.observations import Source
+from memoryadmin.ledger.words import Op, SourceType, State
+from memoryadmin.review.gate import Question, ask_gate
+from memoryadmin.review.policy.rules import Verdict
+
+
+def correct_memory(memory: Memory, text: str, *, actor: Actor) -> Verdict:
+    """It passes the gate, like any write: a person may not grant themselves a refund."""
+    _require_changeable(memory)
+    text = repairs.checked_edit(memory.content, text, masker_of(actor.project))
+    source = Source(type=SourceType.PERSON.value, inferred=False)
+    tenant, subject = memory.subject.person if memory.subject else ("", "")
+    question = Question(
+        memory.store.name,
+        text,
+        subject=subject,
+        tenant=tenant,
+        scope=memory.scope,
+        address=memory.address,
+        record_id=memory.record_id,
+        source=source,
+        corrects=memory,
+    )
+    with writing(actor.project_id):
+        answer = ask_gate(question, actor=actor)
+        if answer.verdict == Verdict.ALLOW:
+            repairs.rewrite(memory, text, source, write_id=answer.write_id)
+            audit.record("memory.corrected", actor, memory=memory.uid)
+    return answer.verdict
+
+
+def remove_memory(memory: Memory, *, actor: Actor) -> None:
+    actor.require(Permission.REPAIR)
+    with writing(actor.project_id):
+        _require_changeable(memory)
+        repairs.delete_all([memory], Op.DELETE)
+        audit.record("memory.removed", actor, memory=memory.uid)
+
+
+def has_opted_out(person: Person, *, actor: Actor) -> bool:
+    return bool(tombstones.cutoffs([tombstones.opt_out_digest(actor.project, person)]))
+
+
+def opt_out(person: Person, *, is_on: bool, actor: Actor) -> None:
+    actor.require(Permission.PRIVACY)
+    project = actor.project
+    with writing(project.pk):
+        digests = [tombstones.opt_out_digest(project, each) for each in ids_of(project, person)]
+        if is_on:
+            tombstones.bury(project, digests, timezone.now())
+        else:
+            tombstones.lift(digests)
+        audit.record("person.opted_out" if is_on else "person.opted_in", actor, person=digests[0])
+
+
+def _require_changeable(memory: Memory) -> None:
+    memory.refresh_from_db()
+    is_held = held_in(memory.project_id).covers(memory.store_id, memory.subject_id)
+    if is_held or memory.state != State.ACTIVE:
+        raise Refused("This memory cannot be changed now.")

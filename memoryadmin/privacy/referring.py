@@ -1,0 +1,75 @@
+"""Finds the memories that are bound up with a person, and are not their own."""
+
+import re
+from collections.abc import Iterator
+from uuid import UUID
+
+from django.db.models import Q
+
+from memoryadmin.commands.repairs import delete_all
+from memoryadmin.database.bulk import chunks
+from memoryadmin.database.search import memories_matching
+from memoryadmin.ledger.models import USER_IS_NOT_SUBJECT, Derivation, Event, Memory
+from memoryadmin.ledger.words import IN_STORE, Op, Scope
+from memoryadmin.privacy.footprint import Footprint
+from memoryadmin.privacy.models import PrivacyRequest, Referral
+
+Why = Referral.Why
+
+
+def refer(request: PrivacyRequest, footprints: list[Footprint]) -> None:
+    """Call inside `writing`. What a writer declared to derive from theirs needs no decision."""
+    theirs = {uid for footprint in footprints for uid in footprint.memories}
+    erased = theirs | erased_with(request)
+    seen = theirs | set(request.referrals.values_list("memory", flat=True))
+    found = [*_derived(erased), *(pair for each in footprints for pair in _bound_up_with(each))]
+    for memory, why in found:
+        if memory.uid not in seen:
+            seen.add(memory.uid)
+            request.referrals.create(memory=memory, why=why, erase=why == Why.DECLARED or None)
+            if why == Why.DECLARED and memory.state in IN_STORE:
+                delete_all([memory], Op.DELETE)
+
+
+def erased_with(request: PrivacyRequest) -> set[UUID]:
+    return {row.memory_id for row in request.referrals.filter(erase=True) if row.memory_id}
+
+
+def _derived(erased: set[UUID]) -> Iterator[tuple[Memory, Why]]:
+    """A declared link is followed on. Beyond any other, it waits for the member's decision."""
+    seen, parents = set(erased), erased
+    while parents:
+        links = [
+            link
+            for uids in chunks(parents)
+            for link in Derivation.objects.filter(memory__uid__in=uids).select_related(
+                "write__memory"
+            )
+        ]
+        parents = set()
+        for link in sorted(links, key=lambda link: link.inferred):
+            if (child := link.write.memory) and child.uid not in seen:
+                seen.add(child.uid)
+                why = Why.INFERRED if link.inferred else Why.DECLARED
+                why = why if child.scope == Scope.USER else Why.SHARED
+                parents |= {child.uid} if why == Why.DECLARED else set()
+                yield child, why
+
+
+def _bound_up_with(footprint: Footprint) -> Iterator[tuple[Memory, Why]]:
+    memories, (tenant, external_id) = footprint.project.memories, footprint.person
+    if subject := footprint.subject:
+        written = Event.objects.filter(
+            USER_IS_NOT_SUBJECT, user=subject, op__in=(Op.WRITE, Op.PROPOSE, Op.APPROVE)
+        )
+        shared = memories.filter(uid__in=written.values("memory"), subject=None)
+        yield from ((memory, Why.SHARED) for memory in shared)
+
+    # An id such as “42” is in any number of memories by chance.
+    words = re.findall(r"[^\W_]+", external_id)
+    if len("".join(words)) >= 3 and not ("".join(words).isdigit() and len(external_id) < 6):
+        whole = re.compile(rf"(?<![^\W_]){r'[^0-9a-z]+'.join(words)}(?![^\W_])", re.IGNORECASE)
+        alike = memories.filter(pk__in=memories_matching(external_id))
+        for memory in alike.filter(Q(subject=None) | Q(subject__tenant=tenant)).iterator():
+            if whole.search(memory.content):
+                yield memory, Why.MENTIONS

@@ -1,0 +1,37 @@
+"""Keeps a person's data, and stops its use. Call inside `writing`."""
+
+from collections.abc import Collection
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q
+
+from memoryadmin.ledger.acts import act_on, record_acts
+from memoryadmin.ledger.directory import subject_ids
+from memoryadmin.ledger.models import Memory, Restriction
+from memoryadmin.ledger.words import Op, Outcome, State
+from memoryadmin.privacy.footprint import Footprint
+from memoryadmin.privacy.models import PrivacyRequest
+
+
+def restrict(request: PrivacyRequest, footprint: Footprint, stores: Collection[int] | None) -> None:
+    """In these stores, or with None in all."""
+    subject = subject_ids(request.project, [footprint.person])[footprint.person]
+    for store in [None] if stores is None else stores:
+        terms: dict[str, Any] = {"subject_id": subject, "store_id": store, "request": request.uid}
+        Restriction.objects.get_or_create(**terms)
+    memories = Memory.objects.filter(_is_restricted(), subject=subject, state=State.ACTIVE)
+    record_acts([act_on(memory, Op.RESTRICT, Outcome.NOTED) for memory in memories])
+
+
+def unrestrict(request: PrivacyRequest) -> bool:
+    restrictions = Restriction.objects.filter(request=request.uid)
+    subjects = set(restrictions.values_list("subject", flat=True))
+    restrictions.delete()
+    ever = Memory.objects.filter(subject__in=subjects, events__op=Op.RESTRICT).distinct()
+    record_acts([act_on(m, Op.UNRESTRICT, Outcome.NOTED) for m in ever.filter(~_is_restricted())])
+    return bool(subjects)
+
+
+def _is_restricted() -> Exists:
+    there = Q(store=None) | Q(store=OuterRef("store"))
+    return Exists(Restriction.objects.filter(there, subject=OuterRef("subject")))

@@ -1,0 +1,130 @@
+import base64
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import messages
+from django.db.models import F
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+
+from memoryadmin.accounts.access import PageRequest, page
+from memoryadmin.accounts.actors import actor_names
+from memoryadmin.accounts.roles import Permission
+from memoryadmin.commands.models import Command
+from memoryadmin.core.errors import Refused
+from memoryadmin.core.pages import paginate, public_url, reporting
+from memoryadmin.ledger.aliases import check_id
+from memoryadmin.ledger.models import Restriction
+from memoryadmin.ledger.words import MAX_ID_LENGTH
+from memoryadmin.privacy import actions, batch, lists, steps
+from memoryadmin.privacy.api.requests import SettlementSerializer
+from memoryadmin.privacy.clock import Law
+from memoryadmin.privacy.exporting import as_download, export_for
+from memoryadmin.privacy.models import PrivacyRequest
+
+Identity = PrivacyRequest.Identity
+
+_IDENTITIES = [(Identity.VOUCHED, "I vouch for it"), (Identity.UNVERIFIED, "Not verified yet")]
+
+
+class RequestForm(forms.Form):
+    subject = forms.CharField(label="The person's exact id", max_length=MAX_ID_LENGTH)
+    tenant = forms.CharField(label="Tenant, if any", max_length=MAX_ID_LENGTH, required=False)
+    type = forms.ChoiceField(choices=PrivacyRequest.Type.choices, required=False)
+    identity = forms.ChoiceField(choices=_IDENTITIES, required=False)
+    law = forms.ChoiceField(choices=[("", "The project's"), *Law.choices], required=False)
+    received_on = forms.DateField(
+        label="Received, if not today", required=False, widget=forms.DateInput({"type": "date"})
+    )
+
+    def clean_subject(self) -> str:
+        try:
+            check_id(self.cleaned_data["subject"])
+        except Refused as refusal:
+            raise forms.ValidationError(str(refusal)) from None
+        return str(self.cleaned_data["subject"])
+
+    def terms(self) -> dict[str, Any]:
+        stated = {name: value for name, value in self.cleaned_data.items() if value}
+        return {"type": PrivacyRequest.Type.DELETION.value, "tenant": ""} | stated
+
+
+@page(GET=Permission.PRIVACY, POST=Permission.PRIVACY)
+def requests(request: PageRequest) -> HttpResponse:
+    """Naming a person shows what is known of them; only the confirmation opens the request."""
+    project, form, context = request.project, RequestForm(request.POST or None), {}
+    if form.is_valid():
+        terms = form.terms()
+        if "confirmed" in request.POST:
+            with reporting(request, "The request is open."):
+                return redirect(actions.open_request(**terms, actor=request.actor))
+        matches = project.subjects.filter(external_id=terms["subject"]).order_by("tenant")
+        context = {"terms": terms, "matches": matches.filter(tenant=terms["tenant"]) or matches}
+    rows = project.privacy_requests.order_by(
+        F("completed_at").desc(nulls_first=True), "received_on"
+    )
+    by_hand = project.commands.filter(cause__memory__comebacks__isnull=False)
+    comebacks = by_hand.filter(state=Command.State.PENDING)
+    context |= {"form": form, "page": paginate(request, rows), "comebacks": comebacks[:20]}
+    return render(request, "privacy/requests.html", context)
+
+
+@page(POST=Permission.PRIVACY)
+def from_list(request: PageRequest) -> HttpResponse:
+    """The file is shown as it was read, and goes back with the confirmation."""
+    upload = request.FILES.get("file")
+    try:
+        sent_back = base64.b64decode(request.POST.get("list", ""))
+        content = upload.read(lists.MAX_BYTES + 1) if upload else sent_back
+        rows = lists.read_list(content)
+        if upload:
+            matched = batch.match_rows(request.project, rows)
+            context = {"matched": matched, "list": base64.b64encode(content).decode()}
+            return render(request, "privacy/list.html", context)
+        identity = Identity.VOUCHED if "vouched" in request.POST else Identity.UNVERIFIED
+        opened = batch.open_requests(rows, identity=identity, actor=request.actor)
+        messages.success(request, f"Open requests from the list: {len(opened):,}.")
+    except (Refused, ValueError) as refusal:
+        messages.error(request, f"Nothing was opened. {refusal}")
+    return redirect("privacy", request.project.slug)
+
+
+@page(GET=Permission.PRIVACY)
+def one_request(request: PageRequest, uid: UUID) -> HttpResponse:
+    project = request.project
+    opened = get_object_or_404(project.privacy_requests, uid=uid)
+    if request.GET.get("state", opened.state) != opened.state:  # asked by the part that polls
+        return HttpResponse(headers={"HX-Refresh": "true"})
+    namesakes = project.subjects.filter(external_id=opened.named[1]) if opened.needs else []
+    context = {
+        "opened": opened,
+        "receipt": opened.signed_receipt,
+        "opener": actor_names([opened.opened_by]).get(opened.opened_by),
+        "commands": steps.all_commands(opened),
+        "referrals": opened.referrals.filter(erase=None).select_related("memory__subject")[:100],
+        "namesakes": namesakes,
+        "is_restricting": Restriction.objects.filter(request=opened.uid).exists(),
+        "follow": public_url(request, reverse("portal-request", args=[project.slug, uid])),
+    }
+    return render(request, "privacy/request.html", context)
+
+
+@page(GET=Permission.PRIVACY)
+def export(request: PageRequest, uid: UUID) -> HttpResponse:
+    opened = get_object_or_404(request.project.privacy_requests, uid=uid)
+    with reporting(request, ""):
+        return as_download(export_for(opened, actor=request.actor), f"data-{uid}")
+    return redirect(opened)
+
+
+@page(POST=Permission.OVERSEE)
+def settle(request: PageRequest, uid: UUID) -> HttpResponse:
+    opened = get_object_or_404(request.project.privacy_requests, uid=uid)
+    form = SettlementSerializer(data=request.POST)
+    with reporting(request, "Done."):
+        if not form.is_valid():
+            raise Refused(f"Check the form's {' and '.join(form.errors)}.")
+        actions.settle(opened, **form.validated_data, actor=request.actor)
+    return redirect(opened)

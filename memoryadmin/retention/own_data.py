@@ -1,0 +1,72 @@
+"""Expires our own copies: raw spans, and the history of memories that are gone."""
+
+from datetime import timedelta
+
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from memoryadmin.accounts.models import Project
+from memoryadmin.database.locks import writing
+from memoryadmin.database.purge import shrink
+from memoryadmin.ledger.holds import held_in
+from memoryadmin.ledger.models import Checkpoint, Event, Memory, Span, Trace
+from memoryadmin.ledger.scrubbing import Doomed, scrub
+from memoryadmin.ledger.words import Op, Outcome, State
+from memoryadmin.retention.models import OwnData
+
+BATCH = 300
+
+
+def own_data_of(project: Project) -> OwnData:
+    return OwnData.objects.filter(project=project).first() or OwnData(project=project)
+
+
+def expire_own_data(project: Project) -> None:
+    terms, now, spans = own_data_of(project), timezone.now(), 0
+    old = project.traces.filter(kept_since__lt=now - timedelta(days=terms.span_days))
+    while _not_held(project, old).exists():
+        with writing(project.pk, in_bulk=True):
+            spans += _drop_spans(list(_not_held(project, old).values_list("pk", flat=True)[:BATCH]))
+
+    gone = project.memories.filter(
+        state__in=(State.DELETED, State.EXPIRED, State.REJECTED, State.BLOCKED),
+        first_seen_at__lt=now - timedelta(days=terms.history_days),
+        evidence_at__lt=now - timedelta(days=terms.history_days),
+    ).exclude(evidence=Outcome.ORDERED)
+    while _unheld_memories(project, gone).exists():
+        with writing(project.pk, in_bulk=True):
+            uids = _unheld_memories(project, gone).values_list("uid", flat=True)[:BATCH]
+            scrub(Doomed(project.pk, memories=set(uids)))
+
+    if spans:
+        returned = shrink()
+        with writing(project.pk):
+            OwnData.objects.get_or_create(project=project)
+            OwnData.objects.filter(project=project).update(
+                spans_expired=F("spans_expired") + spans,
+                bytes_returned=F("bytes_returned") + returned,
+            )
+
+
+def _drop_spans(pks: list[int]) -> int:
+    """The trace's row stays. It keeps its events' place, and turns the same spans away."""
+    dropped, _ = Span.objects.filter(trace__in=pks).delete()
+    Event.objects.filter(trace__in=pks, op=Op.SEARCH).exclude(content=None).update(content=None)
+    Trace.objects.filter(pk__in=pks).update(kept_since=None, span_count=0)
+    return dropped
+
+
+def _not_held(project: Project, traces: QuerySet[Trace]) -> QuerySet[Trace]:
+    traces = traces.filter(awaits_analysis=False, awaits_reading=False)
+    if not (held := held_in(project.pk)):
+        return traces
+    if held.everything:
+        return traces.none()
+    events = Event.objects.filter(held.rows(), trace=OuterRef("pk"))
+    checkpoints = Checkpoint.objects.filter(trace=OuterRef("pk"), store__in=held.stores)
+    may_be_theirs = Q(user__in=held.subjects) | Q(serves_several=True)
+    return traces.filter(~Exists(events), ~Exists(checkpoints)).exclude(may_be_theirs)
+
+
+def _unheld_memories(project: Project, memories: QuerySet[Memory]) -> QuerySet[Memory]:
+    return memories.exclude(held_in(project.pk).rows())
