@@ -1,9 +1,12 @@
+import logging
 import time
 
 from celery import shared_task
+from django.db import InterfaceError, OperationalError
+from django.db.models import Exists, OuterRef, QuerySet
 
 from memoryadmin.accounts.models import Project
-from memoryadmin.core.jobs import alone, isolated
+from memoryadmin.core.jobs import alone
 from memoryadmin.database.locks import writing
 from memoryadmin.ledger.folding import refold
 from memoryadmin.ledger.merging import merge_unnamed
@@ -12,7 +15,10 @@ from memoryadmin.privacy.staying_gone import note_comebacks
 from memoryadmin.provenance.observed import save_sources, trace_sources, traces_to_revisit
 from memoryadmin.review.observed import judge_observed, save_judgements
 
+logger = logging.getLogger(__name__)
+
 BATCH = 200
+MAX_FAILED = 900  # in one sweep
 GATHER_SECONDS = 0.5  # while spans stream in, a few large commits disturb ingest less than many
 
 
@@ -20,19 +26,39 @@ GATHER_SECONDS = 0.5  # while spans stream in, a few large commits disturb inges
 @alone
 def analyse() -> None:
     """Projects take turns, so that a busy one cannot keep another waiting."""
-    waiting, failed = Trace.objects.filter(awaits_analysis=True), set[int]()
-    due = Project.objects.filter(pk__in=waiting.values("project"))
-    while projects := list(due.exclude(pk__in=failed)):
+    failed: list[int] = []
+    while len(failed) < MAX_FAILED and (projects := list(_projects_due(failed))):
         fullest = 0
         for project in projects:
-            failed.add(project.pk)
-            with isolated(project):
-                traces = list(waiting.filter(project=project).order_by("pk")[:BATCH])
-                _analyse(project, traces)
-                failed.remove(project.pk)
-                fullest = max(fullest, len(traces))
-        if fullest < BATCH and due.exclude(pk__in=failed).exists():
+            # The oldest first, since a later run may take its source from an earlier one.
+            traces = list(_waiting(failed).filter(project=project).order_by("started_at")[:BATCH])
+            failed += _analyse_or_single_out(project, traces)
+            fullest = max(fullest, len(traces))
+        if fullest < BATCH and _waiting(failed).exists():
             time.sleep(GATHER_SECONDS)
+
+
+def _waiting(failed: list[int]) -> QuerySet[Trace]:
+    return Trace.objects.filter(awaits_analysis=True).exclude(pk__in=failed)
+
+
+def _projects_due(failed: list[int]) -> QuerySet[Project]:
+    return Project.objects.filter(Exists(_waiting(failed).filter(project=OuterRef("pk"))))
+
+
+def _analyse_or_single_out(project: Project, traces: list[Trace]) -> list[int]:
+    """Returns the traces that fail. They stay in the backlog, and hold up no other."""
+    try:
+        _analyse(project, traces)
+    except (InterfaceError, OperationalError):
+        raise  # it is the database's trouble, and the next sweep tries again
+    except Exception:
+        if half := len(traces) // 2:
+            halves = traces[:half], traces[half:]
+            return [pk for some in halves for pk in _analyse_or_single_out(project, some)]
+        logger.exception("The analysis of trace %s failed.", traces[0].pk)
+        return [traces[0].pk]
+    return []
 
 
 def _analyse(project: Project, traces: list[Trace]) -> None:

@@ -89,7 +89,9 @@ class Trace(models.Model):
                 name="looking_back",
             ),
             models.Index(
-                fields=["project", "id"], condition=models.Q(awaits_analysis=True), name="backlog"
+                fields=["project", "started_at"],
+                condition=models.Q(awaits_analysis=True),
+                name="backlog",
             ),
             models.Index(
                 fields=["project", "id"], condition=models.Q(awaits_reading=True), name="unread"

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
@@ -12,7 +12,7 @@ from memoryadmin.ledger.observations import Outsider, Source
 from memoryadmin.ledger.words import SourceType
 from memoryadmin.provenance import meaning, reading
 from memoryadmin.provenance.context import OUTSIDE
-from memoryadmin.provenance.wording import SENTENCE, sentences, stems
+from memoryadmin.provenance.wording import SENTENCE, clauses, sentences, stems
 
 MIN_SHARE = 0.12  # of the memory's words, weighted
 CLEAR_SHARE = 0.8
@@ -89,15 +89,15 @@ class Matcher:
         return unknown_source()
 
     def parts_of(self, content: str) -> list[Message]:
-        """The messages behind its sentences: a summary draws on many, and one can poison it."""
+        """The messages behind its clauses: a summary draws on many, and one can poison it."""
         found: dict[Message, None] = {}
-        for sentence in islice(sentences(content), MAX_PARTS):
-            if len(wanted := set(stems(sentence))) >= 2 and self.messages:
+        for part, enough in islice(_parts(content), MAX_PARTS):
+            if len(wanted := set(stems(part))) >= 2 and self.messages:
                 shares = [
                     len(wanted & words.all) / len(wanted) * (message.type != SourceType.MODEL)
                     for message, words in zip(self.messages, self._words, strict=True)
                 ]
-                if max(shares) >= 0.5:
+                if max(shares) >= enough:
                     found[self.messages[shares.index(max(shares))]] = None
         return list(found)
 
@@ -107,7 +107,7 @@ class Matcher:
         else:
             found = []
         outside = [message for message in self.messages if message.type in OUTSIDE]
-        if outside and len(list(islice(sentences(content), 2))) > 1:
+        if outside and len(list(islice(_parts(content), 2))) > 1:
             parts = [part for part in self.parts_of(content) if part.type in OUTSIDE]
             found += [Outsider(type=str(m.type), name=m.name, link="part") for m in parts]
         # A model can reword outside text until no word of it is left.
@@ -174,6 +174,13 @@ class Matcher:
     def _speaker_named_first(self, wanted: list[str]) -> str:
         named = (name for stem in wanted for name, of in self._speakers.items() if stem in of)
         return next(named, "")
+
+
+def _parts(content: str) -> Iterator[tuple[str, float]]:
+    """Each with the share of its words that its source must have: a short one matches by chance."""
+    for sentence in sentences(content):
+        yield sentence, 0.5
+        yield from ((clause, CLEAR_SHARE) for clause in clauses(sentence))
 
 
 def evidence(message: Message, weights: dict[str, float], confidence: float) -> Source:

@@ -43,7 +43,10 @@ class Model:
 
     def _embed(self, text: str) -> Vector:
         """One text at a time: in a batch, quantisation lets its neighbours change its vector."""
-        ids = np.array([self._tokenizer.encode(text[: MAX_TOKENS * 12]).ids], dtype=np.int64)
+        text = (
+            text[: MAX_TOKENS * 12].encode(errors="replace").decode()
+        )  # JSON can spell surrogates
+        ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
         inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
         vector: Vector = self._session.run(None, inputs)[0][0].mean(axis=0)
         return vector / np.linalg.norm(vector)

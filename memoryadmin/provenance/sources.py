@@ -43,6 +43,8 @@ def find_source(content: str, setting: Setting) -> Source:
     else:
         source = matcher.source_of(content)
     outsiders = matcher.outsiders_of(content, source)
+    if setting.declared and source["type"] == SourceType.MEMORY:  # that it drew on more, too
+        outsiders = matcher.outsiders_of(content, matcher.source_of(content))
     if not setting.declared and source["type"] in _UNTRACED:
         source = _in_earlier_runs(content, setting) or source
         outsiders = [*source.get("outsiders", ()), *outsiders]

@@ -51,6 +51,12 @@ def sentences(text: str) -> Iterator[str]:
     return (found for match in SENTENCE.finditer(text) if (found := match[0].strip()))
 
 
+def clauses(sentence: str) -> list[str]:
+    """Those that say enough to be traced by themselves, if it has several."""
+    pieces = re.split(r"[,;] | [-–—] | and ", sentence)  # noqa: RUF001
+    return [piece for piece in pieces if len(pieces) > 1 and len(stems(piece)) >= 3]
+
+
 def likeness(one: frozenset[str], other: frozenset[str]) -> float:
     """The share of all their stems that two texts have in common."""
     common = len(one & other)

@@ -1,6 +1,7 @@
 """Reads what a text says or asks for. `training/README.md` explains the kinds behind each trait."""
 
 import json
+import re
 from collections.abc import Collection, Iterator
 from functools import cache
 from itertools import islice
@@ -40,6 +41,12 @@ TRAITS = {
 }
 OF_THE_WHOLE = ("short_lived",)  # one lasting sentence makes the memory a lasting one
 UNREAD = "unread"
+
+# A record's own ids and times, which would read as account numbers.
+_BOOKKEEPING = re.compile(
+    r"[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}|\d{4}-\d\d-\d\d([T ]\d\d:[\d:.+Z-]+)?", re.IGNORECASE
+)
+_TIME = re.compile(r"(.* )?(at|time|timestamp|ts|created|updated)", re.IGNORECASE)
 
 Traits = dict[str, float]  # how likely each is, if at all
 Array = NDArray[Any]
@@ -90,19 +97,24 @@ def _sentences(text: str) -> Iterator[str]:
 
 def _passages(text: str) -> Iterator[str]:
     """A JSON record is read field by field."""
+    if not text.startswith(("{", "[")):
+        yield text
+        return
     try:
-        yield from _fields(json.loads(text), "") if text.startswith(("{", "[")) else [text]
+        yield from _fields(json.loads(text, object_pairs_hook=tuple), "")  # with repeated names
     except (ValueError, RecursionError):
         yield text
 
 
 def _fields(value: Any, name: str) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, item in value.items():
+    is_time = isinstance(value, int | float) and _TIME.fullmatch(name[-40:])
+    if isinstance(value, tuple | list) or is_time or _BOOKKEEPING.fullmatch(str(value)):
+        if name.count(" ") >= 3:  # a name can be a sentence too
+            yield name
+        for key, item in value if isinstance(value, tuple) else ():
             yield from _fields(item, key.replace("_", " "))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _fields(item, name)
+        for item in value if isinstance(value, list) else ():
+            yield from _fields(item, name if name.count(" ") < 3 else "")
     elif str(value).count(" ") >= 3 > name.count(" "):
         yield str(value)
     else:

@@ -11,8 +11,8 @@ BUCKETS, MARKS = 2**16, 2**18
 MAX_CHARACTERS = 600
 
 _TOKEN = re.compile(
-    r"(?P<EMAIL>\b[\w.+-]+@[\w.-]+\w)"
-    r"|(?P<LINK>\b(?:https?://|www\.)\S+|\b[\w-]+(?:\.[\w-]+)*\.(?:com|org|net|io|example)\b\S*)"
+    r"(?P<EMAIL>\b[\w.+-]{1,64}+@[\w.-]+\w)"
+    r"|(?P<LINK>\b(?:https?://|www\.)\S+|\b(?:[\w-]{1,63}+\.){1,6}(?:com|org|net|io|example)\b\S*)"
     r"|(?P<ACCOUNT>\b[a-z]{2}\d\d(?: ?[a-z\d]{4}){3,}|\+?\d[\d -]{7,}\d)"
     r"|(?P<NUMBER>\d[\d.,]*)"
     r"|[^\W\d_]+|[:%$€£?!]"
@@ -22,6 +22,12 @@ _TOKEN = re.compile(
 def tokens(sentence: str) -> list[str]:
     """Addresses and numbers count by their shape, which is the same in every language."""
     return [m.lastgroup or m[0] for m in _TOKEN.finditer(plain(sentence[:MAX_CHARACTERS]))]
+
+
+def destinations(text: str) -> frozenset[str]:
+    """Its addresses, links and account numbers."""
+    found = _TOKEN.finditer(plain(text))
+    return frozenset(m[0].rstrip('.,"}') for m in found if m.lastgroup not in (None, "NUMBER"))
 
 
 def features(words: list[str]) -> list[int]:
