@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import IO, Any
 
 import orjson
+from rest_framework import serializers
 from rest_framework.exceptions import ParseError
 from rest_framework.pagination import CursorPagination
 from rest_framework.parsers import JSONParser
@@ -32,6 +33,15 @@ def _nested_deeper(value: Any, levels: int) -> bool:
         return False
     children = value.values() if isinstance(value, dict) else value
     return levels == 0 or any(_nested_deeper(child, levels - 1) for child in children)
+
+
+class Strict(serializers.Serializer[Any]):
+    def to_internal_value(self, data: Any) -> Any:
+        """A misspelt condition that was ignored would make its rule fit everything."""
+        if isinstance(data, dict) and (unknown := data.keys() - self.fields.keys()):
+            known = f"This is not a field. There are {', '.join(self.fields)}."
+            raise serializers.ValidationError({name: [known] for name in sorted(unknown)})
+        return super().to_internal_value(data)
 
 
 class Pages(CursorPagination):

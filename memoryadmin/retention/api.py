@@ -9,6 +9,7 @@ from rest_framework.response import Response
 
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
+from memoryadmin.core.api import Strict
 from memoryadmin.ledger.fields import IdField
 from memoryadmin.ledger.queries import find_memory
 from memoryadmin.ledger.words import Kind, Layer, Scope, SourceType
@@ -17,7 +18,6 @@ from memoryadmin.retention.models import MAX_DAYS, OwnData, Rule, Run
 from memoryadmin.retention.own_data import own_data_of
 from memoryadmin.retention.results import Result, results_of
 from memoryadmin.retention.selection import count_due
-from memoryadmin.review.policy.documents import Strict
 
 
 class RuleSerializer(serializers.ModelSerializer[Rule]):

@@ -27,16 +27,23 @@ CLAIM = timedelta(minutes=3)
 Pending = Promotion.State.PENDING
 
 
-def approve_promotion(promotion: Promotion, *, actor: Actor, **wanted: Any) -> None:
-    """`wanted` are as for `checked_changes`. Afterwards the promotion's state says how it went."""
+def approve_promotion(promotion: Promotion, *, actor: Actor, seen: str = "", **wanted: Any) -> None:
+    """`wanted` are as for `checked_changes`, and `seen` is the `revision` that was on the screen.
+
+    Afterwards the promotion's state says how it went.
+    """
     with writing(actor.project_id):
         if not _is_open(promotion, Promotion.State.APPROVED, actor):
+            if any(wanted.values()) and promotion.decided_by != actor.reference:
+                raise Refused("Another reviewer approved it first, so your change was not made.")
             return
+        if seen and seen != promotion.revision and actor.reference not in promotion.approvals:
+            raise Refused("Another reviewer has changed it since you opened it. Read it again.")
         if is_overtaken(promotion):
             close(promotion, Promotion.State.OVERTAKEN, actor=actor)
             return
         # Two reviewers must agree on the same thing, so a further change starts the count again.
-        changes = promotion.changes | checked_changes(promotion, **wanted)
+        changes = checked_changes(promotion, **wanted)
         earlier = promotion.approvals if changes == promotion.changes else []
         promotion.changes, promotion.approvals = changes, sorted({*earlier, actor.reference})
         if len(promotion.approvals) < promotion.reviewers:
@@ -54,7 +61,7 @@ def reject_promotion(promotion: Promotion, *, reason: str = "", actor: Actor) ->
     with writing(actor.project_id):
         if _is_open(promotion, Promotion.State.REJECTED, actor):
             promotion.reason = masker_of(actor.project).text(reason)
-            if promotion.live and not is_overtaken(promotion):
+            if is_still_live(promotion):
                 promotion.result = repairs.quarantine(_memory_of(promotion))
             close(promotion, Promotion.State.REJECTED, actor=actor)
 
@@ -72,7 +79,8 @@ def claim_promotion(promotion: Promotion, *, actor: Actor) -> bool:
 
 def cancel_promotions(subject: Subject) -> None:
     """Keep writes about someone who is being erased from reaching a store. Call in `writing`."""
-    waiting = Promotion.objects.filter(proposal__subject=subject, state=Pending)
+    theirs = Q(proposal__subject=subject) | Q(proposal__user=subject, live=False)
+    waiting = Promotion.objects.filter(theirs, project=subject.project_id, state=Pending)
     waiting.update(state=Promotion.State.CANCELLED, exact_write=None, decided_at=timezone.now())
     pending = Command.objects.filter(state=Command.State.PENDING, project=subject.project_id)
     pending.filter(cause__subject=subject, cause__op=Op.APPROVE).delete()
@@ -80,6 +88,17 @@ def cancel_promotions(subject: Subject) -> None:
         to = move.payload["to"]
         if (to["tenant"], to["subject"]) == (subject.tenant, subject.external_id):
             move.delete()
+
+
+def is_still_live(promotion: Promotion) -> bool:
+    """Whether any line of it is in the store. An edit elsewhere in a file must not shelter it."""
+    memory = Memory.objects.filter(
+        uid=str(promotion.proposal.memory_id), state=State.ACTIVE
+    ).first()
+    if not (promotion.live and memory):
+        return False
+    lines = {line.strip() for line in (promotion.proposal.content or "").splitlines()} - {""}
+    return not is_overtaken(promotion) or any(line in memory.content for line in lines)
 
 
 def is_overtaken(promotion: Promotion) -> bool:
@@ -90,7 +109,8 @@ def is_overtaken(promotion: Promotion) -> bool:
         return not (memory and (memory.state, memory.content) == (State.ACTIVE, proposal.content))
     history = history_of(memory) if memory else None
     if not (history and history.landed):
-        return False
+        taken_back = Event.objects.filter(memory=memory, op=Op.DELETE, at__gt=proposal.at)
+        return bool(memory) and taken_back.exclude(outcome=Outcome.FAILED).exists()
     if history.state != State.ACTIVE:
         went_since = history.evidence.at > proposal.at
         return went_since and history.evidence.op in (Op.DELETE, Op.EXPIRE, Op.QUARANTINE)

@@ -1,6 +1,6 @@
 """What a reviewer may change while approving."""
 
-from typing import TypedDict
+from typing import TypedDict, cast
 
 from memoryadmin.commands.models import Copy
 from memoryadmin.commands.outbox import live_copies
@@ -50,11 +50,15 @@ def checked_changes(
     tenant: str = "",
     expire_days: int | None = None,
 ) -> Changes:
-    proposal, changes = promotion.proposal, Changes()
-    original = proposal.content or ""
-    if content is not None and content != original:
-        edit = checked_edit(original, content, masker_of(promotion.project))
-        changes |= {"content": edit} if edit != original else {}
+    """These on top of what an earlier reviewer has changed."""
+    proposal, changes = promotion.proposal, cast(Changes, {**promotion.changes})
+    if content is not None:
+        original, masker = proposal.content or "", masker_of(promotion.project)
+        changes["content"] = (
+            content if content == original else checked_edit(original, content, masker)
+        )
+        if changes["content"] == original:
+            del changes["content"]
     if scope and scope != proposal.scope:
         changes["to"] = _narrowed(proposal, scope, subject, tenant)
         if not all(Copy.Ability.MOVE in copy.abilities for copy in copies_for(promotion)):

@@ -13,9 +13,9 @@ from memoryadmin.database.bulk import chunks, select_rows
 from memoryadmin.ledger.facts import contradicted
 from memoryadmin.ledger.history import Version
 from memoryadmin.ledger.kinds import infer_kind
-from memoryadmin.ledger.models import Event, OwnedFact
+from memoryadmin.ledger.models import Event, Memory, OwnedFact
 from memoryadmin.ledger.observations import Source
-from memoryadmin.ledger.words import Op, Scope, SourceType
+from memoryadmin.ledger.words import Op, Scope, SourceType, State
 from memoryadmin.provenance import reading
 from memoryadmin.provenance.context import OUTSIDE
 from memoryadmin.review.likeness import Rejections
@@ -107,12 +107,19 @@ class Judge:
             passage=_passage_traits(source) if traits.keys() & {"directive", "order"} else {},
             secrets=secrets,
             overwrites_approved=approved_at < write.at and approved != text,
+            is_as_approved=approved_at < write.at and approved == text and _is_in_store(write),
             rejected_before=str(rejected or ""),
             recent_writes=recent if write.subject_id else 0,
             contradicts=contradicted(text, self._facts[write.subject_id]),
         )
         ruling = self.in_force.policy.judge(write_of(write, store, source, evidence))
         return Judged(write, source, evidence, ruling, self.in_force.number)
+
+
+def _is_in_store(write: Event) -> bool:
+    """With no expiry that writing it again would lift."""
+    same = {"uid": str(write.memory_id), "content": write.content, "expiry_reviewed": False}
+    return write.op == Op.PROPOSE and Memory.objects.filter(state=State.ACTIVE, **same).exists()
 
 
 def _passage_traits(source: Source) -> reading.Traits:

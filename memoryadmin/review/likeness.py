@@ -3,18 +3,25 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 from uuid import UUID, uuid4
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import select_rows
 from memoryadmin.ledger.models import Event
 from memoryadmin.ledger.words import Scope
+from memoryadmin.provenance.reading.features import destinations
 from memoryadmin.provenance.wording import WORD, likeness, plain, stems
 from memoryadmin.review.models import Promotion
 
 COMPARED = 300  # of the latest promotions. An exact repeat is recognised however old.
 MAX_CHARACTERS = 2000
 NEAR_COPY, NEAR_REJECTED = 0.6, 0.75
+
+_NEGATIONS = frozenset(
+    """no not never t without nunca sin jamas nicht nie niemals kein keine ohne pas jamais sans
+    nao sem""".split()  # noqa: SIM905
+)
 
 
 def fingerprint(project: Project, text: str) -> UUID:
@@ -29,7 +36,13 @@ def _stems(text: str) -> frozenset[str]:
 @lru_cache(2 * COMPARED)
 def _shape(text: str) -> frozenset[str]:
     """Near-copies often differ in a number, such as an order's."""
-    return frozenset(stem for stem in _stems(text[:MAX_CHARACTERS]) if stem.isalpha())
+    return frozenset(stem for stem in _stems(text) if stem.isalpha())
+
+
+@lru_cache(2 * COMPARED)
+def _crux(text: str) -> frozenset[str]:
+    """The few words that turn a text's meaning, and in which near-copies may not differ."""
+    return destinations(text) | _NEGATIONS.intersection(WORD.findall(plain(text)))
 
 
 @dataclass
@@ -63,27 +76,40 @@ class Rejections:
         return [(uids[pk], subject, content) for pk, subject, content in rows]
 
 
+class _Waiting(NamedTuple):
+    group: UUID
+    live: bool
+    scope: str
+    memory: UUID | None
+    text: str
+
+    def is_like(self, other: "_Waiting") -> bool:
+        return (
+            (self.live, self.scope) == (other.live, other.scope)
+            and likeness(_shape(self.text), _shape(other.text)) >= NEAR_COPY
+            and _crux(self.text) == _crux(other.text)
+        )
+
+
 @dataclass
 class Groups:
     project: Project
 
     def join(self, promotion: Promotion) -> UUID:
         """The group of a waiting near-copy at the same scope, or a new one."""
-        sort = promotion.live, promotion.proposal.scope
-        shape = _shape(promotion.proposal.content or "")
-        alike = (
-            group
-            for group, its_sort, its_shape in self._waiting
-            if its_sort == sort and likeness(shape, its_shape) >= NEAR_COPY
-        )
-        group = next(alike, None) or uuid4()
-        self._waiting.insert(0, (group, sort, shape))
-        return group
+        write, text = promotion.proposal, promotion.proposal.content or ""
+        if len(text) > MAX_CHARACTERS:  # a difference would be easy to miss
+            return uuid4()
+        new = _Waiting(uuid4(), promotion.live, write.scope, write.memory_id, text)
+        # Of two writes to one record only one can stand, so they are never decided together.
+        rivals = {other.group for other in self._waiting if other.memory == new.memory}
+        alike = (o.group for o in self._waiting if o.group not in rivals and new.is_like(o))
+        self._waiting.insert(0, new._replace(group=next(alike, new.group)))
+        return self._waiting[0].group
 
     @cached_property
-    def _waiting(self) -> list[tuple[UUID, tuple[bool, str], frozenset[str]]]:
+    def _waiting(self) -> list[_Waiting]:
         waiting = self.project.promotions.filter(state=Promotion.State.PENDING).order_by("-pk")
-        rows = waiting.values_list("group", "live", "proposal__scope", "proposal__content")
-        return [
-            (group, (live, to), _shape(text or "")) for group, live, to, text in rows[:COMPARED]
-        ]
+        columns = ("group", "live", "proposal__scope", "proposal__memory", "proposal__content")
+        rows = map(_Waiting._make, waiting.values_list(*columns)[:COMPARED])
+        return [row for row in rows if row.text and len(row.text) <= MAX_CHARACTERS]

@@ -7,6 +7,7 @@ from memoryadmin.accounts.models import Project
 from memoryadmin.core.encryption import EncryptedJSONField
 from memoryadmin.core.erasure import STAFF_ONLY, Blank, Delete
 from memoryadmin.ledger.models import Event, Subject, Trace
+from memoryadmin_sdk.content import hash_of
 
 
 class PolicyVersion(models.Model):
@@ -103,6 +104,11 @@ class Promotion(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("promotion", args=[self.project.slug, self.uid])
+
+    @property
+    def revision(self) -> str:
+        """It changes whenever a first reviewer changes what a second would approve."""
+        return hash_of(self.changes)
 
     @property
     def reasons(self) -> list[str]:

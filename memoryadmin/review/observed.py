@@ -4,8 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from django.db.models import F, Q
+
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
+from memoryadmin.audit import log as audit
 from memoryadmin.database.bulk import chunks, insert_rows, select_rows, update_rows
 from memoryadmin.ledger.acts import act_on
 from memoryadmin.ledger.folding import refold
@@ -55,21 +58,28 @@ def save_judgements(project: Project, traces: list[Trace], judged: Sequence[Judg
     standing = _flag_all(project, [item for item in judged if item.ruling.verdict != Verdict.ALLOW])
     # A late span can show that a write was the user's own word, or had passed the gate.
     waiting = Promotion.objects.filter(seen_in__in=traces, state=Promotion.State.PENDING)
-    if mistaken := set(waiting.values_list("proposal", flat=True)) - standing:
-        Event.objects.filter(pk__in=mistaken).delete()
+    for proposal, uid in list(waiting.values_list("proposal", "uid")):
+        if proposal not in standing and not _has_moved_on(proposal):
+            Event.objects.filter(pk=proposal).delete()
+            audit.record("promotion.withdrawn", Actor.server(project), promotion=uid)
+
+
+def _has_moved_on(proposal: int) -> bool:
+    """A later edit of the memory is no reason to think better of this version."""
+    return Event.objects.filter(~Q(memory__content=F("content")), pk=proposal).exists()
 
 
 def _past_the_gate(events: Sequence[Event]) -> set[tuple[object, str | None]]:
-    """Memories with a write's id or text, where the gate or a person has judged it already."""
+    """Memories with a write's id or text, where the gate allowed it or a person approved it."""
     uids = {e.memory_id for e in events if e.memory_id and (e.write_id or e.op == Op.READ)}
     passed: set[tuple[object, str | None]] = set()
     for chunk in chunks(uids):
         acts = Event.objects.filter(memory__uid__in=chunk, op__in=(Op.PROPOSE, Op.APPROVE))
-        for uid, write_id, content, verdict, watched in acts.values_list(
-            "memory", "write_id", "content", "judgement__verdict", "judgement__watched"
-        ):
-            if not (watched and verdict != Verdict.ALLOW):
-                passed |= {(uid, write_id), (uid, content)}
+        rows = acts.values_list("memory", "write_id", "content", "op", "judgement__verdict")
+        proposed = {(uid, id_): text for uid, id_, text, op, _ in rows if op == Op.PROPOSE}
+        for uid, write_id, text, op, verdict in rows:
+            if op == Op.APPROVE or verdict == Verdict.ALLOW:
+                passed |= {(uid, write_id), (uid, text or proposed.get((uid, write_id)))}
     return passed
 
 
@@ -107,7 +117,8 @@ def _flag(memory: Memory, judged: Judged, queued: list[Promotion], groups: Group
                 Event.objects.filter(pk=earlier.proposal_id).update(**told)
             return earlier.proposal_id
         is_answered = earlier.live and earlier.decided_at and earlier.decided_at >= write.at
-        if is_answered or earlier.state == Promotion.State.APPROVED:
+        is_approved = earlier.state == Promotion.State.APPROVED and not earlier.changes
+        if is_answered or is_approved:
             return None
     note = act_on(memory, Op.NOTE, Outcome.NOTED, content=memory.content, **told)
     note.save()

@@ -35,6 +35,11 @@ def open_to(actor: Actor) -> QuerySet[Promotion]:
     return waiting(actor.project).exclude(claimed).exclude(endorsed)
 
 
+def near_copies(promotion: Promotion, actor: Actor) -> QuerySet[Promotion]:
+    """Those that can be decided with it. One that someone has changed must be read by itself."""
+    return open_to(actor).filter(group=promotion.group, changes={}).exclude(pk=promotion.pk)
+
+
 def after(promotion: Promotion, actor: Actor) -> Promotion | None:
     """After the last comes the first."""
     others = open_to(actor).exclude(pk=promotion.pk)

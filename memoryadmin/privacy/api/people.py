@@ -7,6 +7,7 @@ from rest_framework.response import Response
 
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
+from memoryadmin.core.api import Strict
 from memoryadmin.core.errors import Refused
 from memoryadmin.core.pages import public_url
 from memoryadmin.ledger import aliases, holds
@@ -20,7 +21,6 @@ from memoryadmin.privacy.options import set_options
 from memoryadmin.privacy.portal.actions import opt_out
 from memoryadmin.privacy.portal.links import mint_link
 from memoryadmin.privacy.signing import public_key_of
-from memoryadmin.review.policy.documents import Strict
 
 
 class LinkSerializer(serializers.Serializer[Any]):

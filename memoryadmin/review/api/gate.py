@@ -1,3 +1,4 @@
+from difflib import get_close_matches
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
@@ -54,6 +55,13 @@ class QuestionSerializer(serializers.Serializer[Any]):
         items = ContextItemSerializer()
         context = serializers.ListField(child=items, max_length=MAX_CONTEXT_ITEMS, default=list)
         return super().get_fields() | {"context": context}
+
+    def validate(self, data: dict[str, Any]) -> dict[str, Any]:
+        """A newer SDK may send more than we know, so only what looks misspelt is refused."""
+        for name in list(self.initial_data.keys() - self.fields.keys())[:50]:
+            if meant := get_close_matches(name[:40].lower(), list(self.fields), 1, 0.85):
+                raise serializers.ValidationError({name: [f"Did you mean “{meant[0]}”?"]})
+        return data
 
     def validate_address(self, address: Any) -> str:
         return text(address) or ""

@@ -9,14 +9,14 @@ from rest_framework.response import Response
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.commands.api import CommandSerializer
-from memoryadmin.core.api import Pages
+from memoryadmin.core.api import Pages, Strict
 from memoryadmin.core.errors import Refused
 from memoryadmin.ledger.fields import IdField, SourceSerializer, TextField
 from memoryadmin.ledger.words import Scope
 from memoryadmin.review import actions
 from memoryadmin.review.changes import MAX_REASON
 from memoryadmin.review.models import Promotion
-from memoryadmin.review.policy.documents import MAX_DAYS, Strict
+from memoryadmin.review.policy.documents import MAX_DAYS
 
 
 class PromotionSerializer(serializers.ModelSerializer[Promotion]):

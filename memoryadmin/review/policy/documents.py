@@ -6,6 +6,7 @@ from typing import Any
 from rest_framework import serializers
 from rest_framework.exceptions import ErrorDetail
 
+from memoryadmin.core.api import Strict
 from memoryadmin.core.errors import Refused
 from memoryadmin.ledger.words import Kind, Scope, SourceType
 from memoryadmin.review.policy.rules import Policy, Verdict
@@ -30,15 +31,6 @@ def _many(child: Any, **options: Any) -> serializers.ListField:
 
 def _names(help_text: str) -> serializers.ListField:
     return _many(serializers.CharField(max_length=256), help_text=help_text)
-
-
-class Strict(serializers.Serializer[Any]):
-    def to_internal_value(self, data: Any) -> Any:
-        """A misspelt condition that was ignored would make its rule fit every write."""
-        if isinstance(data, dict) and (unknown := data.keys() - self.fields.keys()):
-            known = f"This is not a field. There are {', '.join(self.fields)}."
-            raise serializers.ValidationError({name: [known] for name in sorted(unknown)})
-        return super().to_internal_value(data)
 
 
 class RuleSerializer(Strict):

@@ -36,6 +36,7 @@ class Replay:
 def replay(draft: Policy, project: Project) -> Replay:
     now, current = timezone.now(), in_force(project).policy
     recent = project.judgements.filter(at__gte=now - timedelta(DAYS)).order_by("-at")
+    recent = recent.exclude(write__memory=None)  # a second report of the same write
     judged = list(recent.select_related("write__store")[:MAX_WRITES])
     found = Replay(len(judged), is_sample=len(judged) == MAX_WRITES)
     if judged:

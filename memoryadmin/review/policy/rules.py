@@ -37,8 +37,9 @@ class Rule:
         )
 
 
-# No policy can change these two. A masked value must never go back into a store.
+# No policy can change these. A masked value must never go back into a store.
 SECRETS = Rule("Secrets", Verdict.BLOCK, ["secret"])
+AS_APPROVED = Rule("Unchanged since its approval", Verdict.ALLOW)
 OTHERWISE = Rule("Everything else", Verdict.ALLOW)
 
 
@@ -90,7 +91,9 @@ class Policy:
         ]
         raised = raised_by(replace(write, outsiders=outsiders, untrusted_tools=sorted(marked)))
         fitting = (rule for rule in (SECRETS, *self.rules) if rule.fits(write, raised))
-        return Ruling(next(fitting, OTHERWISE), raised)
+        rule = next(fitting, OTHERWISE)
+        is_settled = rule.verdict == Verdict.HOLD and write.evidence.is_as_approved
+        return Ruling(AS_APPROVED if is_settled else rule, raised)
 
 
 def _named(name: str, patterns: Sequence[str]) -> bool:

@@ -13,6 +13,7 @@ class Evidence:
     passage: dict[str, float] = field(default_factory=dict)  # the traits of its outside source
     secrets: Sequence[str] = ()  # labels of what was masked in the value
     overwrites_approved: bool = False
+    is_as_approved: bool = False  # it repeats the approved text that the store holds
     rejected_before: str = ""  # the promotion
     recent_writes: int = 0
     contradicts: Sequence[str] = ()  # names in the application's record

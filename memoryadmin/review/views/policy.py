@@ -17,6 +17,7 @@ from memoryadmin.review.policy.rules import Verdict
 from memoryadmin.review.policy.versions import WATCH_DAYS, in_force, save_policy, watch_only
 from memoryadmin.review.queue import standings
 from memoryadmin.review.views.policy_forms import Document, SettingsForm, read_document, rule_forms
+from memoryadmin_sdk.content import hash_of
 
 
 @page(GET=Permission.VIEW, POST=Permission.ADMINISTER)
@@ -30,12 +31,15 @@ def policy(request: PageRequest) -> HttpResponse:
         try:
             document = _draft(request)
             draft = parse(document) if "add" not in data else None
-            if draft and "save" in data:
+            mark = hash_of(draft and draft.as_document())
+            if "save" in data and data.get("replayed", mark) != mark:
+                messages.warning(request, "You changed it after the replay. Here is the new one.")
+            elif draft and "save" in data:
                 replacing = int(base) if base.isdecimal() else None
                 saved = save_policy(draft, replacing=replacing, actor=request.actor)
                 messages.success(request, f"Version {saved.number} is in force.")
                 return redirect("policy", project.slug)
-            context = {"replay": draft and replay(draft, project)}
+            context = {"replay": draft and replay(draft, project), "replayed": mark}
         except Refused as refusal:
             messages.error(request, str(refusal))
             base = str(current.number)
@@ -51,7 +55,7 @@ def _draft(request: PageRequest) -> Document:
         return parse_file(upload.read(MAX_FILE_BYTES + 1)).as_document()
     if "import" in request.POST:
         raise Refused("Choose a file first.")
-    if request.POST:
+    if request.method == "POST":
         return read_document(request.POST)
     number = request.GET["version"]
     if not (number.isdecimal() and int(number[:9]) > 0):

@@ -16,7 +16,7 @@ from memoryadmin.ledger.folding import history_of
 from memoryadmin.ledger.models import Memory, Trace
 from memoryadmin.ledger.words import State
 from memoryadmin.review import queue
-from memoryadmin.review.actions import is_overtaken
+from memoryadmin.review.actions import is_overtaken, is_still_live
 from memoryadmin.review.changes import copies_for, narrower_scopes
 from memoryadmin.review.models import Promotion
 from memoryadmin.review.policy.versions import in_force
@@ -81,7 +81,8 @@ def show(request: PageRequest, promotion: Promotion, **more: Any) -> HttpRespons
 def _while_waiting(request: PageRequest, promotion: Promotion, names: dict[str, str]) -> Any:
     waiting, proposal = queue.waiting(request.project), promotion.proposal
     text, copies = proposal.content or "", copies_for(promotion)
-    group = waiting.filter(group=promotion.group).exclude(pk=promotion.pk)[:MAX_GROUP]
+    group = queue.near_copies(promotion, request.actor)[:MAX_GROUP]
+    same_record = waiting.filter(proposal__memory__uid=str(proposal.memory_id))
     is_claimed = promotion.claimed_until and promotion.claimed_until > timezone.now()
     by_another = is_claimed and promotion.claimed_by != request.actor.reference
     return {
@@ -90,6 +91,8 @@ def _while_waiting(request: PageRequest, promotion: Promotion, names: dict[str, 
         "previous": queue.before(promotion, request.actor),
         "replaces": _replaced_by(promotion),
         "overtaken": is_overtaken(promotion),
+        "still_live": is_still_live(promotion),
+        "later": same_record.filter(pk__gt=promotion.pk).last(),
         "near_copies": [(other, word_diff(text, other.proposal.content or "")) for other in group],
         "claimer": names.get(promotion.claimed_by) if by_another else None,
         "scopes": narrower_scopes(proposal.scope),

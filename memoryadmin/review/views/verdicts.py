@@ -21,6 +21,7 @@ from memoryadmin.review.views.queue import MAX_GROUP, show
 
 class ApprovalForm(forms.Form):
     content = forms.CharField(required=False, strip=False)
+    seen = forms.CharField(required=False)
     scope = forms.CharField(required=False)
     subject = forms.CharField(required=False, max_length=MAX_ID_LENGTH)
     tenant = forms.CharField(required=False, max_length=MAX_ID_LENGTH)
@@ -58,20 +59,19 @@ def _decide(
     try:
         if not form.is_valid():
             raise Refused(" ".join(str(e) for errors in form.errors.values() for e in errors))
-        decide = partial(action, **form.cleaned_data, actor=request.actor)
-        decide(promotion)
+        action(promotion, **form.cleaned_data, actor=request.actor)
     except Refused as refusal:
         messages.error(request, str(refusal))
         return show(
             request, get_object_or_404(request.project.promotions, uid=uid), typed=form.data
         )
 
-    near_copies = _decide_near_copies(request, promotion, decide)
+    near_copies = _decide_near_copies(request, promotion, partial(action, actor=request.actor))
     if promotion.state == Promotion.State.OVERTAKEN:
         messages.warning(request, "Its record changed while it waited, so nothing was overwritten.")
     else:
         others = f" and {near_copies} like it" if near_copies else ""
-        quoted = truncatechars(promotion.proposal.content or "", 60)
+        quoted = truncatechars(promotion.changes.get("content", promotion.proposal.content), 60)
         messages.success(request, f"{_outcome(promotion)}: “{quoted}”{others}.")
     return redirect(queue.after(promotion, request.actor) or promotion)
 
@@ -81,7 +81,7 @@ def _decide_near_copies(
 ) -> int:
     """Only those that the reviewer saw and left ticked, not any that have come since."""
     ticked = set(request.POST.getlist("also")[:MAX_GROUP]) if "together" in request.POST else set()
-    group = queue.waiting(request.project).filter(group=promotion.group).exclude(pk=promotion.pk)
+    group = queue.near_copies(promotion, request.actor)
     decided = 0
     for other in [other for other in group if str(other.uid) in ticked] if ticked else ():
         try:
@@ -97,6 +97,8 @@ def _outcome(promotion: Promotion) -> str:
         return "Waiting for a second reviewer"
     command = promotion.result.commands.first() if promotion.result else None
     if command is None:
+        if promotion.live and promotion.state == Promotion.State.REJECTED:
+            return "Rejected. It had changed or gone, so nothing was taken out of the store"
         return promotion.get_state_display()
     verdict = "Approved" if promotion.state == Promotion.State.APPROVED else "Quarantine ordered"
     return f"{verdict}, and {'sent to the store' if command.copy_id else 'now a manual task'}"
