@@ -26,3 +26,10 @@ def erase_observed(api, worker, carry_out):
         return carry_out(request)
 
     return run
+
+
+@pytest.fixture
+def told(project):
+    """What the privacy officer's channel has been sent."""
+    project.channels.create(name="Officer", kind="email", address="o@x.example", topics=["privacy"])
+    return lambda: list(project.deliveries.order_by("pk").values_list("text", flat=True))

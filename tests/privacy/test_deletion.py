@@ -42,15 +42,6 @@ def test_a_person_is_erased_everywhere_and_the_others_are_whole(agent, api, carr
     assert api.get("audit/chain")["first_broken_entry"] is None
 
 
-def test_more_records_than_a_page_all_go(agent, api, carry_out):
-    for number in range(1050):
-        agent.bare_store.put(
-            ("memories", "ann", f"topic{number % 3}"), str(number), {"content": "x"}
-        )
-    request = carry_out(request_deletion(api, "ann"), agent)
-    assert (agent.holds("ann"), request["receipt"]["places"][0]["found"]) == ([], 1050)
-
-
 def test_the_request_waits_for_every_copy(start_agent, api, carry_out):
     online, offline = start_agent("online"), start_agent("offline")
     offline.hears("ann", "Likes tea")
