@@ -18,7 +18,7 @@ _DELETIONS = (
 
 class _Link(NamedTuple):
     parent: str | None
-    stored: set[str]  # the channels whose whole value it has
+    unstored: set[str]  # the channels that have been written, but whose value it does not hold
     deltas: set[str]
 
 
@@ -42,21 +42,22 @@ def _chains(saver: BaseCheckpointSaver[Any], thread: str) -> dict[str, dict[str,
     for saved in saver.list({"configurable": {"thread_id": thread}}):
         chains[saved.config["configurable"]["checkpoint_ns"]][saved.checkpoint["id"]] = _Link(
             (saved.parent_config or {}).get("configurable", {}).get("checkpoint_id"),
-            set(saved.checkpoint["channel_values"]),
+            saved.checkpoint["channel_versions"].keys() - saved.checkpoint["channel_values"].keys(),
             set(saved.metadata.get("counters_since_delta_snapshot", ())),
         )
     return chains
 
 
 def _needed(chain: dict[str, _Link], keep: int) -> set[str]:
-    """A `DeltaChannel` is rebuilt from every ancestor back to its last snapshot."""
+    """A `DeltaChannel` is rebuilt from every ancestor back to its last snapshot or first write."""
     deltas = {channel for link in chain.values() for channel in link.deltas}
     needed = set()
     for newest in sorted(chain)[-keep:]:
         at: str | None = newest
-        lacking = set(deltas)
-        while at in chain:
-            needed.add(at)
-            lacking -= chain[at].stored
+        lacking, walked = set(deltas), set()
+        while at in chain and at not in walked:  # saving an id again can make a loop
+            walked.add(at)
+            lacking &= chain[at].unstored
             at = chain[at].parent if lacking else None
+        needed |= walked
     return needed
