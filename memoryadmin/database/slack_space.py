@@ -18,17 +18,22 @@ _FILE_HEADER = 100
 
 def wipe(path: str, roots: list[int]) -> None:
     with open(path, "r+b", buffering=0) as file:  # noqa: PTH123
-        descriptor = file.fileno()
+        descriptor, caller = file.fileno(), os.getppid()
         [size] = struct.unpack(">H", os.pread(descriptor, 2, 16))
         size = 65536 if size == 1 else size
-        level = roots
+        level, seen = roots, set()
         while level:
             below: list[int] = []
             for number in sorted(level):
+                if number in seen:
+                    raise ValueError("A page has two parents.")
+                seen.add(number)
                 page = os.pread(descriptor, size, (number - 1) * size)
                 header = _FILE_HEADER if number == 1 else 0
-                for start, end in _unused(page, header):
+                for start, end in list(_unused(page, header)):
                     if page.count(0, start, end) < end - start:
+                        if os.getppid() != caller:
+                            raise RuntimeError("The caller has died, and its lock is gone.")
                         os.pwrite(descriptor, bytes(end - start), (number - 1) * size + start)
                 if page[header] in _INTERIOR:
                     below += _children(page, header)
@@ -37,15 +42,18 @@ def wipe(path: str, roots: list[int]) -> None:
 
 
 def _unused(page: bytes, header: int) -> Iterator[tuple[int, int]]:
-    """The gap between the cell pointers and the cells, then each free block."""
+    """The gap between the cell pointers and the cells, then each free block. Damage is an error."""
     kind, free, cells, content = struct.unpack_from(">BHHH", page, header)
     start, content = header + (8 if kind in _LEAF else 12) + 2 * cells, content or 65536
     if kind not in (*_INTERIOR, *_LEAF) or not start <= content <= len(page):
         raise ValueError("This is not a b-tree page.")
+    pointers = struct.unpack_from(f">{cells}H", page, start - 2 * cells)
+    if min(pointers, default=content) < content:
+        raise ValueError("The page has a cell in its unused space.")
     yield start, content
     while free:
         following, length = struct.unpack_from(">HH", page, free)
-        if free < content or free + length > len(page) or 0 < following <= free:
+        if free < content or free + length > len(page) or 0 < following < free + max(length, 4):
             raise ValueError("The page's free blocks are out of order.")
         yield free + 4, free + length
         free = following
