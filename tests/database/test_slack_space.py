@@ -81,7 +81,6 @@ def wipe(db, path):
     subprocess.run(command, check=True)
     for sql in ("PRAGMA shrink_memory", "PRAGMA user_version = 0", "COMMIT"):
         db.execute(sql)
-    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def deleted_but_there(db, path):
@@ -128,17 +127,6 @@ def test_merging_the_search_index_drops_the_deleted_words_that_headed_its_pages(
         assert db.execute(headings).fetchall() == []
 
 
-def test_another_connection_does_not_write_its_cached_copies_back(tmp_path):
-    path = tmp_path / "db"
-    with closing(connect(path)) as db, closing(connect(path)) as other:
-        db.executescript(SCHEMA)
-        churn(other, seed=1)
-        assert deleted_but_there(other, path)
-        wipe(db, path)
-        other.executescript("UPDATE notes SET body = upper(body); PRAGMA wal_checkpoint(TRUNCATE)")
-        assert deleted_but_there(db, path) == set()
-
-
 @pytest.fixture
 def leaf(tmp_path):
     """A closed file whose second page is a leaf, with deleted rows in its gap and a free block."""
@@ -156,6 +144,14 @@ def test_the_gap_and_the_free_blocks_are_both_zeroed(leaf):
     assert leaf.read_bytes().count(b"canary") == 2
     slack_space.wipe(leaf, [1, 2])
     assert [leaf.read_bytes().count(word) for word in (b"canary", b"kept")] == [0, 2]
+
+
+def test_another_connection_does_not_write_its_cached_copies_back(leaf):
+    with closing(connect(leaf)) as db, closing(connect(leaf)) as other:
+        other.execute("SELECT * FROM t").fetchall()
+        wipe(db, leaf)
+        other.execute("UPDATE t SET body = 'KEPT'")
+    assert [leaf.read_bytes().count(word) for word in (b"canary", b"KEPT")] == [0, 2]
 
 
 @pytest.mark.parametrize(
