@@ -2,8 +2,10 @@
 
 import html
 import json
+import logging
 import re
 from contextlib import ExitStack
+from logging.handlers import BufferingHandler
 
 from celery import current_app
 from django.db import connection
@@ -92,11 +94,18 @@ def text_of(markup):
 
 
 class Worker:
-    def sweeps(self):
-        """What beat sets off every few seconds."""
+    def sweeps(self, *, failing=False):
+        """What beat sets off every few seconds. A sweep only logs a job's fault, so that counts."""
         current_app.loader.import_default_modules()
-        for name in SWEEPS:
-            current_app.tasks[name]()
+        faults, logger = BufferingHandler(1000), logging.getLogger("memoryadmin")
+        faults.setLevel(logging.ERROR)
+        logger.addHandler(faults)
+        try:
+            for name in SWEEPS:
+                current_app.tasks[name]()
+        finally:
+            logger.removeHandler(faults)
+        assert bool(faults.buffer) == failing, [*map(logging.Formatter().format, faults.buffer)]
 
 
 class Agent:

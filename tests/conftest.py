@@ -9,6 +9,12 @@ from tests.cast import Agent, Key, Member, Worker
 from tests.running import RunningServer
 
 
+@pytest.fixture(autouse=True)
+def _checkpoint_ids_start_from_now(monkeypatch):
+    """LangGraph's ids never go back, so one test's journey in time would date the next one's."""
+    monkeypatch.setattr("langgraph.checkpoint.base.id._last_v6_timestamp", None)
+
+
 @pytest.fixture
 def project(db):
     return create_project("Shop")

@@ -1,5 +1,6 @@
 """Takes deleted rows out of the database's files. PostgreSQL does so on its own schedule."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -32,7 +33,8 @@ def purge_deleted_bytes() -> bool:
             if Path(f"{path}-wal").stat().st_size:
                 return False
             cursor.execute("SELECT rootpage FROM sqlite_master WHERE rootpage > 0")
-            subprocess.run([*wiper, "1", *(str(root) for (root,) in cursor)], check=True)
+            roots = ["1", *(str(root) for (root,) in cursor)]
+            subprocess.run([*wiper, str(os.getpid()), *roots], check=True)
             # Cached pages still have the fragments. A commit makes other connections drop theirs.
             cursor.execute("PRAGMA shrink_memory")
             cursor.execute("PRAGMA user_version = 0")

@@ -16,9 +16,9 @@ _INTERIOR, _LEAF = (2, 5), (10, 13)
 _FILE_HEADER = 100
 
 
-def wipe(path: str, roots: list[int]) -> None:
+def wipe(path: str, caller: int, roots: list[int]) -> None:
     with open(path, "r+b", buffering=0) as file:  # noqa: PTH123
-        descriptor, caller = file.fileno(), os.getppid()
+        descriptor = file.fileno()
         [size] = struct.unpack(">H", os.pread(descriptor, 2, 16))
         size = 65536 if size == 1 else size
         level, seen = roots, set()
@@ -74,6 +74,6 @@ def read_through(path: str) -> None:
 
 if __name__ == "__main__":
     if sys.argv[2:]:
-        wipe(sys.argv[1], [int(root) for root in sys.argv[2:]])
+        wipe(sys.argv[1], int(sys.argv[2]), [int(root) for root in sys.argv[3:]])
     else:
         read_through(sys.argv[1])

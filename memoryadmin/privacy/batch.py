@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from django.db.models.functions import Lower
-
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.errors import Refused
@@ -25,9 +23,10 @@ def match_rows(project: Project, rows: Sequence[Listed]) -> list[Matched]:
     """An email address is the same in any case. Any other id is exact."""
     emails = {row.subject for row in rows if "@" in row.subject}
     spellings: dict[str, set[str]] = {}
-    lowered = project.subjects.annotate(lower=Lower("external_id")).filter(lower__in=emails)
-    for spelt in lowered.values_list("external_id", flat=True):
-        spellings.setdefault(spelt.lower(), set()).add(spelt)
+    known = project.subjects.filter(external_id__contains="@").values_list("external_id", flat=True)
+    for spelt in known.iterator():
+        if spelt.lower() in emails:  # SQLite's own lower() knows only ASCII
+            spellings.setdefault(spelt.lower(), set()).add(spelt)
     matched = []
     for row in rows:
         for subject in sorted(spellings.get(row.subject, [row.subject])):

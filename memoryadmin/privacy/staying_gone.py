@@ -23,6 +23,7 @@ from memoryadmin.ledger.models import Subject, Trace
 from memoryadmin.ledger.scrubbing import Doomed, scrub
 from memoryadmin.ledger.words import IN_STORE, Op
 from memoryadmin.notify.notices import Topic, notify
+from memoryadmin.privacy.models import Comeback, Residue
 from memoryadmin.provenance.observed import Sourced
 from memoryadmin.review.admission import is_said_anew
 
@@ -48,17 +49,18 @@ def note_comebacks(project: Project, found: Sequence[Sourced]) -> None:
         is_unwanted = event.op == Op.WRITE and wish in buried and event.at > buried[wish]
         if is_unwanted or (was_erased and not is_said_anew(item.source)):
             due_at = timezone.now() + GRACE * (event.op == Op.WRITE and not is_unwanted)
-            project.comebacks.get_or_create({"due_at": due_at}, memory_id=str(event.memory_id))
+            which = {"project": project, "memory_id": event.memory_id}
+            Comeback.objects.get_or_create({"due_at": due_at}, **which)
         elif was_erased:
             tombstones.lift(texts)
             project.comebacks.filter(memory__uid=str(event.memory_id)).delete()
 
 
-def remove_comebacks(project: Project) -> bool:
-    """Delete each from its store, and then from here. True if our files now need purging."""
-    due, scrubbed = project.comebacks.filter(due_at__lte=timezone.now()), False
+def remove_comebacks(project: Project) -> None:
+    """Delete each from its store, and then from here."""
+    due = project.comebacks.filter(due_at__lte=timezone.now())
     if not due.exists():
-        return False
+        return
     with writing(project.pk):
         memories = project.memories.filter(uid__in=due.values("memory"))
         due.exclude(memory__in=memories.values("uid")).delete()
@@ -76,8 +78,7 @@ def remove_comebacks(project: Project) -> bool:
             digests = [tombstones.trace_digest(project, otel_id) for otel_id in traces.values()]
             tombstones.bury(project, digests, timezone.now())
             scrub(Doomed(project.pk, traces=set(traces), memories={memory.uid}))
-            scrubbed = True
-    return scrubbed
+            Residue.objects.create()
 
 
 def order_rechecks(project: Project) -> None:

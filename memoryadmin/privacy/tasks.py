@@ -19,7 +19,7 @@ from memoryadmin.notify.notices import Topic, notify
 from memoryadmin.privacy import receipts, staying_gone, steps
 from memoryadmin.privacy.erasing import advance_deletion
 from memoryadmin.privacy.footprint import Footprint, footprint_of
-from memoryadmin.privacy.models import PrivacyRequest, Referral, Step, Visit
+from memoryadmin.privacy.models import PrivacyRequest, Referral, Residue, Step, Visit
 from memoryadmin.privacy.restricting import restrict
 from memoryadmin.privacy.signing import Receipt
 
@@ -53,14 +53,13 @@ def advance() -> None:
 @shared_task(name="privacy.watch")
 @alone
 def watch() -> None:
-    needs_purging = False
     for project in Project.objects.all():
         with isolated(project):
-            needs_purging |= staying_gone.remove_comebacks(project)
+            staying_gone.remove_comebacks(project)
             staying_gone.enter_rechecks(project)
             staying_gone.order_rechecks(project)
-    if needs_purging:
-        purge_deleted_bytes()
+    if (last := Residue.objects.last()) and purge_deleted_bytes():
+        Residue.objects.filter(pk__lte=last.pk).delete()
 
 
 @shared_task(name="privacy.tend")

@@ -82,7 +82,7 @@ def test_beat_expires_an_old_memory_from_the_real_store(page, agent):
     agent.hears("ann", "Likes tea")
 
     go_to(page, "Retention")
-    page.get_by_label("Maximum age").fill("30")
+    page.get_by_label("Amount").fill("30")
     page.get_by_role("button", name="Preview").click()
     page.get_by_role("button", name="Turn this rule on").click()
 

@@ -77,7 +77,14 @@ def roots(db):
 def wipe(db, path):
     """As `purge_deleted_bytes` does it."""
     db.execute("BEGIN IMMEDIATE")
-    command = [sys.executable, "-I", "-S", slack_space.__file__, path, *map(str, roots(db))]
+    command = [
+        sys.executable,
+        "-I",
+        "-S",
+        slack_space.__file__,
+        path,
+        *map(str, [os.getpid(), *roots(db)]),
+    ]
     subprocess.run(command, check=True)
     for sql in ("PRAGMA shrink_memory", "PRAGMA user_version = 0", "COMMIT"):
         db.execute(sql)
@@ -142,7 +149,7 @@ def leaf(tmp_path):
 
 def test_the_gap_and_the_free_blocks_are_both_zeroed(leaf):
     assert leaf.read_bytes().count(b"canary") == 2
-    slack_space.wipe(leaf, [1, 2])
+    slack_space.wipe(leaf, os.getppid(), [1, 2])
     assert [leaf.read_bytes().count(word) for word in (b"canary", b"kept")] == [0, 2]
 
 
@@ -164,7 +171,7 @@ def test_a_damaged_page_is_left_as_it_is(leaf, offset, value):
     struct.pack_into(">H", damaged, 4096 + offset, value)
     leaf.write_bytes(damaged)
     with pytest.raises(ValueError, match="page"):
-        slack_space.wipe(leaf, [2])
+        slack_space.wipe(leaf, os.getppid(), [2])
     assert leaf.read_bytes() == damaged
 
 
@@ -172,12 +179,11 @@ def test_a_tree_that_loops_is_an_error_and_not_a_lock_held_for_ever(leaf):
     interior = struct.pack(">BHHHBI", 5, 0, 0, 4096, 0, 2).ljust(4096, b"\0")
     leaf.write_bytes(leaf.read_bytes()[:4096] + interior)
     with pytest.raises(ValueError, match="two parents"):
-        slack_space.wipe(leaf, [2])
+        slack_space.wipe(leaf, os.getppid(), [2])
 
 
-def test_nothing_is_written_once_the_holder_of_the_lock_has_died(leaf, monkeypatch):
-    before, parents = leaf.read_bytes(), [4321]
-    monkeypatch.setattr(os, "getppid", lambda: parents.pop() if parents else 1)
+def test_nothing_is_written_once_the_holder_of_the_lock_has_died(leaf):
+    before = leaf.read_bytes()
     with pytest.raises(RuntimeError, match="lock is gone"):
-        slack_space.wipe(leaf, [2])
+        slack_space.wipe(leaf, os.getppid() + 1, [2])
     assert leaf.read_bytes() == before

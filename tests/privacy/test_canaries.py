@@ -7,6 +7,7 @@ from itertools import count
 
 import httpx
 import pytest
+from django.conf import settings
 
 from memoryadmin.demo.agent import Turn
 from memoryadmin.demo.story import remember
@@ -112,7 +113,6 @@ def plant_through_spans(shop, n):
     run = Run(SUBJECT, says="Hello").calls("look_up", {"order": canary()}, canary())
     run.writes(f"seen{n}", f"Likes {canary()}").span(canary(), {"note": canary()})
     shop.export(run.spans)
-    shop.call("PUT", "facts", {"subject": SUBJECT, "facts": {f"plan{n}": canary()}})
     return run
 
 
@@ -120,8 +120,13 @@ def plant_through_the_portal(shop):
     link = portal_link(SUBJECT, url=shop.server.url, key=shop.admin_key)
     with httpx.Client(base_url=shop.server.url, follow_redirects=True) as person:
         person.get(link)
-        home = person.post(link, data={"csrfmiddlewaretoken": person.cookies["csrftoken"]})
-        form = {"csrfmiddlewaretoken": person.cookies["csrftoken"], "text": shop.canary()}
+        home = person.post(
+            link, data={"csrfmiddlewaretoken": person.cookies[settings.CSRF_COOKIE_NAME]}
+        )
+        form = {
+            "csrfmiddlewaretoken": person.cookies[settings.CSRF_COOKIE_NAME],
+            "text": shop.canary(),
+        }
         mine = shop.call("GET", f"memories?subject={SUBJECT}&q=owns")["results"]
         assert (
             "Thank you"
@@ -132,7 +137,8 @@ def plant_through_the_portal(shop):
 
 def test_no_canary_outlives_the_erasure(shop):
     shop.call("POST", "aliases", {"subject": SUBJECT, "alias": ALIAS})
-    runs = []
+    runs, facts = [], {f"plan{n}": shop.canary() for n in range(ROUNDS)}
+    shop.call("PUT", "facts", {"subject": SUBJECT, "facts": facts})
     for n in range(ROUNDS):
         plant_through_the_agent(shop, n)
         plant_through_review(shop, n)

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from memoryadmin.privacy.clock import due_on
 from memoryadmin_sdk import declaring
-from tests.cast import Key, Member
+from tests.cast import Key, Member, database_text
 from tests.privacy.asking import application_span, request_deletion, request_of, results, settle
 from tests.spans import Run
 
@@ -147,14 +147,29 @@ def test_what_is_not_plainly_theirs_goes_to_a_member(agent, api, carry_out):
     assert [len(agent.holds(name)) for name in ("zelda", "bob", "cy", "di")] == [0, 0, 1, 1]
 
 
-def test_what_was_declared_to_derive_from_theirs_goes_with_them(agent, api, carry_out):
+def test_erasure_follows_lineage_beyond_a_shared_memory(agent, api, carry_out):
+    api.put("policy", {"rules": []})
     agent.hears("ann", "Likes tea", id="k")
     with application_span("ann"), declaring(derived_from=["k"]):
         agent.store.put(("playbook",), "trend", {"content": "Tea is popular"})
     agent.attends()
+    with declaring(derived_from=["trend"]):
+        agent.store.put(("memories", "bob"), "j", {"content": "Might want a teapot"})
+    agent.attends()
 
     request = carry_out(request_deletion(api, "ann"), agent)
-    assert [(row["why"], row["erase"]) for row in request["referrals"]] == [("shared", None)]
+    [shared] = request["referrals"]
+    assert (shared["why"], agent.holds("bob")) == ("shared", ["Might want a teapot"])
+
+    settle(api, request["id"], "erase", memories=[shared["memory"]])
+    assert carry_out(request["id"], agent)["receipt"]["ledger"]["others_memories"] == 2
+    assert (agent.bare_store.search(()), api.list("memories")) == ([], [])
+
+
+def test_a_write_for_everyone_that_was_held_in_their_run_is_erased(agent, api, carry_out):
+    agent.reads_ticket("ann", shared=True)
+    assert carry_out(request_deletion(api, "ann"), agent)["state"] == "completed"
+    assert "refund" not in database_text()
 
 
 def test_a_receipt_is_verified_offline_and_an_altered_one_is_not(agent, api, carry_out, tmp_path):

@@ -57,7 +57,7 @@ def test_a_trace_that_cannot_be_analysed_holds_up_no_other(exporter, api, worker
     monkeypatch.setattr(tasks, "judge_observed", faulty)
     poisoned = Run("bob").calls("read_ticket", {}, EMAIL).writes("k", PLANTED)
     exporter.export(Run("ann", days_ago=1).writes("k", "Breaks"), poisoned)
-    worker.sweeps()
+    worker.sweeps(failing=True)
     assert (len(api.list("promotions")), api.get("status")["backlog"]) == (1, 1)
 
 
