@@ -1,5 +1,6 @@
 """Plays the shop's history once, then stays up: a customer now and then, and every command."""
 
+import logging
 import random
 import sys
 import time
@@ -23,6 +24,7 @@ SECONDS_BETWEEN_CUSTOMERS = 60
 
 
 def main(directory: Path) -> None:
+    logging.getLogger("memoryadmin_sdk").setLevel(logging.ERROR)  # its holds are part of the story
     provider = TracerProvider()
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(), schedule_delay_millis=500))
     LangChainInstrumentor().instrument(tracer_provider=provider)  # type: ignore[no-untyped-call]
