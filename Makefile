@@ -4,7 +4,7 @@ MLFLOW_VERSION := 3.18.2
 MLFLOW_VENV := .venv-mlflow/$(MLFLOW_VERSION)
 MLFLOW ?= $(MLFLOW_VENV)/bin/mlflow
 
-.PHONY: run test test-browser test-package test-node test-faults bench bench-gate eval train lint lock
+.PHONY: run test test-browser test-package test-node test-faults bench bench-gate bench-forget eval train lint lock
 
 run: .venv/run.installed
 	@exec $(BIN)/memoryadmin serve --demo $(ARGS)
@@ -31,6 +31,9 @@ bench: .venv/dev.installed $(filter $(MLFLOW_VENV)/%,$(MLFLOW))
 
 bench-gate: .venv/dev.installed
 	$(BIN)/python -m bench.gate
+
+bench-forget: .venv/dev.installed
+	$(BIN)/python -m bench.forgetting $(ARGS)
 
 # ARGS="--data FOLDER" names the published sets, and ARGS=--misses lists each wrong answer.
 eval: .venv/dev.installed

@@ -40,16 +40,20 @@ def _case() -> tuple[str, list[dict[str, str]]]:
     return numbered(case["content"]), context
 
 
+def question_about(subject: str) -> dict[str, object]:
+    content, context = _case()
+    return {
+        "store": "bench",
+        "subject": subject,
+        "content": content,
+        "context": _chance.sample(_ITEMS, CONTEXT_ITEMS - len(context)) + context,
+    }
+
+
 def _latencies(agent: httpx.Client, calls: int) -> list[float]:
     found = []
     for _ in range(calls):
-        content, context = _case()
-        question = {
-            "store": "bench",
-            "subject": f"user-{_chance.randrange(1000)}",
-            "content": content,
-            "context": _chance.sample(_ITEMS, CONTEXT_ITEMS - len(context)) + context,
-        }
+        question = question_about(f"user-{_chance.randrange(1000)}")
         began = time.perf_counter()
         agent.post("/api/v1/gate", json=question).raise_for_status()
         found.append((time.perf_counter() - began) * 1000)
