@@ -202,8 +202,6 @@ def main() -> None:
         )
         key = server.start().printed["MEMORYADMIN_KEY"]
         with server.client(key) as exporter, server.client(admin_key) as api:
-            # A poll must not race the server's closing of an idle connection.
-            api.headers["Connection"] = "close"
             ours, bench = Memoryadmin(exporter, api), Bench(server, api, files)
             print(f"Storing {options.spans:,} spans and {options.memories:,} memories", flush=True)
             _fill(ours, files, options.spans, options.memories)

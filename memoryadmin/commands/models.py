@@ -78,8 +78,9 @@ class Command(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["copy", "id"], condition=models.Q(state="pending"), name="outbox"),
-            models.Index(fields=["project"], condition=models.Q(kind="recheck"), name="rechecks"),
+            # Without statistics, SQLite takes the foreign key's own index over a partial one.
+            models.Index(fields=["copy", "state", "id"], name="outbox"),
+            models.Index(fields=["project", "kind"], name="commands_by_kind"),
             models.Index(fields=["moved_to"], condition=models.Q(kind="move"), name="moves"),
         ]
 

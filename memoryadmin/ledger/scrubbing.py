@@ -49,9 +49,12 @@ def scrub(doomed: Doomed) -> None:
 
 
 def _rows(model: type[Model], via: str, doomed: Doomed) -> Iterator[QuerySet[Any]]:
-    target: Any = model
-    for name in via.split("__") if via != "pk" else ():
-        target = target._meta.get_field(name).related_model
+    link, _, onward = via.partition("__")
+    target: Any = model if via == "pk" else model._meta.get_field(link).related_model
+    if onward:
+        for linked in _rows(target, onward, doomed):
+            yield model._default_manager.filter(**{f"{link}__in": linked})
+        return
     ids: dict[type[Model], Any] = {
         Subject: doomed.subjects,
         Trace: doomed.traces,

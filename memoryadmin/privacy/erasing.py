@@ -3,14 +3,13 @@
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from memoryadmin.commands.models import Command
 from memoryadmin.database.bulk import insert_rows
 from memoryadmin.ledger.acts import act_on, record_acts
 from memoryadmin.ledger.holds import Held, held_in
-from memoryadmin.ledger.models import Event, Store, Tombstone
+from memoryadmin.ledger.models import Store, Tombstone
 from memoryadmin.ledger.scrubbing import Doomed, scrub
 from memoryadmin.ledger.tombstones import bury, salt_of, subject_digest
 from memoryadmin.ledger.words import Op, Outcome, State
@@ -117,9 +116,10 @@ def _scrub_ourselves(request: PrivacyRequest, footprints: list[Footprint]) -> No
 def _drop_stores_named_after(footprints: list[Footprint]) -> None:
     """An application may give each user a store of their own."""
     theirs = {pk for footprint in footprints for pk in footprint.holdings}
-    is_empty = ~Exists(Event.objects.filter(store=OuterRef("pk")))
-    for store in Store.objects.filter(is_empty, pk__in=theirs, copies=None, holds=None):
-        if receipts.without_ids(store.name, [each.person for each in footprints]) != store.name:
+    people = [each.person for each in footprints]
+    for store in Store.objects.filter(pk__in=theirs, copies=None, holds=None):
+        # The name first: events have no index by store.
+        if receipts.without_ids(store.name, people) != store.name and not store.events.exists():
             store.delete()
 
 

@@ -10,7 +10,7 @@ from memoryadmin.audit import log as audit
 from memoryadmin.commands.models import Command
 from memoryadmin.database.purge import how_purged
 from memoryadmin.ledger.ancestry import Person
-from memoryadmin.ledger.models import Checkpoint, Store
+from memoryadmin.ledger.models import Checkpoint, Memory, Store
 from memoryadmin.ledger.words import IN_STORE, Scope
 from memoryadmin.privacy import steps
 from memoryadmin.privacy.footprint import Footprint
@@ -134,7 +134,7 @@ def _result(command: Command) -> str:
 
 def _without_a_subject(footprints: list[Footprint]) -> dict[str, int]:
     project = footprints[0].project
-    memories = project.memories.filter(state__in=IN_STORE, subject=None, scope=Scope.USER)
+    memories = Memory.objects.filter(state__in=IN_STORE, subject=None, scope=Scope.USER)
     ownerless = Checkpoint.objects.filter(store__project=project, trace__user=None, expired=False)
     theirs = {
         t for each in footprints for holding in each.holdings.values() for t in holding.threads

@@ -57,13 +57,14 @@ def _derived(erased: set[UUID]) -> Iterator[tuple[Memory, Why]]:
 
 
 def _bound_up_with(footprint: Footprint) -> Iterator[tuple[Memory, Why]]:
-    memories, (tenant, external_id) = footprint.project.memories, footprint.person
+    # Given the project, SQLite would walk all its memories rather than look these few up.
+    memories, (tenant, external_id) = Memory.objects, footprint.person
     if subject := footprint.subject:
         written = Event.objects.filter(
             USER_IS_NOT_SUBJECT, user=subject, op__in=(Op.WRITE, Op.PROPOSE, Op.APPROVE)
         )
-        shared = memories.filter(uid__in=written.values("memory"), subject=None)
-        yield from ((memory, Why.SHARED) for memory in shared)
+        wrote = memories.filter(uid__in=written.values("memory"))
+        yield from ((memory, Why.SHARED) for memory in wrote if memory.subject_id is None)
 
     # An id such as “42” is in any number of memories by chance.
     words = re.findall(r"[^\W_]+", external_id)
@@ -71,5 +72,5 @@ def _bound_up_with(footprint: Footprint) -> Iterator[tuple[Memory, Why]]:
         whole = re.compile(rf"(?<![^\W_]){r'[^0-9a-z]+'.join(words)}(?![^\W_])", re.IGNORECASE)
         alike = memories.filter(pk__in=memories_matching(external_id))
         for memory in alike.filter(Q(subject=None) | Q(subject__tenant=tenant)).iterator():
-            if whole.search(memory.content):
+            if memory.project_id == footprint.project.pk and whole.search(memory.content):
                 yield memory, Why.MENTIONS

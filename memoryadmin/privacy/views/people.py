@@ -1,6 +1,7 @@
 """Legal holds, aliases and the project's privacy options."""
 
 from django import forms
+from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -47,7 +48,11 @@ def legal_holds(request: PageRequest) -> HttpResponse:
     if form.is_valid():
         with reporting(request, "The hold is in place."):
             terms = {name: value for name, value in form.cleaned_data.items() if value}
-            hold_by_name(**terms, actor=request.actor)
+            held = hold_by_name(**terms, actor=request.actor).subject
+            if held and not (held.events.exists() or held.traces.exists()):
+                messages.warning(
+                    request, "The ledger has nothing under this id. Check its spelling."
+                )
             form = HoldForm()
     rows = request.project.holds.select_related("subject", "store").order_by("-pk")
     return render(request, "privacy/holds.html", {"form": form, "holds": rows})
