@@ -45,7 +45,7 @@ def run_web(listener: socket.socket, workers: int) -> None:
         bind=f"fd://{os.dup(listener.fileno())}",
         workers=workers,
         threads=8,
-        keepalive=75,  # longer than clients keep an idle connection, so that none meets its closing
+        keepalive=6,  # the SDK keeps an idle connection for 5 s, and must not meet its closing
         preload_app=True,
         graceful_timeout=GRACE_SECONDS // 2,
         loglevel="warning",
