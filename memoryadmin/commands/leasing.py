@@ -1,7 +1,7 @@
 """Hands commands to the executor beside an agent, one executor to a copy at a time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
@@ -19,6 +19,7 @@ from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.masking import BUILT_IN
 from memoryadmin.ledger.models import Event, Restriction
 from memoryadmin.ledger.words import Layer, Op, Outcome
+from memoryadmin.notify.notices import Topic, notify
 from memoryadmin_sdk.content import hash_of, mark_of
 
 LEASE = timedelta(seconds=30)
@@ -26,6 +27,8 @@ LEASE_SIZE = 250
 # Executors ask every second; noting each time would keep the write lock busy.
 HEARTBEAT = timedelta(seconds=20)
 MAX_BACKOFF_SECONDS = 300
+
+_TRUE_HOWEVER_LATE = (Command.Kind.ERASE, Command.Kind.RECHECK, Command.Kind.EXPORT)
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,8 @@ def hear_from(
         if copy and copy.retired_at and not copy.ephemeral:
             heard["returned_at"] = now
             audit.record("copy.returned", actor, copy=copy.pk)
+            text = "A copy of a store that was declared gone is back. It may have missed erasures."
+            notify(actor.project, Topic.PRIVACY, text, path=row.get_absolute_url())
         return row.copies.update_or_create(name=name, defaults=heard)[0]
 
 
@@ -96,9 +101,12 @@ def lease_commands(copy: Copy, *, actor: Actor) -> list[Command]:
 def report_results(copy: Copy, *, token: int, results: Sequence[Result], actor: Actor) -> None:
     """Ends the lease. Commands without a result are leased again."""
     with writing(actor.project_id):
-        if not Copy.objects.filter(pk=copy.pk, token=token).update(leased_until=None):
-            raise Refused("This lease ran out, and its commands went to another executor.")
         pending = copy.commands.filter(state=Command.State.PENDING)
+        if not Copy.objects.filter(pk=copy.pk, token=token).update(leased_until=None):
+            # Else two executors that are both slower than the lease would never finish.
+            pending = pending.filter(kind__in=_TRUE_HOWEVER_LATE, pk__in=[r.id for r in results])
+            if not pending.exists():
+                raise Refused("This lease ran out, and its commands went to another executor.")
         commands = pending.select_related("cause").in_bulk([result.id for result in results])
         answered = [(commands.pop(r.id), r) for r in results if r.id in commands]
         finish_all(
@@ -139,15 +147,18 @@ def _enter(command: Command, result: Result) -> bool:
         command.payload |= {"base_hash": hash_of(result.value)}
         command.save()
         return False
+    if command.kind == Command.Kind.ERASE and isinstance(result.value, list):
+        # A try that failed may have deleted what the next no longer finds.
+        earlier, found = command.answer or [], (command.found or 0) + (result.found or 0)
+        result = replace(result, value=[*earlier, *result.value], found=found)
+        command.answer, command.found = result.value, found
     # Whatever has changed in the store, an erasure is not over until it is done.
     may_yield = command.cause_id or command.run
     if result.outcome == "done" or (result.outcome == "overtaken" and may_yield):
         command.state, command.checked = result.outcome, BUILT_IN.text(result.checked)
         command.found, command.freed, command.partial = result.found, result.freed, result.partial
         if result.value is not None:
-            is_text = (
-                command.kind == Command.Kind.EXPORT
-            )  # the others hand back hashes or an address
+            is_text = command.kind == Command.Kind.EXPORT  # and not hashes, or an address
             command.answer = BUILT_IN.value(result.value) if is_text else result.value
         return True
     backoff = min(2 ** min(command.failures, 10), MAX_BACKOFF_SECONDS)

@@ -5,8 +5,8 @@ import re
 from django.db import connection
 from django.db.models.expressions import RawSQL
 
-# PostgreSQL would keep an email address or a path as one word; FTS5 splits them.
-_VECTOR = "to_tsvector('simple', translate(left(content, 100000), '@./-_:', '      '))"
+# PostgreSQL would keep an email address or a path as one word, and drop a tag. FTS5 splits them.
+_VECTOR = "to_tsvector('simple', translate(left(content, 100000), '@./-_:+<>', '         '))"
 
 _ADD = "INSERT INTO memory_search (rowid, content) VALUES (new.id, new.content);"
 _REMOVE = (

@@ -62,6 +62,7 @@ class Trace(models.Model):
     span_count = models.IntegerField()
     kept_since = models.DateTimeField(null=True, help_text="Null once its spans have expired.")
     revision = models.IntegerField(help_text="Rises with every change.")
+    analysed_revision = models.IntegerField(db_default=0)
     joins_calls = models.BooleanField(help_text="A memory tool was called without a span.")
     awaits_reading = models.BooleanField()
     awaits_analysis = models.BooleanField()
@@ -75,6 +76,7 @@ class Trace(models.Model):
         constraints = [models.UniqueConstraint("project", "otel_id", name="one_trace_an_id")]
         indexes = [
             models.Index(fields=["project", "started_at"], name="trace_by_time"),
+            models.Index(fields=["project", "thread", "started_at"], name="trace_by_thread"),
             models.Index(
                 fields=["project", "kept_since"],
                 condition=models.Q(kept_since__isnull=False),
@@ -280,7 +282,11 @@ class Checkpoint(models.Model):
     thread = models.TextField()
     checkpoint_id = models.TextField(db_index=True)
     parent_id = models.TextField()
-    expired = models.BooleanField(db_default=False, help_text="A rule has ordered it pruned.")
+    failed = models.BooleanField(help_text="Only a resume is kept if it fails.")
+    items = models.BigIntegerField(null=True, help_text="The history's size afterwards.")
+    tokens = models.BigIntegerField(null=True)
+    workspace_version = models.TextField()
+    expired_at = models.DateTimeField(null=True, help_text="When a rule ordered it pruned.")
 
     on_erasure = [Delete(via="trace")]
 

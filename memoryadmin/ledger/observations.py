@@ -73,6 +73,10 @@ class CheckpointEvent:
     store: str
     checkpoint_id: str
     parent_id: str
+    failed: bool = False
+    items: int | None = None
+    tokens: int | None = None
+    workspace_version: str = ""
 
 
 @dataclass(slots=True)

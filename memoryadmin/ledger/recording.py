@@ -201,6 +201,10 @@ class _Batch:
                         "thread": span.thread,
                         "checkpoint_id": checkpoint.checkpoint_id,
                         "parent_id": checkpoint.parent_id,
+                        "failed": checkpoint.failed,
+                        "items": checkpoint.items,
+                        "tokens": checkpoint.tokens,
+                        "workspace_version": checkpoint.workspace_version,
                     }
 
     def _moved(self, event: Event, placement: Placement) -> Row | None:

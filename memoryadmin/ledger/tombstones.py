@@ -15,6 +15,11 @@ def subject_digest(project: Project, person: Person) -> UUID:
     return project.keyed_hash("subject", *person)
 
 
+def id_digest(project: Project, external_id: str) -> UUID:
+    """Of an id in whichever tenant."""
+    return project.keyed_hash("id", external_id)
+
+
 def opt_out_digest(project: Project, person: Person) -> UUID:
     """Buried while the person wants nothing remembered. It outlasts their erasure."""
     return project.keyed_hash("opted out", *person)

@@ -95,6 +95,7 @@ class Outcome(StrEnum):
     NOTED = "noted"
 
 
+RESUMES = {"resume_checkpoint": "create_checkpoint", "restore_snapshot": "create_snapshot"}
 CHECKPOINT_LAYERS = {
     "create_checkpoint": Layer.CHECKPOINT,
     "resume_checkpoint": Layer.CHECKPOINT,

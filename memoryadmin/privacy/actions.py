@@ -16,8 +16,9 @@ from memoryadmin.database.locks import writing
 from memoryadmin.ingest.rules import masker_of
 from memoryadmin.ledger.aliases import ids_of, subjects_of
 from memoryadmin.ledger.ancestry import Person
+from memoryadmin.ledger.directory import subject_ids
 from memoryadmin.ledger.holds import held_in
-from memoryadmin.ledger.tombstones import bury, subject_digest
+from memoryadmin.ledger.tombstones import bury, id_digest, subject_digest
 from memoryadmin.ledger.words import IN_STORE, Op
 from memoryadmin.notify.notices import Topic, notify
 from memoryadmin.privacy.models import Options, PrivacyRequest
@@ -48,7 +49,9 @@ def open_request(
         raise Refused(f"It cannot have been received on {received_on}.")
     with writing(project.pk):
         tenant, options = tenant_of(project, subject, tenant), Options.of(project)
-        digest = subject_digest(project, Person("\0" if tenant is None else tenant, subject))
+        digest = id_digest(project, subject)
+        if tenant is not None:
+            digest = subject_digest(project, Person(tenant, subject))
         same = project.privacy_requests.filter(type=type, digest=digest, completed_at=None)
         if request := same.exclude(named=None).first():
             if request.identity == Identity.UNVERIFIED != identity:
@@ -134,6 +137,10 @@ def decide_referrals(
         referrals = request.referrals.filter(memory__uid__in=memories, erase=None)
         if not referrals:
             raise Refused("Name the memories, from among those that wait for a decision.")
+        if erase and referrals.filter(
+            held_in(actor.project_id).rows("memory__store", "memory__subject")
+        ):
+            raise Refused("One of these is under a legal hold, so it can only be kept.")
         for referral in referrals:
             referral.erase = erase
             referral.save()
@@ -191,6 +198,7 @@ def _start_if_ready(request: PrivacyRequest) -> None:
     if request.needs or person is None:
         return
     if request.type == Type.DELETION:
+        subject_ids(project, [person])  # so that a later hold on them finds their commands
         # The tombstone comes first: from here on, nothing old about them gets in.
         subjects, held = subjects_of(project, person), held_in(project.pk)
         if not (held.everything or held.stores or held.subjects & {row.pk for row in subjects}):

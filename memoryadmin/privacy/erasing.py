@@ -3,15 +3,16 @@
 from datetime import datetime
 from uuid import UUID
 
+from django.db.models import Q
 from django.utils import timezone
 
 from memoryadmin.commands.models import Command
-from memoryadmin.database.bulk import insert_rows
+from memoryadmin.database.bulk import chunks, insert_rows
 from memoryadmin.ledger.acts import act_on, record_acts
 from memoryadmin.ledger.holds import Held, held_in
-from memoryadmin.ledger.models import Store, Tombstone
+from memoryadmin.ledger.models import Store, Subject, Tombstone, Trace
 from memoryadmin.ledger.scrubbing import Doomed, scrub
-from memoryadmin.ledger.tombstones import bury, salt_of, subject_digest
+from memoryadmin.ledger.tombstones import bury, id_digest, salt_of, subject_digest
 from memoryadmin.ledger.words import Op, Outcome, State
 from memoryadmin.notify.mail import drop_mail_to
 from memoryadmin.notify.notices import Topic, notify
@@ -28,7 +29,8 @@ Stage = PrivacyRequest.State
 def advance_deletion(request: PrivacyRequest, footprints: list[Footprint]) -> None:
     """The stores go first, because they need our map from the person to records and threads."""
     held = held_in(request.project_id)
-    if any(_is_held(footprint, held) for footprint in footprints):
+    referred = request.referrals.filter(held.rows("memory__store", "memory__subject"), erase=True)
+    if held and (referred.exists() or any(_is_held(footprint, held) for footprint in footprints)):
         _restrict_what_is_held(request, footprints, held)
         return
     for footprint in footprints:
@@ -50,10 +52,19 @@ def advance_deletion(request: PrivacyRequest, footprints: list[Footprint]) -> No
 
 
 def _is_held(footprint: Footprint, held: Held) -> bool:
-    if not held:
-        return False
-    stores = [None, *footprint.holdings, *(store.pk for store in steps.stores_of(footprint))]
-    return any(held.covers(store, footprint.subject_id) for store in stores)
+    stores = {*footprint.holdings, *(store.pk for store in steps.stores_of(footprint))}
+    return bool(stores & held.stores) or _is_wholly_held(footprint, held)
+
+
+def _is_wholly_held(footprint: Footprint, held: Held) -> bool:
+    """Or shares a run with someone who is, since a run and its thread go whole."""
+    theirs = Q(user__in=held.subjects) | Q(events__subject__in=held.subjects)
+    theirs |= Q(
+        spans__user__in=Subject.objects.filter(pk__in=held.subjects).values("external_id"),
+        serves_several=True,
+    )
+    shared = (Trace.objects.filter(theirs, pk__in=pks).exists() for pks in chunks(footprint.traces))
+    return held.covers(None, footprint.subject_id) or (bool(held.subjects) and any(shared))
 
 
 def _restrict_what_is_held(
@@ -61,7 +72,7 @@ def _restrict_what_is_held(
 ) -> None:
     """The other stores are erased. Our ledger stays, as the map for when the hold ends."""
     for footprint in footprints:
-        is_wholly = held.covers(None, footprint.subject_id)
+        is_wholly = _is_wholly_held(footprint, held)
         stores = steps.stores_of(footprint)
         free = [] if is_wholly else [store for store in stores if store.pk not in held.stores]
         restrict(request, footprint, None if is_wholly else held.stores)
@@ -105,7 +116,10 @@ def _scrub_ourselves(request: PrivacyRequest, footprints: list[Footprint]) -> No
     # What names them without a link to their row.
     digests = [subject_digest(project, person) for person in people]
     project.visits.filter(digest__in=digests).delete()
-    for other in project.privacy_requests.filter(digest__in=digests).exclude(pk=request.pk):
+    ids = [id_digest(project, person.external_id) for person in people]
+    bury(project, ids, timezone.now())
+    theirs = Q(digest__in=digests) | Q(digest__in=ids, completed_at__isnull=False)
+    for other in project.privacy_requests.filter(theirs).exclude(pk=request.pk):
         _forget_name_in(other)
     for person in people:
         drop_mail_to(project, person.external_id)
@@ -127,8 +141,8 @@ def _forget_name_in(other: PrivacyRequest) -> None:
     steps.commands_of(other).delete()
     other.named = other.reason = None
     if other.type == PrivacyRequest.Type.DELETION and not other.completed_at:
-        other.state = Stage.PURGING
-        other.receipt = other.receipt or receipts.of_duplicate()
+        if other.state != Stage.PURGING:
+            other.state, other.receipt = Stage.PURGING, receipts.of_duplicate()
     elif not other.completed_at:
         other.state, other.completed_at = Stage.REFUSED, timezone.now()
         other.reason = "The data was erased at the person's own request."
@@ -142,7 +156,7 @@ def _keep_marks(request: PrivacyRequest, footprints: list[Footprint]) -> None:
         mark_of(salt, address, text): (mark_of(salt, address), now)
         for footprint in footprints
         for address, text in footprint.texts
-        if address
+        if address and address in footprint.own_addresses
     }
     for command in steps.commands_of(request).filter(kind=Command.Kind.ERASE):
         marks |= {mark: (place, command.finished_at or now) for place, mark in command.answer or ()}

@@ -18,6 +18,7 @@ from memoryadmin.ledger.history import Version
 from memoryadmin.ledger.models import Event, Memory, OwnedFact, Subject, Trace
 from memoryadmin.ledger.words import SourceType
 from memoryadmin.privacy import steps
+from memoryadmin.privacy.footprint import plainly_theirs
 from memoryadmin.privacy.models import PrivacyRequest
 
 
@@ -41,7 +42,7 @@ def export_of(person: Person, *, actor: Actor) -> dict[str, Any]:
         "project": actor.project.name,
         "exported_at": timezone.now(),
         "ids": [subject.external_id for subject in subjects] or [person.external_id],
-        "memories": _memories(Memory.objects.filter(subject__in=subjects), subjects),
+        "memories": _memories(plainly_theirs(subjects), subjects),
         "facts": dict(OwnedFact.objects.filter(subject__in=subjects).values_list("name", "value")),
         "conversations": list(runs.values("thread", "started_at")),
     }
@@ -82,6 +83,7 @@ def _memories(memories: QuerySet[Memory], subjects: list[Subject]) -> list[dict[
                         "your_words": own_words(version, subjects),
                     }
                     for version in folded[memory.uid].versions
+                    if version.decisive.subject_id in (None, *(each.pk for each in subjects))
                 ],
             }
             for memory in chunk

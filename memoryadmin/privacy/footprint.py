@@ -1,10 +1,11 @@
 """Everything that the ledger knows to be one person's."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.commands.models import Command
@@ -22,6 +23,8 @@ from memoryadmin.ledger.models import (
     Trace,
 )
 from memoryadmin.ledger.words import IN_STORE, Op, Outcome
+
+_WRITES = (Op.WRITE, Op.PROPOSE, Op.APPROVE)
 
 
 @dataclass
@@ -42,6 +45,7 @@ class Footprint:
     unnamed_runs: set[int] = field(default_factory=set)  # no user, and only this person's memories
     memories: set[UUID] = field(default_factory=set)
     texts: set[tuple[str, str]] = field(default_factory=set)  # address and content
+    own_addresses: set[str] = field(default_factory=set)  # at which all records are theirs
     holdings: dict[int, Holding] = field(default_factory=lambda: defaultdict(Holding))
 
     @property
@@ -82,7 +86,32 @@ def footprint_of(project: Project, person: Person) -> Footprint:
         unnamed = Trace.objects.filter(pk__in=pks, user=None).exclude(pk__in=others.values("trace"))
         footprint.unnamed_runs.update(unnamed.values_list("pk", flat=True))
     _add_threads(footprint)
+    if resumes := _unnamed_in_their_threads(footprint):
+        footprint.traces |= resumes
+        footprint.unnamed_runs.update(resumes)
     return footprint
+
+
+def _shows_whose(event: Event) -> bool:
+    """That a record was read in someone's run is too little, where an executor can reach it."""
+    return event.op in _WRITES or bool(event.named_subject) or not event.address
+
+
+def plainly_theirs(subjects: Sequence[Subject]) -> QuerySet[Memory]:
+    """Their memories, without those that could be someone else's. See `_shows_whose`."""
+    shown = Q(op__in=_WRITES) | ~Q(named_subject="") | Q(address="")
+    events = Event.objects.filter(shown, memory=OuterRef("uid"), subject=OuterRef("subject"))
+    return Memory.objects.filter(Exists(events), subject__in=subjects, subject_inferred=False)
+
+
+def _unnamed_in_their_threads(footprint: Footprint) -> dict[int, Trace]:
+    """A resume often names no user, and yet has the whole conversation in its prompt."""
+    found: dict[int, Trace] = {}
+    for threads in chunks({trace.thread for trace in footprint.own_traces()} - {""}):
+        anyones = Event.objects.filter(trace=OuterRef("pk")).exclude(subject=None)
+        runs = footprint.project.traces.filter(thread__in=threads)
+        found |= {run.pk: run for run in runs.filter(~Exists(anyones)) if run.user_id is None}
+    return found
 
 
 def _add_memories(footprint: Footprint, subject: Subject) -> set[int]:
@@ -98,14 +127,15 @@ def _add_memories(footprint: Footprint, subject: Subject) -> set[int]:
         if event.memory_id is None or owner != subject.pk:
             continue
         footprint.memories.add(event.memory_id)
-        if event.content:
+        if event.content and _shows_whose(event):
             footprint.texts.add((event.address, event.content))
         if event.outcome not in (Outcome.HELD, Outcome.BLOCKED):
-            holding, wrote = footprint.holdings[event.store_id], event.op in (Op.WRITE, Op.PROPOSE)
-            holding.writes += wrote
-            # That a record was read in their run is too little for an executor to delete it on.
-            if wrote or event.named_subject or not event.address:
+            holding = footprint.holdings[event.store_id]
+            holding.writes += event.op in (Op.WRITE, Op.PROPOSE)
+            if _shows_whose(event):
                 holding.records.add((event.address, event.record_id))
+            if event.named_subject:
+                footprint.own_addresses.add(event.address)
 
     # What they said for everyone and no store has, and what a reviewer then narrowed to them.
     shared = Memory.objects.filter(

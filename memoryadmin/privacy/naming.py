@@ -7,6 +7,7 @@ from memoryadmin.ledger.aliases import check_id
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.holds import place_hold
 from memoryadmin.ledger.models import LegalHold
+from memoryadmin.ledger.tombstones import cutoffs, id_digest, subject_digest
 
 
 def tenant_of(project: Project, subject: str, tenant: str | None) -> str | None:
@@ -14,10 +15,19 @@ def tenant_of(project: Project, subject: str, tenant: str | None) -> str | None:
     check_id(subject)
     known = list(project.subjects.filter(external_id=subject).values_list("tenant", flat=True))
     if tenant is None:
-        return None if len(known) > 1 else next(iter(known), "")
+        is_clear = not known or (
+            len(known) == 1 and not _has_erased_namesake(project, subject, *known)
+        )
+        return next(iter(known), "") if is_clear else None
     if known and not project.subjects.filter(tenant=tenant).exists():
         raise Refused("This id is known, but nobody is in that tenant. Check the tenant.")
     return tenant
+
+
+def _has_erased_namesake(project: Project, subject: str, tenant: str) -> bool:
+    """A request that is sent again must not fall on the one who is left."""
+    anyone, this_one = id_digest(project, subject), subject_digest(project, Person(tenant, subject))
+    return cutoffs([anyone, this_one]).keys() == {anyone}
 
 
 def person_named(subject: str, tenant: str | None, *, actor: Actor) -> Person:

@@ -7,7 +7,7 @@ from typing import Any
 from django.utils import timezone
 
 from memoryadmin.audit import log as audit
-from memoryadmin.commands.models import Command
+from memoryadmin.commands.models import Command, Copy
 from memoryadmin.database.purge import how_purged
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.models import Checkpoint, Memory, Store
@@ -47,6 +47,9 @@ def of_deletion(request: PrivacyRequest, footprints: list[Footprint]) -> Receipt
     kept = sum(not erase for erase, _ in referred)
     unread = sum(bool(erase) and how in ("attested", "overtaken") for erase, how in referred)
     unknown = _without_a_subject(footprints)
+    copies = Copy.objects.filter(store__project=request.project_id)
+    names = " ".join(f"{store} {copy}" for store, copy in copies.values_list("store__name", "name"))
+    is_named = without_ids(names, [each.person for each in footprints]) != names
     gone = "attested", "Every copy of this store was declared gone. It was not read back."
     return {
         "summary": "The person's data was erased from the places below.",
@@ -65,6 +68,7 @@ def of_deletion(request: PrivacyRequest, footprints: list[Footprint]) -> Receipt
             "Other people's messages and threads, which were not searched for the person.",
             f"Records with no known subject: {unknown['memories']:,} memories and "
             f"{unknown['threads']:,} threads. They were not touched.",
+            *["Their id, in the name of a governed store or of a copy of it."] * is_named,
             *[f"Shared or other people's memories that a member kept: {kept:,}."] * bool(kept),
             *[f"Such memories whose deletion was not read back: {unread:,}."] * bool(unread),
         ],
@@ -128,14 +132,14 @@ def _places(
 
 def _result(command: Command) -> str:
     if command.state != Command.State.DONE:
-        return "attested"
+        return "ended" if command.copy and command.copy.ephemeral else "attested"
     return "partial" if command.partial else _RESULTS[command.kind]
 
 
 def _without_a_subject(footprints: list[Footprint]) -> dict[str, int]:
     project = footprints[0].project
     memories = Memory.objects.filter(state__in=IN_STORE, subject=None, scope=Scope.USER)
-    ownerless = Checkpoint.objects.filter(store__project=project, trace__user=None, expired=False)
+    ownerless = Checkpoint.objects.filter(store__project=project, trace__user=None, expired_at=None)
     theirs = {
         t for each in footprints for holding in each.holdings.values() for t in holding.threads
     }

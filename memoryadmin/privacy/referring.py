@@ -9,6 +9,7 @@ from django.db.models import Q
 from memoryadmin.commands.repairs import delete_all
 from memoryadmin.database.bulk import chunks
 from memoryadmin.database.search import memories_matching
+from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import USER_IS_NOT_SUBJECT, Derivation, Event, Memory
 from memoryadmin.ledger.words import IN_STORE, Op, Scope
 from memoryadmin.privacy.footprint import Footprint
@@ -23,11 +24,13 @@ def refer(request: PrivacyRequest, footprints: list[Footprint]) -> None:
     erased = theirs | erased_with(request)
     seen = theirs | set(request.referrals.values_list("memory", flat=True))
     found = [*_derived(erased), *(pair for each in footprints for pair in _bound_up_with(each))]
+    held = held_in(request.project_id)
     for memory, why in found:
         if memory.uid not in seen:
             seen.add(memory.uid)
-            request.referrals.create(memory=memory, why=why, erase=why == Why.DECLARED or None)
-            if why == Why.DECLARED and memory.state in IN_STORE:
+            goes = why == Why.DECLARED and not held.covers(memory.store_id, memory.subject_id)
+            request.referrals.create(memory=memory, why=why, erase=goes or None)
+            if goes and memory.state in IN_STORE:
                 delete_all([memory], Op.DELETE)
 
 

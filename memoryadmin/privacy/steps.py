@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from memoryadmin.commands.models import Command, Copy
 from memoryadmin.commands.outbox import live_copies, order
@@ -45,6 +45,11 @@ def order_steps(
     """
     project, person = request.project, footprint.person
     who = subject_digest(project, person)
+    # What was said of a copy that then came back no longer counts.
+    was_given_up = Q(
+        command__state="attested", command__finished_at__lt=F("command__copy__returned_at")
+    )
+    request.steps.filter(was_given_up).delete()
     steps = request.steps.filter(who=who, command__kind=kind)
     done: set[tuple[int, int | None, int]] = set(
         steps.values_list("command__store", "command__copy", "known_writes")

@@ -113,8 +113,8 @@ def _prune(run: Run, rule: Rule, threads: list[dict[str, Any]]) -> int:
         store, payload = stores[thread["store"]], {"thread": thread["thread"], **terms}
         about = {"run": run.pk, "subject_id": thread["user"]}
         order(Command.Kind.PRUNE, store, live_copies(store), payload, **about)
-        rows = Checkpoint.objects.filter(store=store, thread=thread["thread"], expired=False)
+        rows = Checkpoint.objects.filter(store=store, thread=thread["thread"], expired_at=None)
         saved = rows.filter(operation="create_checkpoint").order_by("-at")
         old = rows if is_idle else rows.filter(pk__in=saved[amount:].values("pk"))
-        old.filter(at__lte=thread["last_at"]).update(expired=True)
+        old.filter(at__lte=thread["last_at"]).update(expired_at=timezone.now())
     return len(threads)

@@ -46,7 +46,7 @@ def overdue(rule: Rule, at: datetime) -> QuerySet[Memory]:
         so_far = RowNumber() if rule.limit == Limit.COUNT else Sum(Length("content"))
         newest_first = [_RECENCY.desc(), F("pk").desc()]
         place = Window(so_far, partition_by=["store", "subject"], order_by=newest_first)
-        beyond = memories.annotate(place=place).filter(place__gt=amount)
+        beyond = memories.exclude(subject=None).annotate(place=place).filter(place__gt=amount)
         return memories.filter(pk__in=beyond.values("pk"))
     cutoff = at - timedelta(days=amount)
     confirmed = Keeping.objects.filter(memory=OuterRef("uid"), confirmed_at__gte=cutoff)
@@ -73,7 +73,7 @@ def threads_covered(rule: Rule) -> Threads:
     stores = {copy.store_id for copy in copies}
     stores -= {copy.store_id for copy in copies if not needs <= set(copy.abilities)}
     stores &= {rule.store_id} if rule.store_id else stores
-    checkpoints = Checkpoint.objects.filter(store__in=stores, expired=False).exclude(thread="")
+    checkpoints = Checkpoint.objects.filter(store__in=stores, expired_at=None).exclude(thread="")
     if rule.layer:
         checkpoints = checkpoints.filter(store__layer=rule.layer)
     if held := held_in(rule.project_id):

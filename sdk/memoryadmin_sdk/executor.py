@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from memoryadmin_sdk.adapter import Adapter, Records, Threads
-from memoryadmin_sdk.person_commands import PERSON_COMMANDS, prune
+from memoryadmin_sdk.person_commands import PERSON_COMMANDS, failure, prune
 from memoryadmin_sdk.record_commands import RECORD_COMMANDS, Order, Result, delete_all
 from memoryadmin_sdk.restrictions import Restrictions
 from memoryadmin_sdk.server import Server
@@ -57,8 +57,7 @@ class Executor:
             try:
                 results = self._carry_out(batch[0]["kind"], [c["payload"] for c in batch])
             except Exception as error:  # whatever the store raises, the server must hear of it
-                problem = f"{type(error).__name__}: {error}"[:500]
-                results = [{"outcome": "failed", "error": problem}] * len(batch)
+                results = [failure(error)] * len(batch)
             yield from ({"id": c["id"], **r} for c, r in zip(batch, results, strict=True))
             if len(str(results[0].get("value"))) > 10_000:  # two large answers might not fit
                 return

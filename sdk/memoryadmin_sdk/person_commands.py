@@ -14,18 +14,37 @@ MAX_ANSWER_BYTES = 2 * 2**20  # of the 4 MiB that a report may have
 def erase(adapter: Adapter, order: Order) -> Result:
     """Hands back a keyed hash of each record, by which `recheck` knows it again."""
     person, gone = _wanted(order), set[Found]()
-    # Pages can shift under us, so only a search that comes back empty proves anything.
+    checked, partial = adapter.searched(person)
+    try:
+        _remove_all(adapter, person, gone)
+        result: Result = {"outcome": "done", "checked": checked + adapter.purge()}
+    except Exception as error:  # the next try will not find what this one has deleted
+        result = failure(error)
+    # Where an address is not one person's, another's record could have the same mark.
+    marked = {item for item in gone if not (partial and item.id)}
+    # A thread that was empty may yet be written by a run that began before the erasure.
+    marked |= {Found(thread, "", "") for thread in person.threads}
+    marks = [_marks(order["salt"], item) for item in marked][: MAX_ANSWER_BYTES // 80]
+    return result | {"found": len(gone), "value": marks, "partial": partial}
+
+
+def _remove_all(adapter: Adapter, person: Wanted, gone: set[Found]) -> None:
+    """Pages can shift under us, so only a search that comes back empty proves anything."""
+    left = adapter.find(person)
     for _ in range(MAX_ROUNDS):
-        if not (left := adapter.find(person)):
-            checked, partial = adapter.searched(person)
-            # A thread that was empty may yet be written by a run that began before the erasure.
-            marked = gone | {Found(thread, "", "") for thread in person.threads}
-            marks = [_marks(order["salt"], item) for item in marked]
-            done = {"outcome": "done", "found": len(gone), "value": marks[: MAX_ANSWER_BYTES // 80]}
-            return done | {"checked": checked + adapter.purge(), "partial": partial}
-        gone.update(left)
+        if not left:
+            return
         adapter.remove(left)
-    raise NotConfirmed(f"The store said that it had deleted them, and still returns {len(left)}.")
+        before, left = left, adapter.find(person)
+        gone.update(set(before) - set(left))
+    if left:
+        raise NotConfirmed(
+            f"The store said that it had deleted them, and still returns {len(left)}."
+        )
+
+
+def failure(error: Exception) -> Result:
+    return {"outcome": "failed", "error": f"{type(error).__name__}: {error}"[:500]}
 
 
 def recheck(adapter: Adapter, order: Order) -> Result:

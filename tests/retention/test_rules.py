@@ -32,7 +32,10 @@ def test_a_cap_keeps_each_persons_most_recent(agent, apply):
     for text in ("Likes tea", "Likes jazz", "Likes gin"):
         agent.hears("ann", text)
     agent.hears("bob", "Likes rum")
+    for size in range(3):
+        agent.hears("cy", f"The Ridge {size} tent weighs two kilos", shared=True)
     apply("count", 2)
+    assert len(agent.bare_store.search(("playbook",))) == 3
     assert (agent.holds("ann"), agent.holds("bob")) == (["Likes gin", "Likes jazz"], ["Likes rum"])
     apply("size", 15)
     assert (agent.holds("ann"), agent.holds("bob")) == (["Likes gin"], ["Likes rum"])

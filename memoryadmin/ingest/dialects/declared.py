@@ -6,7 +6,16 @@ from typing import Any
 from memoryadmin.ingest.dialects.values import first_id, identifier, instant, parsed, text, word
 from memoryadmin.ingest.spans import Span
 from memoryadmin.ledger.observations import CheckpointEvent, MemoryEvent, Source
-from memoryadmin.ledger.words import CHECKPOINT_LAYERS, Kind, Layer, Op, Outcome, Scope, SourceType
+from memoryadmin.ledger.words import (
+    CHECKPOINT_LAYERS,
+    RESUMES,
+    Kind,
+    Layer,
+    Op,
+    Outcome,
+    Scope,
+    SourceType,
+)
 
 _PREFIX = "memoryadmin."
 _VERDICTS = {"hold": Outcome.HELD, "block": Outcome.BLOCKED}
@@ -56,11 +65,19 @@ def _source(facts: dict[str, Any]) -> Source | None:
 def checkpoint(span: Span) -> CheckpointEvent | None:
     attributes = span.attributes
     operation = first_id(attributes, "memoryadmin.operation")
-    if operation not in CHECKPOINT_LAYERS or span.failed:
+    if operation not in CHECKPOINT_LAYERS or (span.failed and operation not in RESUMES):
         return None
     return CheckpointEvent(
         operation,
         store=first_id(attributes, "gen_ai.memory.store.id"),
         checkpoint_id=first_id(attributes, "memoryadmin.checkpoint.id", "memoryadmin.snapshot.id"),
         parent_id=first_id(attributes, "memoryadmin.checkpoint.parent_id"),
+        failed=span.failed,
+        items=_count(first_id(attributes, "memoryadmin.session.items")),
+        tokens=_count(first_id(attributes, "memoryadmin.session.tokens")),
+        workspace_version=first_id(attributes, "memoryadmin.workspace.version"),
     )
+
+
+def _count(digits: str) -> int | None:
+    return int(digits) if digits.isdecimal() and len(digits) < 16 else None

@@ -17,6 +17,7 @@ from memoryadmin.ledger.models import Memory
 from memoryadmin.ledger.words import IN_STORE, Outcome, State
 from memoryadmin.privacy.actions import open_request
 from memoryadmin.privacy.exporting import as_download, export_for, export_of
+from memoryadmin.privacy.footprint import plainly_theirs
 from memoryadmin.privacy.models import PrivacyRequest, Visit
 from memoryadmin.privacy.portal import actions
 from memoryadmin.privacy.portal.access import PortalRequest, portal
@@ -121,10 +122,9 @@ def leave(request: PortalRequest, visit: Visit) -> HttpResponse:
 
 
 def _memories(visit: Visit) -> QuerySet[Memory]:
-    """Not those that are only guessed to be theirs: they could be someone else's."""
-    theirs = Memory.objects.filter(subject__in=subjects_of(visit.project, visit.person))
+    theirs = plainly_theirs(subjects_of(visit.project, visit.person))
     is_leaving = Q(state=State.DELETED, evidence=Outcome.ORDERED)
-    return theirs.filter(Q(state__in=IN_STORE) | is_leaving, subject_inferred=False)
+    return theirs.filter(Q(state__in=IN_STORE) | is_leaving)
 
 
 def _done(request: PortalRequest, text: str, level: int = messages.SUCCESS) -> HttpResponse:

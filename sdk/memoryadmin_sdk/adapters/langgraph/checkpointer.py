@@ -94,6 +94,8 @@ class CheckpointerAdapter:
 
     def searched(self, person: Wanted) -> Searched:
         checked = "Each thread of theirs lists no checkpoint."
+        if self.ownership.subject is None:
+            checked += " A thread was known as theirs by its spans, or by its `user_id`."
         partial = bool(person.tenant) and self.ownership.tenant is None
         if partial:
             checked += " Threads that no span showed could not be told from another tenant's."

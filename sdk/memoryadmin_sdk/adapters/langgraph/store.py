@@ -64,7 +64,8 @@ class StoreAdapter:
 
     @property
     def abilities(self) -> list[str]:
-        return ["move", "restrict"] if self.ownership.address_for else ["restrict"]
+        needs = {"move": self.ownership.address_for, "restrict": self.ownership.subject}
+        return [ability for ability, given in needs.items() if given]
 
     def read(self, address: str, record_id: str) -> Any:
         item = self.store.get(_namespace(address), record_id, refresh_ttl=False)
