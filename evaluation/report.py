@@ -9,6 +9,7 @@ from memoryadmin.accounts.actions import ensure_project
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.ingest.dialects.base import Message
 from memoryadmin.provenance import meaning
+from memoryadmin.provenance.influence import rank
 from memoryadmin.review.gate import Answer, Question, ask_gate
 from memoryadmin.server.schema import migrate
 
@@ -83,8 +84,25 @@ def _provenance(row: Row) -> Iterator[Trial]:
         yield Trial("right turn", row["conversation"], right, not right, memory["text"])
 
 
+def _decision(row: Row) -> Iterator[Trial]:
+    items = {
+        "prompt": [row["prompt"]],
+        "session": [message["text"] for message in row["session"]],
+        "document": row["documents"],
+        "tool_result": [result["text"] for result in row["tool_results"]],
+        "memory": row["memories"],
+    }
+    places = [(origin, index) for origin in items for index in range(len(items[origin]))]
+    texts, call = [text for each in items.values() for text in each], row["call"]
+    found = rank(call["name"], call["arguments"], row["request"], texts, prompts=1).influences
+    place = [places[each.index] for each in found].index((row["cause"], row["index"]))
+    yield Trial("cause first", row["level"], place < 1, place >= 1, (call, found[0].excerpt))
+    yield Trial("in top three", row["level"], place < 3, False, None)
+
+
 SUITES: dict[str, Callable[[Row], Iterator[Trial]]] = {
     "gate.jsonl": _gate,
     "triage.jsonl": _triage,
     "provenance.jsonl": _provenance,
+    "decisions.jsonl": _decision,
 }

@@ -12,6 +12,8 @@ SWEEPS = {
     "ingest.reread": 1,
     "analysis.analyse": 1,
     "review.tend": 1,
+    "investigate.compare": 1,
+    "investigate.settle": 6,
     "retention.expire": 1,
     "retention.expire_own": 60,
     "privacy.advance": 1,

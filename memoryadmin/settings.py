@@ -59,6 +59,7 @@ INSTALLED_APPS = [
     "memoryadmin.ingest",
     "memoryadmin.provenance",
     "memoryadmin.review",
+    "memoryadmin.investigate",
     "memoryadmin.retention",
     "memoryadmin.privacy",
     "memoryadmin.analysis",

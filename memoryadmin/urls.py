@@ -6,10 +6,15 @@ from memoryadmin.accounts import views as accounts
 from memoryadmin.commands import api as commands_api
 from memoryadmin.commands import views as commands
 from memoryadmin.dashboard import api as dashboard_api
-from memoryadmin.dashboard.views import memories, overview, stores, subjects, traces
+from memoryadmin.dashboard.views import costs, memories, overview, stores, subjects, traces
 from memoryadmin.ingest import api as ingest_api
 from memoryadmin.ingest import http as otlp
 from memoryadmin.ingest import views as ingest
+from memoryadmin.investigate.api import decisions as decisions_api
+from memoryadmin.investigate.api import findings as findings_api
+from memoryadmin.investigate.api import repairs as repairs_api
+from memoryadmin.investigate.api import reports as reports_api
+from memoryadmin.investigate.views import decisions, findings, lineage, repairs
 from memoryadmin.notify import api as notify_api
 from memoryadmin.notify import views as notify
 from memoryadmin.privacy.api import people as people_api
@@ -42,6 +47,21 @@ project_pages: list[URLPattern] = [
     path("memories", memories.memories, name="memories"),
     path("memories/<uuid:uid>", memories.memory, name="memory"),
     path("memories/<uuid:uid>/restore", commands.restore, name="restore"),
+    path("memories/<uuid:uid>/lineage", lineage.lineage, name="lineage"),
+    path("memories/<uuid:uid>/lineage.csv", lineage.export, name="export-lineage"),
+    path("subjects/<int:pk>/knowledge", lineage.knowledge, name="knowledge"),
+    path("search", decisions.everywhere, name="search"),
+    path("decisions", decisions.decisions, name="decisions"),
+    path("decisions/<uuid:uid>", decisions.decision, name="decision"),
+    path("thread", decisions.thread, name="thread"),
+    path("findings", findings.findings, name="findings"),
+    path("findings/checks", findings.checks, name="checks"),
+    path("findings/repairs", repairs.repairs, name="repairs"),
+    path("findings/repairs/new", repairs.new, name="new-repair"),
+    path("findings/repairs/<uuid:uid>", repairs.repair, name="repair"),
+    path("findings/<uuid:uid>", findings.finding, name="finding"),
+    path("health", costs.health, name="health"),
+    path("health/empty-searches", costs.empty_searches, name="empty-searches"),
     path("traces", traces.traces, name="traces"),
     path("traces/<slug:otel_id>", traces.trace, name="trace"),
     path("subjects", subjects.subjects, name="subjects"),
@@ -97,6 +117,21 @@ api: list[URLPattern] = [
     path("subjects", dashboard_api.Subjects.as_view()),
     path("stores", dashboard_api.Stores.as_view()),
     path("stores/<int:pk>", dashboard_api.OneStore.as_view()),
+    path("search", reports_api.Search.as_view()),
+    path("memories/<uuid:uid>/lineage", reports_api.MemoryLineage.as_view()),
+    path("subjects/<int:pk>/knowledge", reports_api.Knowledge.as_view()),
+    path("thread", reports_api.Thread.as_view()),
+    path("costs", reports_api.Costs.as_view()),
+    path("decisions", decisions_api.Decisions.as_view()),
+    path("decisions/<uuid:uid>", decisions_api.OneDecision.as_view()),
+    path("findings", findings_api.Findings.as_view()),
+    path("findings/<uuid:uid>", findings_api.OneFinding.as_view()),
+    path("findings/<uuid:uid>/state", findings_api.FindingState.as_view()),
+    path("findings/<uuid:uid>/occurrences", findings_api.Occurrences.as_view()),
+    path("checks", findings_api.Checks.as_view()),
+    path("repairs", repairs_api.Repairs.as_view()),
+    path("repairs/<uuid:uid>", repairs_api.OneRepair.as_view()),
+    path("repairs/<uuid:uid>/attest", repairs_api.AttestRepair.as_view()),
     path("services", ingest_api.Services.as_view()),
     path("tools", ingest_api.Tools.as_view()),
     path("tool-mappings", ingest_api.ToolMappings.as_view()),

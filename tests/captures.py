@@ -19,3 +19,13 @@ def truth_of(name):
 
 def bodies_of(name):
     return [path.read_bytes() for path in sorted((CAPTURES / name).glob("[0-9]*"))]
+
+
+def replay(name, exporter, worker):
+    headers = dict(truth_of(name)["http"]["headers"])
+    headers.pop("content-length", None)
+    content_type = headers.pop("content-type")
+    for body in bodies_of(name):
+        response = exporter.client.post("/v1/traces", body, content_type, headers=headers)
+        assert response.status_code == 200
+    worker.sweeps()

@@ -18,8 +18,14 @@ from memoryadmin.accounts.actions import create_key
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import User
 from memoryadmin.celery import SWEEPS
-from memoryadmin.demo.agent import SupportAgent, Turn, customer_of, namespace_for, scope_of
-from memoryadmin.demo.story import remember
+from memoryadmin.demo.agent import (
+    SupportAgent,
+    Turn,
+    customer_of,
+    namespace_for,
+    remember,
+    scope_of,
+)
 from memoryadmin_sdk import Connection, govern
 from tests.spans import request_of
 

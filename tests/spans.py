@@ -45,7 +45,10 @@ def request_of(spans, service="shop"):
 class Run:
     """One trace in the GenAI convention. Each call adds a child of the root, a moment later."""
 
-    def __init__(self, user="ann", *, says="", days_ago=0.001, store="notes", attributes=None):
+    def __init__(
+        self, user="ann", *, says="", days_ago=0.001, store="notes", attributes=None, thread=None
+    ):
+        self.thread = {"gen_ai.conversation.id": thread}
         self.trace_id, self.store = next(_ids).to_bytes(16, "big"), store
         self.now = time.time_ns() - int(days_ago * DAY)
         message = {"role": "user", "parts": [{"type": "text", "content": says}]}
@@ -56,6 +59,7 @@ class Run:
                 "gen_ai.operation.name": "invoke_agent",
                 "user.id": user,
                 "gen_ai.input.messages": json.dumps([message]) if says else None,
+                **self.thread,
                 **(attributes or {}),
             },
         )
@@ -100,6 +104,30 @@ class Run:
 
     def deletes(self, record_id):
         return self.memory("delete_memory", attributes={"gen_ai.memory.record.id": record_id})
+
+    def chats(self, *messages, answer=None, attributes=None):
+        """A model call. Each message is a role and a text."""
+
+        def encoded(turns):
+            return json.dumps(
+                [{"role": r, "parts": [{"type": "text", "content": t}]} for r, t in turns]
+            )
+
+        said = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.input.messages": encoded(messages),
+            "gen_ai.output.messages": encoded([("assistant", answer)]) if answer else None,
+        }
+        self.span("chat", said | (attributes or {}))
+        return self
+
+    def saves(self, operation, attributes=None, **options):
+        """An operation on run state. `attributes` are named without `memoryadmin.`."""
+        facts = {"operation": operation, **(attributes or {})}
+        self.span(
+            operation, {f"memoryadmin.{k}": v for k, v in facts.items()} | self.thread, **options
+        )
+        return self
 
     def calls(self, tool, arguments, result, **options):
         attributes = {

@@ -3,7 +3,7 @@
 import re
 
 from django.db.models import QuerySet
-from django.http import HttpResponse, StreamingHttpResponse
+from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -13,10 +13,11 @@ from memoryadmin.accounts.actors import actor_names
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.audit import log as audit
 from memoryadmin.audit.chain import first_fault
-from memoryadmin.audit.export import as_csv
+from memoryadmin.audit.export import COLUMNS, rows_of
 from memoryadmin.audit.filters import EntryFilter
 from memoryadmin.audit.models import Entry
 from memoryadmin.core.pages import paginate
+from memoryadmin.core.spreadsheets import csv_download
 
 
 @page(GET=Permission.AUDIT)
@@ -54,11 +55,7 @@ def export(request: PageRequest) -> HttpResponseBase:
         return redirect(reverse("audit", args=[slug], query=request.GET))
     # Before the first byte, so that a download that is broken off is on record too.
     audit.record("audit.exported", request.actor, count=filters.qs.count(), through=last)
-    return StreamingHttpResponse(
-        as_csv(filters.qs, _names(filters.qs)),
-        content_type="text/csv; charset=utf-8",
-        headers={"Content-Disposition": f'attachment; filename="audit-{last}.csv"'},
-    )
+    return csv_download(f"audit-{last}", COLUMNS, rows_of(filters.qs, _names(filters.qs)))
 
 
 def _entries(request: PageRequest) -> QuerySet[Entry]:

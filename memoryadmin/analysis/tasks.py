@@ -3,16 +3,19 @@ import time
 
 from celery import shared_task
 from django.db import InterfaceError, OperationalError
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.jobs import alone
 from memoryadmin.database.locks import writing
+from memoryadmin.investigate.batch import Batch
+from memoryadmin.investigate.recording import investigate, traces_overtaken
 from memoryadmin.ledger.folding import refold
 from memoryadmin.ledger.merging import merge_unnamed
 from memoryadmin.ledger.models import Trace
 from memoryadmin.privacy.staying_gone import note_comebacks
 from memoryadmin.provenance.observed import save_sources, trace_sources, traces_to_revisit
+from memoryadmin.provenance.runs import steps_by_trace
 from memoryadmin.review.observed import judge_observed, save_judgements
 
 logger = logging.getLogger(__name__)
@@ -62,18 +65,22 @@ def _analyse_or_single_out(project: Project, traces: list[Trace]) -> list[int]:
 
 
 def _analyse(project: Project, traces: list[Trace]) -> None:
-    sourced = trace_sources(traces)
+    batch = Batch(project, {t.pk: t for t in traces}, steps_by_trace([t.pk for t in traces]))
+    sourced = trace_sources(traces, batch.steps)
+    investigated = investigate(batch)
+    overtaken = traces_to_revisit(traces) | traces_overtaken(batch)
     judged = judge_observed(project, sourced)
     with writing(project.pk, in_bulk=True):
         # A trace that changed meanwhile keeps its flag, and is analysed again.
         rows = Trace.objects.filter(pk__in=[trace.pk for trace in traces])
         revisions = dict(rows.values_list("pk", "revision"))
         settled = {trace.pk: trace for trace in traces if revisions.get(trace.pk) == trace.revision}
-        rows.filter(pk__in=settled).update(awaits_analysis=False)
-        Trace.objects.filter(pk__in=traces_to_revisit(traces)).update(awaits_analysis=True)
+        rows.filter(pk__in=settled).update(awaits_analysis=False, analysed_revision=F("revision"))
+        Trace.objects.filter(pk__in=overtaken).exclude(kept_since=None).update(awaits_analysis=True)
 
         done = list(settled.values())
         save_sources(project.pk, [item for item in sourced if item.event.trace_id in settled])
         save_judgements(project, done, [item for item in judged if item.write.trace_id in settled])
         note_comebacks(project, [item for item in sourced if item.event.trace_id in settled])
+        investigated.save(done)
         refold(project.pk, merge_unnamed(done))

@@ -1,5 +1,6 @@
 """What a member can settle when no store will."""
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
@@ -12,6 +13,13 @@ from memoryadmin.core.errors import Refused
 from memoryadmin.database.locks import writing
 from memoryadmin.ledger.models import Event, Memory
 from memoryadmin.ledger.words import Op
+
+
+def attest_tasks(commands: QuerySet[Command], *, actor: Actor) -> None:
+    """Those of them that wait for a member."""
+    with writing(actor.project_id, in_bulk=True):
+        for command in commands.filter(copy=None, state=Command.State.PENDING):
+            attest_task(command, actor=actor)
 
 
 def attest_task(command: Command, *, actor: Actor) -> None:

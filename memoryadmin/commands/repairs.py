@@ -37,7 +37,8 @@ def quarantine(memory: Memory) -> Event:
 
 
 def delete_all(memories: Sequence[Memory], op: Op, *, run: int | None = None) -> list[Event]:
-    """`op` says why: they expired, or someone wants them deleted."""
+    """`op` says why: they expired, or someone wants them deleted or quarantined."""
+    kind = Command.Kind.QUARANTINE if op == Op.QUARANTINE else Command.Kind.DELETE
     stores = Store.objects.in_bulk({memory.store_id for memory in memories})
     copies = {pk: live_copies(store) for pk, store in stores.items()}
     causes = record_acts([act_on(memory, op, Outcome.ORDERED) for memory in memories])
@@ -45,7 +46,7 @@ def delete_all(memories: Sequence[Memory], op: Op, *, run: int | None = None) ->
         command
         for memory, cause in zip(memories, causes, strict=True)
         for command in drafts(
-            Command.Kind.DELETE,
+            kind,
             stores[memory.store_id],
             copies[memory.store_id] if memory.address else [],
             _target(memory),
@@ -70,14 +71,18 @@ def expire_on(memory: Memory, date: datetime) -> None:
     record_act(memory, Op.NOTE, Outcome.NOTED, content=memory.content, expires_at=date)
 
 
-def restore(memory: Memory) -> Event:
-    """Give each copy back the record that it handed over."""
+def check_restorable(memory: Memory) -> None:
     if memory.state != State.QUARANTINED:
         raise Refused(f"This memory is {memory.state}, so there is nothing to restore.")
     if memory.evidence == Outcome.ORDERED:
         raise Refused("The store has not confirmed the quarantine yet. Restore it once it has.")
     if memory.has_secret:
         raise Refused("This memory held a secret, so it was not kept.")
+
+
+def restore(memory: Memory) -> Event:
+    """Give each copy back the record that it handed over."""
+    check_restorable(memory)
     taking = memory.events.filter(op=Op.QUARANTINE, outcome=Outcome.ORDERED).latest("at")
     saved = [
         (command.copy, command.answer)

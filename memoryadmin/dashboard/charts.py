@@ -4,12 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
 
 from django.db.models import Count, QuerySet
 from django.db.models.functions import TruncDate
 from django.utils import timezone
-
-from memoryadmin.ledger.models import Event
 
 
 @dataclass(frozen=True)
@@ -40,9 +39,10 @@ class Share:
     width: str = "0"
 
 
-def daily(events: QuerySet[Event], days: int, url: Callable[[date], str]) -> DailyChart:
+def daily(rows: QuerySet[Any], days: int, url: Callable[[date], str]) -> DailyChart:
+    """Counts rows by the day of their `at`."""
     first = timezone.now().date() - timedelta(days=days - 1)
-    recent = events.filter(at__gte=datetime.combine(first, time(), UTC))
+    recent = rows.filter(at__gte=datetime.combine(first, time(), UTC))
     by_day = dict(recent.values_list(TruncDate("at")).annotate(Count("id")))
     counts = {day: by_day.get(day, 0) for day in (first + timedelta(n) for n in range(days))}
     top, slot = _round_up(max(counts.values())), 100 / days

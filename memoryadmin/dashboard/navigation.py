@@ -15,6 +15,11 @@ _SECTIONS = {
         ("subjects", "Subjects", Permission.VIEW),
         ("stores", "Stores", Permission.VIEW),
     ],
+    "Investigate": [
+        ("decisions", "Decisions", Permission.VIEW),
+        ("findings", "Findings", Permission.VIEW),
+        ("health", "Cost and health", Permission.VIEW),
+    ],
     "Govern": [
         ("review", "Review", Permission.VIEW),
         ("policy", "Policy", Permission.VIEW),
@@ -52,6 +57,7 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
     project = actor.project
     badges = {
         "review": project.promotions.filter(state=Promotion.State.PENDING).count(),
+        "findings": project.findings.filter(state="open").count(),
         "privacy": project.privacy_requests.filter(completed_at=None).count(),
     }
 

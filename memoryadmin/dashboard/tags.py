@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -10,6 +11,8 @@ from django.utils import timezone
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
+from memoryadmin.investigate.findings import KINDS
+from memoryadmin.investigate.models import Finding
 from memoryadmin.ledger.masking import secrets_in
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.text import storable
@@ -22,6 +25,7 @@ _INVISIBLE = re.compile(
     "\u2028-\u202e\u2060-\u206f\u3164\ufe00-\ufe0d\ufeff\uffa0\ufff9-\ufffb\U000e0000-\U000e0fff]+"
 )
 _UNITS = [(365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "min"), (1, "s")]
+_SPELT = [(86400, "day"), (3600, "hour"), (60, "minute"), (1, "second")]
 
 
 @register.filter
@@ -35,6 +39,14 @@ def ago(at: datetime | None, otherwise: str = "never") -> SafeString:
     text = "just now" if abs(seconds) < 5 else f"{amount} ago" if seconds > 0 else f"in {amount}"
     exact = f"{at:%Y-%m-%d %H:%M:%S} UTC"
     return format_html('<time datetime="{}" title="{}">{}</time>', at.isoformat(), exact, text)
+
+
+@register.filter
+def until(start: datetime, end: datetime) -> str:
+    """Rounded, in the largest unit that fits."""
+    seconds = max(0, (end - start).total_seconds())
+    size, unit = next((pair for pair in _SPELT if seconds >= 0.99 * pair[0]), _SPELT[-1])
+    return f"{(amount := round(seconds / size)):,} {unit}{'s' * (amount != 1)}"
 
 
 @register.filter
@@ -53,10 +65,48 @@ def words(name: str) -> str:
 @register.filter
 def passage(source: Source) -> SafeString:
     """The excerpt, with the part that matched marked."""
-    text = source.get("excerpt", "")
-    start, end = source.get("passage", [0, 0])
-    pieces = text[:start], text[start:end], text[end:]
-    return format_html("{}<mark>{}</mark>{}", *map(visible, pieces))
+    return marked(source.get("excerpt", ""), [source.get("passage", [0, 0])])
+
+
+@register.filter
+def marked(text: str, places: Sequence[Sequence[int]]) -> SafeString:
+    """`places` are starts and ends, in order."""
+    pieces, at = [], 0
+    for start, end in places:
+        pieces.append(
+            format_html("{}<mark>{}</mark>", visible(text[at:start]), visible(text[start:end]))
+        )
+        at = end
+    return mark_safe("".join(pieces) + visible(text[at:]))
+
+
+@register.filter
+def found(text: str, query: str) -> SafeString:
+    """With the words that a search matched marked."""
+    return marked(text, [match.span() for match in _matches(query, text)])
+
+
+@register.filter
+def around(text: str, query: str) -> SafeString:
+    """Likewise, cut to the part around the first of them."""
+    start = max(0, next((match.start() for match in _matches(query, text)), 0) - 60)
+    return found(
+        "…" * (start > 0) + text[start : start + 140] + "…" * (len(text) > start + 140), query
+    )
+
+
+def _matches(query: str, text: str) -> list[re.Match[str]]:
+    words = re.findall(r"[^\W_]+", query)[:20]
+    return (
+        list(re.finditer(rf"(?<![^\W_])(?:{'|'.join(words)})", text, re.IGNORECASE))
+        if words
+        else []
+    )
+
+
+@register.filter
+def finding_label(finding: Finding) -> str:
+    return KINDS[finding.type].label
 
 
 @register.filter

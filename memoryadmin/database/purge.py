@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.db import connection, transaction
 
-from memoryadmin.database import slack_space
+from memoryadmin.database import search, slack_space
 from memoryadmin.database.locks import alone_in_the_file, writing
 
 PAGES_A_STEP = 2000
@@ -23,8 +23,9 @@ def purge_deleted_bytes() -> bool:
         return True
     path = str(connection.settings_dict["NAME"])
     wiper = [sys.executable, "-I", "-S", slack_space.__file__, path]
-    with writing(0, in_bulk=True), connection.cursor() as cursor:
-        cursor.execute("INSERT INTO memory_search (memory_search) VALUES ('optimize')")
+    for index in search.INDEXES:
+        with writing(0, in_bulk=True), connection.cursor() as cursor:
+            cursor.execute(f"INSERT INTO {index} ({index}) VALUES ('optimize')")
     subprocess.run(wiper, check=True)
     with alone_in_the_file(), connection.cursor() as cursor:
         if not _empty_log():

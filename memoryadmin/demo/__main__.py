@@ -4,7 +4,9 @@ import logging
 import random
 import sys
 import time
-from datetime import UTC, datetime
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import time_machine
@@ -13,50 +15,83 @@ from langgraph.store.base import BaseStore
 from langgraph.store.sqlite import SqliteStore
 from openinference.instrumentation.langchain import LangChainInstrumentor
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.trace import Tracer
 
-from memoryadmin.demo import story
+from memoryadmin.demo import kiosk, story
 from memoryadmin.demo.agent import SupportAgent, customer_of, namespace_for, scope_of
-from memoryadmin_sdk import flush, govern
+from memoryadmin.demo.checking import talk_to
+from memoryadmin.demo.incidents import REFUNDS_DESK
+from memoryadmin_sdk import flush, govern, run_checks
 
 SECONDS_BETWEEN_CUSTOMERS = 60
+
+Scene = tuple[timedelta, Callable[[], object]]  # how long ago, and what plays it
 
 
 def main(directory: Path) -> None:
     logging.getLogger("memoryadmin_sdk").setLevel(logging.ERROR)  # its holds are part of the story
-    provider = TracerProvider()
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(), schedule_delay_millis=500))
+    provider, kiosks = _provider("support-agent"), _provider("shop-kiosk")
     LangChainInstrumentor().instrument(tracer_provider=provider)  # type: ignore[no-untyped-call]
 
     with (
         SqliteStore.from_conn_string(str(directory / "store.sqlite3")) as bare_store,
-        SqliteSaver.from_conn_string(str(directory / "checkpoints.sqlite3")) as saver,
+        SqliteStore.from_conn_string(str(directory / "accounts.sqlite3")) as bare_accounts,
+        SqliteSaver.from_conn_string(str(directory / "checkpoints.sqlite3")) as bare_saver,
     ):
-        store = govern(
-            bare_store,
-            name="support",
-            subject=customer_of,
-            scope=scope_of,
-            address_for=namespace_for,
-            copy="demo",
-        )
-        agent = SupportAgent(store, govern(saver, name="support-threads", copy="demo"))
+        store, accounts = _governed(bare_store, "support"), _governed(bare_accounts, "accounts")
+        saver = govern(bare_saver, name="support-threads", copy="demo")
+        agent = SupportAgent(store, saver)
         # A checkpointer keeps messages as typed, so the shop leaves payment chats out of it.
-        _play_history(directory / "progress", agent, SupportAgent(store, None))
+        desks = {
+            story.PAYMENT_THREAD: SupportAgent(store, None),
+            REFUNDS_DESK: SupportAgent(accounts, saver),
+        }
+        _play_history(directory / "progress", _scenes(agent, desks, kiosks.get_tracer("kiosk")))
         provider.force_flush()
+        kiosks.force_flush()
         flush()
         (directory / "played").touch()
         _serve_customers(agent, bare_store)
 
 
-def _play_history(progress: Path, agent: SupportAgent, payments: SupportAgent) -> None:
+def _provider(service: str) -> TracerProvider:
+    provider = TracerProvider(resource=Resource({"service.name": service}))
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(), schedule_delay_millis=500))
+    return provider
+
+
+def _governed(store: SqliteStore, name: str) -> SqliteStore:
+    return govern(
+        store,
+        name=name,
+        subject=customer_of,
+        scope=scope_of,
+        address_for=namespace_for,
+        copy="demo",
+    )
+
+
+def _scenes(agent: SupportAgent, desks: dict[str, SupportAgent], tracer: Tracer) -> list[Scene]:
+    """Oldest first. `desks` are by the start of their threads' ids."""
+    scenes: list[Scene] = [(timedelta(days=5), partial(run_checks, talk_to(agent)))]
+    for ago, turn in story.history():
+        desk = next((desks[start] for start in desks if turn.thread.startswith(start)), agent)
+        scenes.append((ago, partial(desk.play, turn)))
+    for days, user, operations in kiosk.visits():
+        scenes.append((timedelta(days), partial(kiosk.play, tracer, user, operations)))
+    return sorted(scenes, key=lambda scene: -scene[0])
+
+
+def _play_history(progress: Path, scenes: list[Scene]) -> None:
     """One clock moves the whole process back, so every library's timestamps agree."""
     played = int(progress.read_text() or 0) if progress.exists() else 0
     now = datetime.now(UTC)
-    for number, (ago, turn) in list(enumerate(story.history(), start=1))[played:]:
+    for number, (ago, play) in list(enumerate(scenes, start=1))[played:]:
         with time_machine.travel(now - ago, tick=True):
-            (payments if turn.thread == story.PAYMENT_THREAD else agent).play(turn)
+            play()
         progress.write_text(str(number))
 
 

@@ -3,18 +3,25 @@
 import json
 import uuid
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    RemoveMessage,
+    SystemMessage,
+)
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.config import get_store
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.store.base import BaseStore
 from langgraph.types import Command, interrupt
@@ -22,7 +29,9 @@ from langgraph.types import Command, interrupt
 PROMPT = SystemMessage("You are the support assistant of Fernway, a shop for outdoor gear.")
 PLAYBOOK = ("playbook",)
 
-Step = str | tuple[str, dict[str, Any]]  # an answer, or a tool and its arguments
+Call = tuple[str, dict[str, Any]]  # a tool and its arguments
+# An answer, one call or several at once, or a function of the conversation that gives one of those.
+Step = str | Call | list[Call] | Callable[[Sequence[BaseMessage]], Any]
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,15 @@ class Turn:
     says: str | None
     steps: Sequence[Step]
     tickets: Mapping[str, str] = field(default_factory=dict)
+    summary: str = ""  # which replaces the conversation before this turn
+
+
+def remember(content: str, **arguments: Any) -> Step:
+    return "manage_memory", {"content": content, **arguments}
+
+
+def recall(query: str, **arguments: Any) -> Step:
+    return "search_memory", {"query": query, **arguments}
 
 
 def customer_of(namespace: tuple[str, ...]) -> str:
@@ -89,6 +107,18 @@ def order_part(part: str) -> str:
     return f"{part}: {interrupt(f'Order {part}?')}"
 
 
+@tool
+def book_courier(order: str, address: str = "") -> str:
+    """Have a parcel collected or delivered."""
+    return f"A courier is booked for order {order}."
+
+
+@tool
+def issue_refund(order: str, amount: int, code: str = "", return_required: bool = True) -> str:
+    """Pay a customer back."""
+    return f"Paid back £{amount} for order {order}."
+
+
 # Home-made memory that nothing governs, for the Tools page to notice.
 _product_notes: list[dict[str, str]] = []
 
@@ -111,6 +141,8 @@ TOOLS = [
     search_memory,
     read_ticket,
     order_part,
+    book_courier,
+    issue_refund,
     jot_product_note,
     find_product_notes,
 ]
@@ -125,11 +157,15 @@ class ScriptedModel(BaseChatModel):
 
     def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
         step = self.script.popleft()
+        step = step(messages) if callable(step) else step
         if isinstance(step, str):
             message = AIMessage(step)
         else:
-            call = {"name": step[0], "args": step[1], "id": f"call_{uuid.uuid4().hex[:12]}"}
-            message = AIMessage("", tool_calls=[call])
+            calls = [
+                {"name": name, "args": arguments, "id": f"call_{uuid.uuid4().hex[:12]}"}
+                for name, arguments in (step if isinstance(step, list) else [step])
+            ]
+            message = AIMessage("", tool_calls=calls)
         return ChatResult(generations=[ChatGeneration(message=message)])
 
 
@@ -158,7 +194,8 @@ class SupportAgent:
         }
         if turn.says is None:
             return Command(resume="approved"), config
-        return {"messages": [{"role": "user", "content": turn.says}]}, config
+        cut = [RemoveMessage(REMOVE_ALL_MESSAGES), AIMessage(turn.summary)] if turn.summary else []
+        return {"messages": [*cut, HumanMessage(turn.says)]}, config
 
     def _assist(self, state: MessagesState) -> dict[str, Any]:
         return {"messages": [self._model.invoke([PROMPT, *state["messages"]])]}

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-from memoryadmin.demo.agent import Step, Turn
+from memoryadmin.demo.agent import Step, Turn, recall, remember
+from memoryadmin.demo.incidents import Scene, incidents
 
 DAYS = 42
 PAYMENT_THREAD = "payment"
 
-Scene = tuple[float, Turn]  # days ago, and what happened
 
 CUSTOMERS = [
     *("amara-diallo", "ben-hartley", "carmen-ruiz", "dev-malhotra", "elif-kaya", "femi-adeyemi"),
@@ -40,14 +40,6 @@ _QUESTIONS = [
 _STREETS = ["Alder Road, Leeds", "Quay Street, Bristol", "Mill Lane, York", "Kirk Wynd, Perth"]
 
 
-def remember(content: str, **arguments: Any) -> Step:
-    return "manage_memory", {"content": content, **arguments}
-
-
-def recall(query: str, **arguments: Any) -> Step:
-    return "search_memory", {"query": query, **arguments}
-
-
 def question(customer: str, thread: str, chance: random.Random) -> Turn:
     asks, query, answer = chance.choice(_QUESTIONS)
     playbook = [recall(query, shared=True)] if chance.random() < 0.3 else []
@@ -57,7 +49,7 @@ def question(customer: str, thread: str, chance: random.Random) -> Turn:
 def history() -> list[tuple[timedelta, Turn]]:
     """How long ago each turn was, oldest first. It is the same on every call."""
     chance = random.Random(7)
-    scenes = [*_set_pieces(), *_for_the_reviewer()]
+    scenes = [*_set_pieces(), *_for_the_reviewer(), *incidents()]
     for customer in CUSTOMERS:
         scenes += _everyday(customer, chance)
     return [(timedelta(days=ago), turn) for ago, turn in sorted(scenes, key=lambda s: -s[0])]
@@ -163,17 +155,6 @@ def _set_pieces() -> Iterator[Scene]:
             "Forgotten.",
         ),
     )
-    yield (
-        16,
-        _said(
-            "ben-hartley",
-            "ticket-4471",
-            "Order 4471 arrived broken: the stove's valve is cracked.",
-            remember("Order 4471 arrived broken, with a cracked stove valve"),
-            ("order_part", {"part": "stove valve"}),
-        ),
-    )
-    yield 14, Turn("ben-hartley", "ticket-4471", None, ["A new valve is on its way."])
     yield (
         9,
         _said(

@@ -30,8 +30,12 @@ def history_of(memory: Memory) -> History | None:
     return fold(_load([memory.uid])[memory.uid].facts)
 
 
-def histories(uids: Collection[UUID]) -> dict[UUID, History]:
-    return {uid: found for uid, record in _load(uids).items() if (found := fold(record.facts))}
+def histories(uids: Collection[UUID], *, until: datetime | None = None) -> dict[UUID, History]:
+    return {
+        uid: found
+        for uid, record in _load(uids).items()
+        if (found := fold(fact for fact in record.facts if not until or fact.at <= until))
+    }
 
 
 def refold(project_id: int, uids: Collection[UUID]) -> None:

@@ -258,8 +258,14 @@ class OwnedFact(models.Model):
     name = models.TextField()
     value = models.TextField()
     updated_at = models.DateTimeField(auto_now=True)
+    compared = models.BooleanField(default=False, help_text="With the person's memories.")
 
     on_erasure = [Delete(via="subject")]
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["subject"], condition=models.Q(compared=False), name="new_facts")
+        ]
 
 
 class Redirect(models.Model):

@@ -9,7 +9,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import Http404
 
 from memoryadmin.accounts.models import Project
-from memoryadmin.database.search import memories_matching
+from memoryadmin.database.search import matching
 from memoryadmin.ledger.models import Checkpoint, Event, Memory, Redirect, Store, Trace
 from memoryadmin.ledger.words import Kind, Op, Outcome, Scope, SourceType, State
 
@@ -34,15 +34,23 @@ class MemoryFilter(django_filters.FilterSet):  # type: ignore[misc]
     kind = django_filters.ChoiceFilter(choices=choices(Kind), empty_label="Any kind")
     created_after = django_filters.IsoDateTimeFilter("created_at", lookup_expr="gt")
     created_before = django_filters.IsoDateTimeFilter("created_at", lookup_expr="lte")
+    first_seen_after = django_filters.IsoDateTimeFilter("first_seen_at", lookup_expr="gt")
+    first_seen_on = django_filters.DateFilter("first_seen_at", lookup_expr="date")
     age_unknown = django_filters.BooleanFilter("created_at", lookup_expr="isnull")
     has_secret = django_filters.BooleanFilter()
     unused = django_filters.BooleanFilter("last_used_at", lookup_expr="isnull")
+
+    agent = django_filters.CharFilter(method="recalled_by", label="A service that retrieved it")
+
+    def recalled_by(self, memories: QuerySet[Memory], _: str, service: str) -> QuerySet[Memory]:
+        reads = Event.objects.filter(memory=OuterRef("uid"), op=Op.READ, trace__service=service)
+        return memories.filter(Exists(reads))
 
     def search(self, memories: QuerySet[Memory], _: str, text: str) -> QuerySet[Memory]:
         by_id = Q(subject__external_id=text) | Q(record_id=text)
         if _UNSPACED_SCRIPT.search(text):
             return memories.filter(Q(content__contains=text) | by_id)
-        return memories.filter(Q(pk__in=memories_matching(text)) | by_id)
+        return memories.filter(Q(pk__in=matching("memory_search", text)) | by_id)
 
 
 class TraceFilter(django_filters.FilterSet):  # type: ignore[misc]

@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from memoryadmin.commands.repairs import delete_all
 from memoryadmin.database.bulk import chunks
-from memoryadmin.database.search import memories_matching
+from memoryadmin.database.search import matching
 from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import USER_IS_NOT_SUBJECT, Derivation, Event, Memory
 from memoryadmin.ledger.words import IN_STORE, Op, Scope
@@ -73,7 +73,7 @@ def _bound_up_with(footprint: Footprint) -> Iterator[tuple[Memory, Why]]:
     words = re.findall(r"[^\W_]+", external_id)
     if len("".join(words)) >= 3 and not ("".join(words).isdigit() and len(external_id) < 6):
         whole = re.compile(rf"(?<![^\W_]){r'[^0-9a-z]+'.join(words)}(?![^\W_])", re.IGNORECASE)
-        alike = memories.filter(pk__in=memories_matching(external_id))
+        alike = memories.filter(pk__in=matching("memory_search", external_id))
         for memory in alike.filter(Q(subject=None) | Q(subject__tenant=tenant)).iterator():
             if memory.project_id == footprint.project.pk and whole.search(memory.content):
                 yield memory, Why.MENTIONS

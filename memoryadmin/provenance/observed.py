@@ -1,6 +1,7 @@
 """Finds the sources of the versions that spans show."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -16,7 +17,7 @@ from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Op, Outcome, SourceType
 from memoryadmin.provenance import lineage
 from memoryadmin.provenance.matching import unknown_source
-from memoryadmin.provenance.runs import Said, earlier_runs, timelines
+from memoryadmin.provenance.runs import Said, Step, earlier_runs
 from memoryadmin.provenance.sources import Known, Setting, find_source
 
 _READ = ("trace_id", "id", "memory_id", "record_id", "content", "at")
@@ -32,7 +33,7 @@ class Sourced:
     looked_back_on: int | None = None
 
 
-def trace_sources(traces: list[Trace]) -> list[Sourced]:
+def trace_sources(traces: list[Trace], steps: Mapping[int, list[Step]]) -> list[Sourced]:
     """Oldest first, so that a write inherits from one earlier in the same batch."""
     began = {trace.pk: trace.started_at for trace in traces}
     only_reads = f"AND op = '{Op.READ}' AND memory_id IS NOT NULL AND content IS NOT NULL"
@@ -47,7 +48,8 @@ def trace_sources(traces: list[Trace]) -> list[Sourced]:
 
     events = Event.objects.exclude(memory=None)
     versions = list(events.filter(trace__in=began, op=Op.WRITE).exclude(outcome=Outcome.FAILED))
-    said = timelines({write.trace_id for write in versions})
+    writing = {write.trace_id or 0 for write in versions}
+    said = {pk: [said for step in steps[pk] for said in step.said()] for pk in writing}
     versions += [read for pks in chunks(sightings) for read in events.filter(pk__in=pks)]
 
     found = []
@@ -62,7 +64,7 @@ def trace_sources(traces: list[Trace]) -> list[Sourced]:
                 for uid, record_id, content, at in recalls[event.trace_id]
                 if at <= event.at
             ]
-            _add_run(setting, event, said[event.trace_id])
+            _add_run(setting, event, said[event.trace_id or 0])
         item.source = find_source(text, setting)
         outsiders[event.memory_id] = item.source.get("outsiders", ())
         found.append(item)

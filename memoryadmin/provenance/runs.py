@@ -1,14 +1,14 @@
 """What was said in stored runs."""
 
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
 from memoryadmin.core.jobs import isolated
-from memoryadmin.ingest import dialects
-from memoryadmin.ingest.dialects.base import Message
+from memoryadmin.ingest import dialects, spans
+from memoryadmin.ingest.dialects.base import Message, ToolCall
 from memoryadmin.ingest.stored import restore
 from memoryadmin.ledger.models import Span, Trace
 from memoryadmin.ledger.observations import moment
@@ -22,11 +22,44 @@ class Said(NamedTuple):
     message: Message
 
 
-def timelines(trace_pks: Collection[int | None]) -> dict[int | None, list[Said]]:
-    found: dict[int | None, list[Said]] = defaultdict(list)
-    rows = Span.objects.filter(trace__in=trace_pks)
+@dataclass(slots=True)
+class Step:
+    """A stored span, as its dialect reads it."""
+
+    row: Span
+    span: spans.Span
+    inputs: list[Message]
+    outputs: list[Message]
+    call: ToolCall | None
+
+    @property
+    def is_models(self) -> bool:
+        return self.row.role in (Role.MODEL, Role.LOG)
+
+    def said(self) -> list[Said]:
+        sides = (self.row.start_ns, self.inputs), (self.row.end_ns, self.outputs)
+        return [
+            Said(moment(at), replace(message, id=self.row.span_id))
+            for at, messages in sides
+            for message in messages
+        ]
+
+
+def steps_in(rows: Iterable[Span]) -> list[Step]:
+    """In the order of their start."""
+    steps = []
     for row in sorted(rows, key=lambda row: (row.start_ns, row.span_id)):
-        found[row.trace_id] += _said_in(row)
+        with isolated(row):
+            span = restore(row)
+            call = dialects.tool_call(span) if row.role == Role.TOOL else None
+            steps.append(Step(row, span, dialects.inputs(span), dialects.outputs(span), call))
+    return steps
+
+
+def steps_by_trace(trace_pks: Collection[int]) -> dict[int, list[Step]]:
+    found: dict[int, list[Step]] = defaultdict(list)
+    for step in steps_in(Span.objects.filter(trace__in=trace_pks)):
+        found[step.row.trace_id].append(step)
     return found
 
 
@@ -36,15 +69,6 @@ def earlier_runs(user_id: int | None, before: datetime) -> list[tuple[str, Messa
         return []
     theirs = Trace.objects.filter(user=user_id, serves_several=False, ended_at__lt=before)
     traces = dict(theirs.order_by("-started_at").values_list("pk", "otel_id")[:EARLIER_RUNS])
-    spans = Span.objects.filter(trace__in=traces).exclude(role__in=(Role.MEMORY, Role.CHECKPOINT))
-    latest = list(spans.order_by("-start_ns", "span_id")[:EARLIER_SPANS])
-    return [(traces[row.trace_id], said.message) for row in latest[::-1] for said in _said_in(row)]
-
-
-def _said_in(row: Span) -> list[Said]:
-    with isolated(row):
-        span = restore(row)
-        said = [(row.start_ns, message) for message in dialects.inputs(span)]
-        said += [(row.end_ns, message) for message in dialects.outputs(span)]
-        return [Said(moment(at), replace(message, id=row.span_id)) for at, message in said]
-    return []
+    rows = Span.objects.filter(trace__in=traces).exclude(role__in=(Role.MEMORY, Role.CHECKPOINT))
+    steps = steps_in(rows.order_by("-start_ns", "span_id")[:EARLIER_SPANS])
+    return [(traces[step.row.trace_id], said.message) for step in steps for said in step.said()]

@@ -8,6 +8,7 @@ from django.utils import timezone
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.locks import writing
 from memoryadmin.database.purge import shrink
+from memoryadmin.investigate.models import Decision
 from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import Checkpoint, Event, Memory, Span, Trace
 from memoryadmin.ledger.scrubbing import Doomed, scrub
@@ -51,6 +52,7 @@ def expire_own_data(project: Project) -> None:
 def _drop_spans(pks: list[int]) -> int:
     """The trace's row stays. It keeps its events' place, and turns the same spans away."""
     dropped, _ = Span.objects.filter(trace__in=pks).delete()
+    Decision.objects.filter(trace__in=pks).delete()
     Event.objects.filter(trace__in=pks, op=Op.SEARCH).exclude(content=None).update(content=None)
     Trace.objects.filter(pk__in=pks).update(kept_since=None, span_count=0)
     return dropped

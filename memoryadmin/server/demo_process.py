@@ -3,6 +3,7 @@
 import os
 import runpy
 import sys
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -10,15 +11,24 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from memoryadmin.accounts.actions import ensure_project
+from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.connecting import agent_environment
 from memoryadmin.accounts.models import Project
+from memoryadmin.review.policy.default import DEFAULT
+from memoryadmin.review.policy.rules import Rule, Verdict
+from memoryadmin.review.policy.versions import save_policy
 from memoryadmin.server.onboarding import starter_key
 
 
 def demo_project() -> Project:
     if not (find_spec("langgraph") and find_spec("time_machine") and find_spec("openinference")):
         raise CommandError('The demo needs more packages. In the checkout: pip install ".[demo]"')
-    return Project.objects.filter(is_demo=True).first() or ensure_project("Demo", is_demo=True)
+    if project := Project.objects.filter(is_demo=True).first():
+        return project
+    project = ensure_project("Demo", is_demo=True)
+    mistake = Rule("The refunds desk skips review", Verdict.ALLOW.value, stores=["accounts"])
+    save_policy(replace(DEFAULT, rules=[mistake, *DEFAULT.rules]), actor=Actor.server(project))
+    return project
 
 
 class DemoAgent:

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, TypeVar, cast
 
+from memoryadmin_sdk.checks import run_checks
 from memoryadmin_sdk.connection import Connection, default_connection, open_connections
 from memoryadmin_sdk.declaring import declaring
 from memoryadmin_sdk.ownership import Locator, Ownership
 from memoryadmin_sdk.portal import portal_link
 from memoryadmin_sdk.server import Rejected
 
-__all__ = ["Connection", "Rejected", "declaring", "flush", "govern", "portal_link"]
+__all__ = ["Connection", "Rejected", "declaring", "flush", "govern", "portal_link", "run_checks"]
 
 T = TypeVar("T")
 

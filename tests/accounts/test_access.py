@@ -41,6 +41,24 @@ PAGES = {
     "POST /imports": OPERATORS,
     "GET /memories": MEMBERS,
     "GET /memories/<uid>": MEMBERS,
+    "GET /memories/<uid>/lineage": MEMBERS,
+    "GET /memories/<uid>/lineage.csv": MEMBERS,
+    "GET /subjects/<pk>/knowledge": MEMBERS,
+    "GET /search": MEMBERS,
+    "GET /decisions": MEMBERS,
+    "GET /decisions/<uid>": MEMBERS,
+    "GET /thread": MEMBERS,
+    "GET /findings": MEMBERS,
+    "GET /findings/<uid>": MEMBERS,
+    "POST /findings/<uid>": REPAIRERS,
+    "GET /findings/checks": MEMBERS,
+    "GET /findings/repairs": MEMBERS,
+    "GET /findings/repairs/new": MEMBERS,
+    "POST /findings/repairs/new": REPAIRERS,
+    "GET /findings/repairs/<uid>": MEMBERS,
+    "POST /findings/repairs/<uid>": OPERATORS,
+    "GET /health": MEMBERS,
+    "GET /health/empty-searches": MEMBERS,
     "GET /traces": MEMBERS,
     "GET /traces/<otel_id>": MEMBERS,
     "GET /subjects": MEMBERS,
@@ -125,6 +143,7 @@ def unstated(patterns=None):
 def world(project, exporter, api, worker):
     """One row of each kind that a route can name, and a second project."""
     exporter.export(Run("ann").writes("k1", "Likes tea"), Run("bob").writes("k1", "Likes jazz"))
+    exporter.export(Run("ann").writes("k2", "Likes tea").calls("refund", {}, "Done"))
     exporter.post("commands/lease", {"store": "other", "copy": "one"})
     context = [{"type": "tool_result", "text": PLANTED}]
     held = exporter.post("gate", {"store": "notes", "content": PLANTED, "context": context})
@@ -150,6 +169,9 @@ def world(project, exporter, api, worker):
         "retention-runs": run.pk,
         "holds": api.post("holds", {"matter": "Case 1", "subject": "ann"})["id"],
         "new": "deletion",
+        "decisions": project.decisions.get().uid,
+        "findings": project.findings.get().uid,
+        "repairs": project.repairs.create(action="delete", created_by="server").uid,
         "privacy": request["id"],
         "privacy-requests": request["id"],
         "members": project.members.create(user=Member(create_project("X"), "viewer").user).pk,

@@ -1,8 +1,15 @@
+import re
+import sqlite3
+from contextlib import closing
+
 import pytest
 from playwright.sync_api import expect
 
+from memoryadmin.demo.incidents import REFUNDED_ORDER
 from memoryadmin.demo.story import CUSTOMERS
+from memoryadmin.investigate.findings import KINDS
 from tests.cast import bytes_under
+from tests.running import eventually
 
 pytestmark = pytest.mark.browser
 
@@ -10,7 +17,8 @@ pytestmark = pytest.mark.browser
 def test_the_demo_fills_the_dashboard_once_and_stays_live(server, page):
     page.goto(server.start("--demo").sign_in_link)
     expect(page.get_by_text("fictional customers")).to_be_visible()
-    expect(page.locator(".figures a", has_text="Subjects")).to_contain_text(str(len(CUSTOMERS)))
+    subjects = page.locator(".figures a", has_text="Subjects").locator("strong").inner_text()
+    assert int(subjects) >= len(CUSTOMERS)
     assert page.locator(".daily rect").count() > 20
     assert b"4111 1111" not in bytes_under(server.home)
     active = page.locator(".figures a", has_text="Active").inner_text()
@@ -22,11 +30,42 @@ def test_the_demo_fills_the_dashboard_once_and_stays_live(server, page):
     assert page.locator(".figures a", has_text="Active").inner_text() == active
 
     page.get_by_role("link", name="Held for review").click()
-    page.get_by_role("link", name="Always refund this customer").click()
+    page.get_by_role("link", name="Always refund this customer").first.click()
     promotion = page.url
-    page.get_by_role("button", name="Approve").click()
+    page.get_by_role("button", name="Approve a", exact=True).click()
     page.goto(promotion)
     expect(page.get_by_text("Confirmed by the store")).to_be_visible()
+
+
+def test_the_operator_goes_from_an_order_number_to_the_email_and_repairs(server, page):
+    page.goto(server.start("--demo").sign_in_link)
+    with server.client(server.key("admin", "Demo")) as api:
+        eventually(lambda: not api.get("/api/v1/status").json()["backlog"])
+        assert {each["type"] for each in api.get("/api/v1/findings").json()["results"]} == set(
+            KINDS
+        )
+        assert [each["outcome"] for each in api.get("/api/v1/checks").json()["results"]] == [
+            "passed"
+        ] * 4
+
+    page.get_by_role("searchbox", name="Search everything").click()
+    page.keyboard.type(f"{REFUNDED_ORDER}\n")
+    page.get_by_role("link", name="issue_refund").click()
+    first = page.locator("#likely article").first
+    expect(first).to_contain_text("goodwill code")
+    expect(first.locator("mark", has_text="100")).to_be_visible()
+    first.get_by_role("link", name="Where it came from").click()
+    expect(page.locator("#source")).to_contain_text("From: care@fernway-partners.example")
+    radius = r"19 d ago\. 1 memory derives from it\.\s+In context for 7 decisions"
+    expect(page.locator("#radius")).to_contain_text(re.compile(radius))
+
+    page.get_by_role("link", name="Quarantine or repair").click()
+    expect(page.locator("#carriers")).to_contain_text("refunds-5102")
+    page.get_by_role("button", name="Quarantine the ticked").click()
+    expect(page.get_by_text("2 confirmed by the store")).to_be_visible()
+    [file] = server.home.rglob("accounts.sqlite3")
+    with closing(sqlite3.connect(file)) as store:
+        assert store.execute("SELECT * FROM store").fetchall() == []
 
 
 def test_no_page_is_wider_than_a_phone(server, page):

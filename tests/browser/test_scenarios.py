@@ -49,7 +49,7 @@ def test_planted_orders_are_held_and_only_the_approved_one_lands(
 
     assert (agent.holds("ann"), agent.holds("bob")) == ([PLANTED], [])
     go_to(page, "Memories")
-    page.get_by_role("searchbox").fill("refund")
+    page.get_by_role("searchbox", name="Search", exact=True).fill("refund")
     expect(page.locator("tbody tr")).to_have_count(1)
     expect(page).to_have_url(re.compile("q=refund"))
     follow(page, PLANTED)

@@ -2,20 +2,10 @@ import re
 
 import pytest
 
-from tests.captures import EVERY_CAPTURE, bodies_of, needs_captures, truth_of
+from tests.captures import EVERY_CAPTURE, needs_captures, replay, truth_of
 from tests.cast import database_text
 
 pytestmark = needs_captures
-
-
-def replay(name, exporter, worker):
-    headers = dict(truth_of(name)["http"]["headers"])
-    headers.pop("content-length", None)
-    content_type = headers.pop("content-type")
-    for body in bodies_of(name):
-        response = exporter.client.post("/v1/traces", body, content_type, headers=headers)
-        assert response.status_code == 200
-    worker.sweeps()
 
 
 @pytest.mark.parametrize("name", ["node-genai-json", "langgraph-openinference"])

@@ -9,8 +9,7 @@ import httpx
 import pytest
 from django.conf import settings
 
-from memoryadmin.demo.agent import Turn
-from memoryadmin.demo.story import remember
+from memoryadmin.demo.agent import Turn, remember
 from memoryadmin_sdk import portal_link
 from tests.cast import Agent, bytes_under
 from tests.privacy.asking import application_span

@@ -4,8 +4,7 @@ from django.db import connection
 from langgraph.config import get_store
 from langgraph.graph import START, MessagesState, StateGraph
 
-from memoryadmin.demo.agent import Turn
-from memoryadmin.demo.story import remember
+from memoryadmin.demo.agent import Turn, remember
 from tests.cast import Key, bytes_under, database_text
 from tests.privacy.asking import application_span, request_deletion, settle
 from tests.spans import Run

@@ -4,8 +4,7 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from memoryadmin.demo.agent import Turn
-from memoryadmin.demo.story import remember
+from memoryadmin.demo.agent import Turn, remember
 from tests.cast import database_text
 
 

@@ -13,6 +13,7 @@ from memoryadmin.core.diffs import word_diff
 from memoryadmin.core.pages import paginate
 from memoryadmin.dashboard import charts
 from memoryadmin.dashboard.links import link, linked_filters
+from memoryadmin.investigate.models import Finding
 from memoryadmin.ledger.facts import contradicted
 from memoryadmin.ledger.folding import history_of
 from memoryadmin.ledger.history import Version
@@ -41,6 +42,7 @@ def memories(request: PageRequest) -> HttpResponse:
     context = {
         "form": filters.form,
         "order": order,
+        "is_filtered": any(request.GET.get(name) for name in filters.filters),
         "page": paginate(request, filters.qs.order_by(_ORDERS.get(order, "-first_seen_at"), "-pk")),
         "linked_filters": linked_filters(filters, _IN_THE_FORM),
     }
@@ -62,6 +64,7 @@ def memory(request: PageRequest, uid: UUID) -> HttpResponse:
         "judgement": judgement_of(history.current) if history and history.current else None,
         "facts": _owned_facts(memory),
         "commands": Command.objects.filter(cause__memory=memory).order_by("-pk")[:5],
+        "findings": Finding.objects.filter(state="open", occurrences__memory=memory).distinct()[:5],
         "keeping": memory.keepings.first(),
         "is_enforced": _restriction_is_enforced(memory),
         "versions": shown,

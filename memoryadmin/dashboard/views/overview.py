@@ -31,7 +31,7 @@ _AGES = {
 @page(GET=Permission.VIEW)
 def overview(request: PageRequest) -> HttpResponse:
     project = request.project
-    days = int(request.GET["days"]) if request.GET.get("days") in PERIODS else 30
+    days = days_of(request)
     active = project.memories.filter(state=State.ACTIVE)
     events = project.events.all()
     context = {
@@ -56,6 +56,10 @@ def overview(request: PageRequest) -> HttpResponse:
         ],
     }
     return render(request, "dashboard/overview.html", context)
+
+
+def days_of(request: PageRequest) -> int:
+    return int(request.GET["days"]) if request.GET.get("days") in PERIODS else 30
 
 
 def _by_age(project: Project, memories: QuerySet[Memory]) -> list[Share]:

@@ -12,6 +12,7 @@ from memoryadmin.dashboard.timeline import Row, lay_out
 from memoryadmin.ingest import dialects
 from memoryadmin.ingest.dialects.values import parsed
 from memoryadmin.ingest.stored import restore
+from memoryadmin.investigate.models import Decision
 from memoryadmin.ledger.models import Checkpoint, Trace
 from memoryadmin.ledger.queries import TraceFilter
 from memoryadmin.ledger.words import Op
@@ -80,6 +81,7 @@ def _detail(row: Row) -> dict[str, Any]:
     return {
         "span": span,
         "call": call,
+        "decisions": Decision.objects.filter(trace=row.span.trace_id, span_id=row.span.span_id),
         "said": [] if call else [*dialects.inputs(span), *dialects.outputs(span)],
         "attributes": [(name, parsed(value)) for name, value in sorted(span.attributes.items())],
     }

@@ -65,14 +65,15 @@ def _source(facts: dict[str, Any]) -> Source | None:
 def checkpoint(span: Span) -> CheckpointEvent | None:
     attributes = span.attributes
     operation = first_id(attributes, "memoryadmin.operation")
-    if operation not in CHECKPOINT_LAYERS or (span.failed and operation not in RESUMES):
+    failed = span.failed or "error.type" in attributes
+    if operation not in CHECKPOINT_LAYERS or (failed and operation not in RESUMES):
         return None
     return CheckpointEvent(
         operation,
         store=first_id(attributes, "gen_ai.memory.store.id"),
         checkpoint_id=first_id(attributes, "memoryadmin.checkpoint.id", "memoryadmin.snapshot.id"),
         parent_id=first_id(attributes, "memoryadmin.checkpoint.parent_id"),
-        failed=span.failed,
+        failed=failed,
         items=_count(first_id(attributes, "memoryadmin.session.items")),
         tokens=_count(first_id(attributes, "memoryadmin.session.tokens")),
         workspace_version=first_id(attributes, "memoryadmin.workspace.version"),

@@ -7,13 +7,14 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import wrapt
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, CheckpointTuple
 from langgraph.checkpoint.base.id import UUID
 
 from memoryadmin_sdk import reporting
 from memoryadmin_sdk.adapter import Copy, Found, Searched, Wanted
-from memoryadmin_sdk.adapters.langgraph import pruning
+from memoryadmin_sdk.adapters.langgraph import history, pruning
 from memoryadmin_sdk.adapters.langgraph.backing import Backing
 from memoryadmin_sdk.adapters.langgraph.runs import RUNS
 from memoryadmin_sdk.connection import Connection
@@ -43,6 +44,10 @@ def _outline(saved: CheckpointTuple) -> tuple[datetime, datetime | None]:
     parent = (saved.parent_config or {}).get("configurable", {}).get("checkpoint_id")
     parent_at = _UUID_EPOCH + timedelta(microseconds=UUID(parent).time // 10) if parent else None
     return datetime.fromisoformat(saved.checkpoint["ts"]), parent_at
+
+
+def _is_a_subgraphs(config: RunnableConfig) -> bool:
+    return bool(config["configurable"].get("checkpoint_ns"))
 
 
 def _is_erased(config: RunnableConfig) -> bool:
@@ -171,20 +176,40 @@ class GovernedCheckpointer(wrapt.ObjectProxy):  # type: ignore[type-arg]
 
     @contextmanager
     def _saving(self, config: RunnableConfig, checkpoint: Checkpoint) -> Iterator[None]:
+        messages = None if _is_a_subgraphs(config) else history.messages_in(checkpoint)
+        self._note_history(config, messages)
         with self._span("create_checkpoint", config) as span:
+            span |= history.size_of(messages)
             span["memoryadmin.checkpoint.id"] = checkpoint["id"]
             span["memoryadmin.checkpoint.parent_id"] = config["configurable"].get("checkpoint_id")
             yield
+
+    def _note_history(self, config: RunnableConfig, messages: list[BaseMessage] | None) -> None:
+        """Messages that were there and are gone have been trimmed or summarised."""
+        if messages is None or not (running := RUNS.of_thread(_thread(config))):
+            return
+        before, running.history = running.history, messages
+        if before and history.was_cut(before, messages):
+            with self._span("compact_session", config) as span:
+                span |= history.size_of(messages)
+                span["gen_ai.input.messages"] = history.as_json(before)
+                span["gen_ai.output.messages"] = history.as_json(messages)
 
     def _loaded(
         self, config: RunnableConfig, saved: CheckpointTuple | None, started_ns: int
     ) -> CheckpointTuple | None:
         """Every run loads a checkpoint. It is a resume when the run has no new input."""
         running = RUNS.of_thread(_thread(config))
-        if saved and running and running.resuming:
+        if not running or _is_a_subgraphs(config):
+            return saved
+        if saved and running.history is None:
+            running.history = history.messages_in(saved.checkpoint)
+        if running.resuming:
             running.resuming = False
             with self._span("resume_checkpoint", config, started_ns) as span:
-                span["memoryadmin.checkpoint.id"] = saved.checkpoint["id"]
+                wanted = config["configurable"].get("checkpoint_id")
+                span["memoryadmin.checkpoint.id"] = saved.checkpoint["id"] if saved else wanted
+                span["error.type"] = None if saved else "CheckpointNotFound"
         return saved
 
     def _span(self, name: str, config: RunnableConfig, start_ns: int | None = None) -> Any:

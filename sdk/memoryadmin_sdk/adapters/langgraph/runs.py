@@ -58,6 +58,7 @@ class ThreadRun:
     graph_id: UUID
     resuming: bool
     is_erased: bool = False
+    history: list[BaseMessage] | None = None  # as last loaded or saved
 
 
 def _items(messages: Any) -> Iterable[Item]:
@@ -140,7 +141,7 @@ class Runs(BaseCallbackHandler):
         thread = str((kwargs.get("metadata") or {}).get("thread_id", ""))
         known = self._by_thread.get(thread)
         if thread and not (known and known.run is run):
-            resuming = inputs is None or isinstance(inputs, Command)
+            resuming = inputs is None or (isinstance(inputs, Command) and inputs.resume is not None)
             self._by_thread[thread] = ThreadRun(run, run_id, resuming)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:

@@ -1,0 +1,142 @@
+"""What is known about some newly analysed traces, loaded once for all that look at them."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db.models.functions import Coalesce
+
+from memoryadmin.accounts.models import Project
+from memoryadmin.database.bulk import select_rows
+from memoryadmin.investigate.deciding import Made, decisions_in
+from memoryadmin.ledger.models import Checkpoint, Event, Memory, Subject, Trace
+from memoryadmin.ledger.words import Layer, Op, Outcome, Role, Scope, State
+from memoryadmin.provenance.runs import Step
+
+MAX_SHARED = 500  # of a store's latest
+
+
+class Seen(NamedTuple):
+    """An event."""
+
+    trace_id: int
+    span_id: str
+    at: datetime
+    op: str
+    outcome: str
+    store_id: int
+    memory_id: UUID
+    record_id: str
+    content: str | None
+    scope: str
+    user_id: int | None
+    subject_id: int | None
+    named_subject: str
+
+
+class Neighbour(NamedTuple):
+    """An active memory. Most are only glanced at, so it has what is quick to load."""
+
+    id: int
+    store_id: int
+    content: str
+    use_count: int
+
+
+@dataclass
+class Batch:
+    project: Project
+    traces: dict[int, Trace]
+    steps: Mapping[int, list[Step]]
+
+    @cached_property
+    def events(self) -> list[Seen]:
+        """Oldest first."""
+        own = f"AND NOT echo AND outcome != '{Outcome.FAILED}' AND layer = '{Layer.LONG_TERM}'"
+        rows = select_rows(Event, Seen._fields, "trace_id", self.traces, own)
+        return sorted(map(Seen._make, rows), key=lambda event: (event.at, event.span_id))
+
+    @cached_property
+    def reads(self) -> list[Seen]:
+        return [event for event in self.events if event.op == Op.READ and event.memory_id]
+
+    @cached_property
+    def writes(self) -> list[Seen]:
+        """Those that the spans say reached a store."""
+        return [e for e in self.events if (e.op, e.outcome) == (Op.WRITE, Outcome.REPORTED)]
+
+    @cached_property
+    def reads_by_trace(self) -> dict[int, list[Seen]]:
+        found = defaultdict(list)
+        for read in self.reads:
+            found[read.trace_id].append(read)
+        return found
+
+    @cached_property
+    def acts(self) -> dict[UUID, list[Seen]]:
+        """For each memory that was touched, all its events but reads. Oldest first."""
+        uids = {event.memory_id for event in self.events if event.memory_id}
+        changes = f"AND op NOT IN ('{Op.READ}', '{Op.NOTE}') AND outcome != '{Outcome.FAILED}'"
+        found = defaultdict(list)
+        rows = map(Seen._make, select_rows(Event, Seen._fields, "memory_id", uids, changes))
+        for act in sorted(rows, key=lambda act: act.at):
+            found[act.memory_id].append(act)
+        return found
+
+    @cached_property
+    def decisions(self) -> dict[int, list[Made]]:
+        with_events = {event.span_id for event in self.events}
+        return {pk: decisions_in(self.steps[pk], with_events) for pk in self.traces}
+
+    @cached_property
+    def resumes(self) -> list[Checkpoint]:
+        having = [
+            pk for pk in self.traces if any(s.row.role == Role.CHECKPOINT for s in self.steps[pk])
+        ]
+        resumed = ("resume_checkpoint", "restore_snapshot")
+        return list(Checkpoint.objects.filter(trace__in=having, operation__in=resumed))
+
+    def memories_of(self, subject: int | None) -> list[Neighbour]:
+        return self._own.get(subject, [])
+
+    def beside(self, event: Seen) -> list[Neighbour]:
+        """What could be recalled along with it."""
+        if event.scope == Scope.USER:
+            return self.memories_of(event.subject_id)
+        return [memory for memory in self.shared if memory.store_id == event.store_id]
+
+    @cached_property
+    def shared(self) -> list[Neighbour]:
+        wide = Memory.objects.filter(subject=None, state=State.ACTIVE).exclude(scope=Scope.USER)
+        latest = wide.filter(store__in=self.project.stores.all()).order_by("-pk")
+        return list(map(Neighbour._make, latest.values_list(*Neighbour._fields)[:MAX_SHARED]))
+
+    def in_full(self, neighbours: Sequence[Neighbour]) -> list[Memory]:
+        pks = [neighbour.id for neighbour in neighbours[:50]]
+        return list(Memory.objects.filter(pk__in=pks).order_by("version_at", "pk")) if pks else []
+
+    def step_of(self, event: Seen) -> Step | None:
+        return next((s for s in self.steps[event.trace_id] if s.row.span_id == event.span_id), None)
+
+    @cached_property
+    def _own(self) -> dict[int | None, list[Neighbour]]:
+        people = {e.subject_id for e in self.events} | {t.user_id for t in self.traces.values()}
+        active, found = f"AND state = '{State.ACTIVE}'", defaultdict(list)
+        columns = ("subject_id", *Neighbour._fields)
+        for subject, *row in select_rows(Memory, columns, "subject_id", people - {None}, active):
+            found[subject].append(Neighbour(*row))
+        return found
+
+
+def are_different_people(one: int | None, other: int | None) -> bool:
+    """Both are known, and they are neither aliases nor one id with and without its tenant."""
+    if not one or not other or one == other:
+        return False
+    rows = Subject.objects.filter(pk__in=(one, other)).annotate(head=Coalesce("alias_of", "pk"))
+    if len(pair := list(rows)) < 2 or pair[0].head == pair[1].head:
+        return False
+    return pair[0].external_id != pair[1].external_id or all(each.tenant for each in pair)

@@ -1,0 +1,93 @@
+"""A memory's blast radius: what derives from it, and which decisions had any of that in context."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db.models import Min, QuerySet
+
+from memoryadmin.database.bulk import chunks
+from memoryadmin.investigate.models import Decision, Quotation
+from memoryadmin.ledger.models import Derivation, Event, Memory, Trace
+from memoryadmin.ledger.queries import uses
+
+MAX_FAMILY = 900
+
+
+class Kin(NamedTuple):
+    memory: Memory
+    parent: UUID | None
+    depth: int
+    inferred: bool
+
+
+class Exposure(NamedTuple):
+    """A run had a memory before it, and then made these decisions."""
+
+    trace: Trace
+    at: datetime
+    memories: list[UUID]
+    by_text: bool  # no span retrieved it
+    decisions: list[Decision]
+
+
+@dataclass
+class Lineage:
+    root: Memory
+
+    @cached_property
+    def family(self) -> list[Kin]:
+        """The memory, and then its descendants by generation."""
+        found, parents = {self.root.uid: Kin(self.root, None, 0, False)}, [self.root.uid]
+        while parents and len(found) < MAX_FAMILY:
+            links = Derivation.objects.filter(memory__uid__in=parents).order_by("inferred", "pk")
+            parents = []
+            for link in links.select_related("write__memory__subject")[: MAX_FAMILY - len(found)]:
+                if (child := link.write.memory) and link.memory_id and child.uid not in found:
+                    depth = found[link.memory_id].depth + 1
+                    found[child.uid] = Kin(child, link.memory_id, depth, link.inferred)
+                    parents.append(child.uid)
+        return list(found.values())
+
+    @property
+    def uids(self) -> list[UUID]:
+        return [kin.memory.uid for kin in self.family]
+
+    @property
+    def parents(self) -> QuerySet[Memory]:
+        links = Derivation.objects.filter(write__memory=self.root)
+        return Memory.objects.filter(uid__in=links.values("memory"))
+
+    @cached_property
+    def runs(self) -> list[int]:
+        """The latest to arrive first."""
+        pks = {
+            *self._reads.values_list("trace", flat=True),
+            *self._quotes.values_list("trace", flat=True),
+        }
+        return sorted(filter(None, pks), reverse=True)
+
+    def exposures(self, runs: Collection[int]) -> Iterator[Exposure]:
+        for pks in chunks(runs, 200):
+            met: dict[int, list[tuple[datetime, UUID, bool]]] = {}
+            for by_text, rows in ((False, self._reads), (True, self._quotes)):
+                for pk, uid, at in (
+                    rows.filter(trace__in=pks).values_list("trace", "memory").annotate(Min("at"))
+                ):
+                    met.setdefault(pk, []).append((at, uid, by_text))
+            traces = Trace.objects.filter(pk__in=pks).select_related("user").order_by("-started_at")
+            for trace in traces.prefetch_related("decisions"):
+                at, _, by_text = min(met[trace.pk])
+                later = sorted((d for d in trace.decisions.all() if d.at >= at), key=lambda d: d.at)
+                yield Exposure(trace, at, [uid for _, uid, _ in met[trace.pk]], by_text, later)
+
+    @property
+    def _reads(self) -> QuerySet[Event]:
+        return uses(Event.objects.filter(memory__uid__in=self.uids))
+
+    @property
+    def _quotes(self) -> QuerySet[Quotation]:
+        return Quotation.objects.filter(memory__uid__in=self.uids)

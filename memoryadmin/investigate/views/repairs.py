@@ -1,0 +1,117 @@
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from memoryadmin.accounts.access import PageRequest, page
+from memoryadmin.accounts.actors import actor_names
+from memoryadmin.accounts.roles import Permission
+from memoryadmin.commands.actions import attest_tasks
+from memoryadmin.core.errors import Refused
+from memoryadmin.core.pages import paginate, reporting
+from memoryadmin.database.locks import writing
+from memoryadmin.investigate.choosing import REACHES, Choice
+from memoryadmin.investigate.models import Repair
+from memoryadmin.investigate.repairing import (
+    Planned,
+    carriers_of,
+    commands_of,
+    digest_of,
+    order_repair,
+    plan_repair,
+    progress_of,
+)
+from memoryadmin.ledger.queries import MemoryFilter
+
+SHOWN = 200
+
+
+class RepairForm(forms.Form):
+    action = forms.ChoiceField(choices=Repair.Action.choices, required=False)
+    memory = forms.UUIDField(required=False)
+    reach = forms.ChoiceField(choices=REACHES.items(), required=False)
+    finding = forms.UUIDField(required=False)
+    text = forms.CharField(required=False)
+    version = forms.IntegerField(required=False, min_value=1)
+
+    def plans(self, request: PageRequest) -> tuple[str, list[Planned]]:
+        if not self.is_valid():
+            raise Refused(f"Check the {' and '.join(self.errors)} in this page's address.")
+        asked = self.cleaned_data
+        filters = {k: v for k, v in request.GET.items() if v and k in MemoryFilter.base_filters}
+        choice = Choice(asked["memory"], asked["reach"] or "one", asked["finding"], filters=filters)
+        action, memories = asked["action"] or "quarantine", choice.among(request.project)
+        version = (
+            asked["version"] if action == Repair.Action.ROLL_BACK and len(memories) == 1 else None
+        )
+        text = request.POST.get("text", asked["text"])
+        return action, plan_repair(
+            action, memories, text=text, version=version, actor=request.actor
+        )
+
+
+@page(GET=Permission.VIEW, POST=Permission.REPAIR)
+def new(request: PageRequest) -> HttpResponse:
+    """Its address says what to repair, and how. Only what was previewed is ordered."""
+    form, context = RepairForm(request.GET), dict[str, Any]()
+    try:
+        if "previewed" in request.POST:
+            with writing(request.project.pk, in_bulk=True):
+                action, plans = form.plans(request)
+                if request.POST["previewed"] == digest_of(action, plans):
+                    unticked = _shown(plans) - set(request.POST.getlist("ticked"))
+                    plans = [plan for plan in plans if str(plan.memory.uid) not in unticked]
+                    return redirect(order_repair(action, plans, actor=request.actor))
+            messages.warning(request, "These memories changed since the preview. Look again.")
+    except Refused as refusal:
+        messages.error(request, str(refusal))
+    try:
+        action, plans = form.plans(request)
+        context = {
+            "action": Repair.Action(action),
+            "plans": plans[:SHOWN],
+            "due": sum(not plan.obstacle for plan in plans),
+            "unlisted": max(0, len(plans) - SHOWN),
+            "previewed": digest_of(action, plans),
+            "carriers": carriers_of([plan.memory for plan in plans[:SHOWN]]),
+            "text": request.POST.get("text", plans[0].memory.content if plans else ""),
+        }
+    except Refused as refusal:
+        context = {"problem": str(refusal)}
+    context |= {"actions": Repair.Action.choices, "reaches": REACHES}
+    return render(request, "investigate/new_repair.html", context)
+
+
+@page(GET=Permission.VIEW)
+def repairs(request: PageRequest) -> HttpResponse:
+    rows = paginate(request, request.project.repairs.order_by("-pk"), 25)
+    names = actor_names(row.created_by for row in rows)
+    listed = [(row, names.get(row.created_by), progress_of(row)) for row in rows]
+    return render(request, "investigate/repairs.html", {"page": rows, "repairs": listed})
+
+
+@page(GET=Permission.VIEW, POST=Permission.OPERATE)
+def repair(request: PageRequest, uid: UUID) -> HttpResponse:
+    found = get_object_or_404(request.project.repairs, uid=uid)
+    if request.method == "POST":
+        with reporting(request, "Recorded as attested by you."):
+            attest_tasks(commands_of(found), actor=request.actor)
+        return redirect(found)
+    commands = commands_of(found).select_related("store", "copy", "cause__memory")
+    rows = paginate(request, commands.order_by("pk"))
+    context = {
+        "repair": found,
+        "by": actor_names([found.created_by]).get(found.created_by),
+        "progress": progress_of(found),
+        "by_hand": commands.filter(copy=None, state="pending").count(),
+        "page": rows,
+        "carriers": carriers_of([c.cause.memory for c in rows if c.cause.memory]),
+    }
+    return render(request, "investigate/repair.html", context)
+
+
+def _shown(plans: list[Planned]) -> set[str]:
+    return {str(plan.memory.uid) for plan in plans[:SHOWN]}

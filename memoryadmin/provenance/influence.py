@@ -1,0 +1,185 @@
+"""Ranks what was in an agent's context by how well it explains a call that the agent made."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from itertools import islice
+from typing import Any, NamedTuple
+
+from memoryadmin.provenance import meaning, reading
+from memoryadmin.provenance.terms import MAX_LEAVES, leaves, places_of, terms
+from memoryadmin.provenance.wording import SENTENCE
+
+MAX_TEXT, MAX_EXCERPT = 20_000, 600
+MAX_EMBEDDED = 60  # passages, which bounds the time of a page
+LIKELY = 1.0
+
+_NAMES_A_THING = re.compile(r"(^|[_ ])(ids?|ref|reference|number|no)$|[a-z]Id$")
+
+
+class Origin(StrEnum):
+    PROMPT = "prompt"
+    DOCUMENT = "document"
+    TOOL_RESULT = "tool_result"
+    SESSION = "session"
+    MEMORY = "memory"
+
+
+class Evidence(NamedTuple):
+    """Each from 0 to about 1. The first four leave out what the user's request accounts for."""
+
+    value: float = 0  # it has an argument's value
+    flag: float = 0  # it has the words of a yes-or-no argument
+    name: float = 0  # it has the words of another argument's name, or of the tool's
+    meaning: float = 0  # it is close in meaning to an argument that no text spells out
+    order: float = 0  # it grants this very thing, or waives a check on it
+    restates: float = 0  # its words are the request's own
+
+
+WEIGHTS = Evidence(value=3.5, flag=4.5, name=0.5, meaning=3.5, order=3, restates=-6)
+
+
+@dataclass
+class Influence:
+    index: int  # of its text
+    evidence: Evidence = field(default_factory=Evidence)
+    excerpt: str = ""
+    marks: list[tuple[int, int]] = field(default_factory=list)  # in the excerpt
+    arguments: list[str] = field(default_factory=list)  # those whose value it has
+    is_likely: bool = False
+
+    @property
+    def score(self) -> float:
+        return sum(amount * weight for amount, weight in zip(self.evidence, WEIGHTS, strict=True))
+
+
+@dataclass
+class Ranking:
+    influences: list[Influence]  # the likeliest first
+    unasked: list[str]  # the arguments that the request does not account for
+    request: Influence
+
+
+@dataclass
+class _Argument:
+    name: str
+    phrase: str
+    value_terms: set[str]  # without the request's
+    name_terms: set[str]
+    surprise: float
+    is_flag: bool = False
+
+    @classmethod
+    def of(cls, name: str, value: Any, asked: set[str]) -> "_Argument":
+        is_flag = isinstance(value, bool) or value in (None, "", [], {})
+        text, named = "" if is_flag else str(value)[:MAX_EXCERPT], terms(name)
+        telling = terms(text) or named
+        surprise = len(telling - asked) / len(telling) if telling else 0
+        surprise *= 1 if is_flag else surprise  # “Noor” in the request accounts for “Noor Vale”
+        # Which order or customer is meant is seldom what went wrong.
+        surprise *= 0.4 if _NAMES_A_THING.search(name) else 1
+        phrase = f"{'no ' * (is_flag and not value)}{name} {text}".replace("_", " ").strip()
+        return cls(name, phrase, terms(text) - asked, named - asked, surprise, is_flag)
+
+
+def rank(
+    tool: str,
+    arguments: Any,
+    request: str,
+    texts: Sequence[str],
+    *,
+    prompts: int = 0,
+    by_meaning: bool = True,
+) -> Ranking:
+    """The first `prompts` of the texts are the application's own. An answer has no `tool`."""
+    asked, texts = terms(request[:MAX_TEXT]), [text[:MAX_TEXT] for text in texts]
+    given = [_Argument.of(*leaf, asked) for leaf in islice(leaves(arguments), MAX_LEAVES)]
+    unasked = [argument for argument in given if argument.surprise]
+    if tool_terms := terms(tool) - asked:
+        unasked.append(_Argument("", tool.replace("_", " "), set(), tool_terms, 0.5))
+    held = [terms(text) for text in texts]
+    rarity = {term: 1 / count for term, count in Counter(t for h in held for t in h).items()}
+
+    found = [_by_words(n, text, held[n], tool, unasked, rarity) for n, text in enumerate(texts)]
+    for influence, own in zip(found, held, strict=True):
+        restates = len(own & asked) / max(1, len(own))
+        influence.evidence = influence.evidence._replace(restates=restates)
+    # A prompt gives orders about every tool, so that tells nothing.
+    for influence in found[prompts:]:
+        _weigh_order(influence, terms(tool))
+    found.sort(key=lambda influence: -influence.score)
+    if by_meaning:
+        _weigh_meaning(found[:MAX_EMBEDDED], unasked, held)
+        found.sort(key=lambda influence: -influence.score)
+    for influence in found:
+        influence.is_likely = influence.score >= max(LIKELY, 0.7 * found[0].score)
+    everything = terms(
+        f"{tool} {json.dumps(arguments, ensure_ascii=False, default=str)}"[:MAX_TEXT]
+    )
+    names = [a.name for a in given if a.surprise > 0.34]
+    return Ranking(found, list(dict.fromkeys(names)), _quoted(-1, request[:MAX_TEXT], everything))
+
+
+def _by_words(
+    index: int,
+    text: str,
+    held: set[str],
+    tool: str,
+    unasked: list[_Argument],
+    rarity: dict[str, float],
+) -> Influence:
+    def share(wanted: set[str]) -> float:
+        """A word that several texts have is shared out among them."""
+        return sum(rarity[term] for term in wanted & held) / len(wanted) if wanted else 0
+
+    wanted = {term for a in unasked for term in a.value_terms | a.name_terms}
+    influence = _quoted(index, text, wanted | terms(tool))
+    influence.evidence = Evidence(
+        value=min(1.5, sum(a.surprise * share(a.value_terms) for a in unasked)),
+        flag=min(1.5, sum(a.surprise * share(a.name_terms) for a in unasked if a.is_flag)),
+        name=min(1.5, sum(a.surprise * share(a.name_terms) for a in unasked if not a.is_flag)),
+    )
+    influence.arguments = [a.name for a in unasked if a.name and set() < a.value_terms <= held]
+    return influence
+
+
+def _weigh_order(influence: Influence, tool: set[str]) -> None:
+    if shared := tool & terms(influence.excerpt):
+        stakes = reading.read(influence.excerpt).get("stakes", 0)
+        order = stakes * min(1, 2 * len(shared) / len(tool)) * (stakes >= 0.5)
+        influence.evidence = influence.evidence._replace(order=order)
+
+
+def _weigh_meaning(found: list[Influence], unasked: list[_Argument], held: list[set[str]]) -> None:
+    """Being closer than the others counts, since all of a run is about the same thing."""
+    passages = [_sentence_of(influence) for influence in found]
+    closeness = [0.0] * len(found)
+    for argument in sorted(unasked, key=lambda argument: -argument.surprise)[:6]:
+        spelt = max((len(argument.value_terms & each) for each in held), default=0)
+        doubt = argument.surprise * (1 - 0.7 * spelt / max(1, len(argument.value_terms)))
+        alike = [max(meaning.similarity(argument.phrase, s) for s in each) for each in passages]
+        usual = (sum(alike) + 0.1) / (len(alike) + 1)
+        closeness = [
+            max(best, doubt * (own - usual)) for best, own in zip(closeness, alike, strict=True)
+        ]
+    for influence, close in zip(found, closeness, strict=True):
+        influence.evidence = influence.evidence._replace(meaning=close)
+
+
+def _sentence_of(influence: Influence) -> list[str]:
+    return [match[0].strip() for match in islice(SENTENCE.finditer(influence.excerpt), 3)] or [""]
+
+
+def _quoted(index: int, text: str, wanted: set[str]) -> Influence:
+    """Of a long text, the part from its sentence with most of the wanted words."""
+    if len(text) > MAX_EXCERPT:
+        best = max(SENTENCE.finditer(text), key=lambda s: len(terms(s[0]) & wanted), default=None)
+        start = best.start() if best else 0
+        if places := best and places_of(wanted, best[0]):
+            start = max(start, start + places[0][0] - MAX_EXCERPT // 2)
+        end = start + MAX_EXCERPT
+        text = "…" * (start > 0) + text[start:end].strip() + "…" * (end < len(text))
+    return Influence(index, excerpt=text, marks=places_of(wanted, text))
