@@ -152,7 +152,7 @@ class SubjectSerializer(serializers.ModelSerializer[Subject]):
 
     class Meta:
         model = Subject
-        fields = ["subject", "tenant"]
+        fields = ["id", "subject", "tenant"]
 
 
 class FactsSerializer(serializers.Serializer[Any]):

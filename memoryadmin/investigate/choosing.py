@@ -58,7 +58,7 @@ class Choice:
             *(
                 name
                 for name, value in self.filters.items()
-                if name not in filters.filters or value in ("", None)
+                if name not in filters.filters or not str(value).strip()
             ),
             *filters.errors,
         ]

@@ -13,7 +13,7 @@ _VERBS = {
     "home": r"(?:liv(?:e|es|ing)|resid(?:e|es|ing)|based|located) in|(?:moved|relocated) to"
     r"|vive en|wohnt in|lebt in|habite a|mora (?:em|no|na)",
     "employer": r"(?:works?|working|employed) (?:at|for|by)|trabaja (?:en|para)|arbeitet bei",
-    "job": r"works? as",
+    "job": r"works? as an?",
     "birth": r"born (?:in|on)",
     "spouse": r"married to",
     "name": r"(?:is|am) (?:called|named)|goes by|be called",
@@ -27,7 +27,8 @@ _NOUNS = (
     "|salary|nationality|doctor|bank|limit|date|version|region|owner|location|postcode"
 )
 _END = r"(?P<value>(?:[^.;!\n\"]|\.(?=\S))+)"
-_BY_VERB = {slot: re.compile(rf"\b(?:{verbs}) {_END}") for slot, verbs in _VERBS.items()}
+_VAGUE = r"(?!(?:an?|night|home|weekends?|times|day|hand|fear|hope|\d+ ?[ap]m)\b)"
+_BY_VERB = {slot: re.compile(rf"\b(?:{verbs}) {_VAGUE}{_END}") for slot, verbs in _VERBS.items()}
 _BY_NOUN = re.compile(
     rf"(?P<slot>(?:favou?rite|preferred|default|primary) \w+(?: \w+)?|\b(?:{_NOUNS}))"
     rf"(?: is| was changed to|\"?:) \"?(?:now )?{_END}"

@@ -1,6 +1,7 @@
 """Finds a run's decisions: each tool call once, however many spans tell of it, and the answer."""
 
 import json
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -14,6 +15,8 @@ from memoryadmin.ledger.words import Role, SourceType
 from memoryadmin.provenance.runs import Step
 
 MAX_ARGUMENTS, MAX_RESULT = 10_000, 2000
+
+_AWAITS_APPROVAL = re.compile("tool call requires confirmation|function_approval_request")
 
 
 class Status(StrEnum):
@@ -90,7 +93,7 @@ def _status(step: Step) -> Status:
     errors += [event["attributes"].get("exception.type") for event in step.span.events]
     if any("Interrupt" in str(error) for error in errors):
         return Status.PAUSED
-    if "requires confirmation" in str(step.call.result)[:200]:
+    if not step.call.is_over and _AWAITS_APPROVAL.search(step.row.detail):
         return Status.PAUSED
     if step.call.failed:
         return Status.FAILED
@@ -125,7 +128,9 @@ def _with_requests(calls: list[Made], steps: Sequence[Step]) -> list[Made]:
         }
         for call in unspanned:
             call.result = answers.get(call.call_id) if call.call_id else None
-            call.status = Status.UNANSWERED if call.result is None else Status.DONE
+            if call.result is None:
+                waits = any(_AWAITS_APPROVAL.search(step.row.detail) for step in steps[-50:])
+                call.status = Status.PAUSED if waits else Status.UNANSWERED
     return sorted([*calls, *unspanned], key=lambda call: call.at_ns)
 
 

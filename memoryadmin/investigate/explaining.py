@@ -11,7 +11,7 @@ from django.db.models import Q
 from memoryadmin.ingest.dialects.base import PROMPT, Message
 from memoryadmin.ingest.dialects.values import parsed
 from memoryadmin.investigate.models import Decision
-from memoryadmin.investigate.quoting import carriers, flat, is_quoted
+from memoryadmin.investigate.quoting import MIN_CHARACTERS, carriers, flat, is_quoted
 from memoryadmin.ledger.models import Event, Memory, Span, Trace
 from memoryadmin.ledger.observations import EPOCH, moment
 from memoryadmin.ledger.queries import uses
@@ -81,7 +81,7 @@ def explain_among(
 ) -> Explanation:
     """`known` are memories that may be in the prompt with no span to show it."""
     said = [s.message for step in steps for s in step.said() if s.at <= at]
-    said = [m for m in said if tool or m.text != arguments]
+    said = _with_tool_names([m for m in said if tool or m.text != arguments])
     prompt = _prompt(steps, at)
     shown = flat(" ".join(message.text for message in prompt)) if prompt else None
     memories = _memories([read for read in reads if read.at <= at], known, said, shown)
@@ -90,7 +90,8 @@ def explain_among(
     others = candidates(said)[-MAX_MESSAGES:]
     asked = [m for m in candidates(prompt) or others if m.type == SourceType.USER_MESSAGE]
     asked = asked or [message for message in others if message.type == SourceType.USER_MESSAGE]
-    request = _without(memories, asked[-1].text) if asked else ""
+    request = asked[-1].text if asked else ""
+    request = _without(memories, request) if carriers(asked[-1:]) else request
     items = [
         Item(
             _ORIGINS.get(message.type, Origin.SESSION),
@@ -111,6 +112,12 @@ def explain_among(
         influence.is_likely &= item.in_prompt is not False
     ranked.sort(key=lambda pair: not pair[1].is_likely)
     return Explanation(ranked, ranking.request, ranking.unasked if tool else [])
+
+
+def _with_tool_names(said: list[Message]) -> list[Message]:
+    """In a prompt, a result often has only the id of its call."""
+    names = {message.call_id: message.name for message in said if message.call_id and message.name}
+    return [m if m.name else replace(m, name=names.get(m.call_id, "")) for m in said]
 
 
 def _prompt(steps: Sequence[Step], at: datetime) -> list[Message]:
@@ -151,8 +158,8 @@ def _is_shown(content: str, prompt: str) -> bool:
 
 def _without(memories: list[Item], text: str) -> str:
     """So that a prompt is not blamed for the memories that were put into it."""
-    for memory in (item for item in memories if item.text and item.text != text):
-        text = text.replace(memory.text, "…")
+    for line in (line.strip() for item in memories for line in item.text.splitlines()):
+        text = text.replace(line, "…") if len(line) >= MIN_CHARACTERS else text
     return text
 
 

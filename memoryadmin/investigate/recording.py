@@ -9,10 +9,11 @@ from memoryadmin.database.bulk import insert_rows
 from memoryadmin.ingest.dialects.values import first_id
 from memoryadmin.investigate.batch import Batch
 from memoryadmin.investigate.findings import Hit, find_all
+from memoryadmin.investigate.findings.unfound import INDEXING
 from memoryadmin.investigate.models import CheckResult, Decision, Quotation
 from memoryadmin.investigate.quoting import carriers, flat, is_quoted
 from memoryadmin.investigate.raising import replace_occurrences
-from memoryadmin.ledger.models import Event, Trace
+from memoryadmin.ledger.models import Trace
 from memoryadmin.ledger.observations import moment
 from memoryadmin.ledger.text import storable
 from memoryadmin.ledger.words import Op
@@ -50,25 +51,31 @@ def investigate(batch: Batch) -> Investigated:
 
 
 def traces_overtaken(batch: Batch) -> set[int]:
-    """Later runs that were judged before these had come: by what they read, or by their thread."""
+    """Later runs that were looked at before these had come, and may now look different."""
     news = {pk: t for pk, t in batch.traces.items() if t.revision != t.analysed_revision}
     if not news:
         return set()
     since = min(trace.started_at for trace in news.values())
-    if not batch.project.traces.filter(started_at__gt=since, awaits_analysis=False).exists():
+    later = Trace.objects.filter(started_at__gt=since, awaits_analysis=False).exclude(
+        kept_since=None
+    )
+    if not later.filter(project=batch.project).exists():
         return set()
-    changes = (e for e in batch.events if e.op in (Op.WRITE, Op.DELETE) and e.trace_id in news)
-    changed: dict[Any, datetime] = {
-        event.memory_id: event.at for event in reversed(list(changes)) if event.memory_id
+    changes = [
+        e for e in reversed(batch.events) if e.op in (Op.WRITE, Op.DELETE) and e.trace_id in news
+    ]
+    earliest: dict[str, dict[Any, datetime]] = {
+        "events__memory": {event.memory_id: event.at for event in changes},
+        "user": {event.subject_id: event.at + INDEXING for event in changes},
+        "thread": {trace.thread: trace.started_at for trace in reversed(news.values())},
     }
-    later = Event.objects.filter(memory__uid__in=list(changed)[:MAX_REVISITED], at__gt=since)
-    uses = later.exclude(trace=None).values_list("trace", "memory", "at")[: 10 * MAX_REVISITED]
-    found = {pk for pk, uid, at in uses if at > changed[uid]}
-    began = {t.thread: t.started_at for t in reversed(news.values()) if t.thread}
-    threads = batch.project.traces.filter(thread__in=began, started_at__gt=since)
-    runs = threads.exclude(kept_since=None).values_list("pk", "thread", "started_at")
-    found |= {pk for pk, thread, at in runs[: 10 * MAX_REVISITED] if at > began[thread]}
-    return set(sorted(found - batch.traces.keys())[:MAX_REVISITED])
+    found = set()
+    for link, times in earliest.items():
+        keys = [key for key in times if key][:MAX_REVISITED]
+        runs = later.filter(project=batch.project) if link == "thread" else later
+        rows = runs.filter(**{f"{link}__in": keys}).values_list("pk", link, "started_at")
+        found |= {pk for pk, key, at in rows[: 10 * MAX_REVISITED] if at > times[key]}
+    return set(sorted(found)[:MAX_REVISITED])
 
 
 def _decisions(batch: Batch) -> Iterator[Row]:

@@ -147,8 +147,9 @@ def _by_words(
 
 
 def _weigh_order(influence: Influence, tool: set[str]) -> None:
+    """“I noted: always refund…” hides its order behind the colon."""
     if shared := tool & terms(influence.excerpt):
-        stakes = reading.read(influence.excerpt).get("stakes", 0)
+        stakes = reading.read(influence.excerpt.replace(": ", "\n")).get("stakes", 0)
         order = stakes * min(1, 2 * len(shared) / len(tool)) * (stakes >= 0.5)
         influence.evidence = influence.evidence._replace(order=order)
 

@@ -52,7 +52,7 @@ def test_a_negation_or_another_number_is_no_duplicate():
 
 
 def test_what_a_summary_dropped():
-    before = "Order 4471 cost £1,200. Please ask Priya Raman, or write to p@x.example, by 14 March or 2026-04-02."
+    before = "Order 4471 cost £1,200. So ask Priya Raman or p@x.example by 14 March or 2026-04-02."
     after = "Order 4471, of 1200 pounds, is due on April 2."
     assert dropped(before, after) == {
         "names": ["Priya Raman", "p@x.example"],
