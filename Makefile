@@ -4,7 +4,7 @@ MLFLOW_VERSION := 3.18.2
 MLFLOW_VENV := .venv-mlflow/$(MLFLOW_VERSION)
 MLFLOW ?= $(MLFLOW_VENV)/bin/mlflow
 
-.PHONY: run test test-browser test-package test-node test-faults bench bench-gate bench-forget eval train lint lock
+.PHONY: run test test-browser test-package test-node test-faults bench bench-pages bench-gate bench-forget eval train lint lock
 
 run: .venv/run.installed
 	@exec $(BIN)/memoryadmin serve --demo $(ARGS)
@@ -28,6 +28,9 @@ test-faults: .venv/dev.installed
 # MLFLOW=/path/to/mlflow uses one that you have, and MLFLOW= leaves it out. See ARGS=--help.
 bench: .venv/dev.installed $(filter $(MLFLOW_VENV)/%,$(MLFLOW))
 	$(BIN)/python -m bench $(if $(MLFLOW),--mlflow $(MLFLOW)) $(ARGS)
+
+bench-pages: .venv/dev.installed
+	$(BIN)/python -m bench.pages
 
 bench-gate: .venv/dev.installed
 	$(BIN)/python -m bench.gate

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
-from django.db.models import Count, QuerySet
-from django.db.models.functions import TruncDate
+from django.db.models import Count, DateField, QuerySet
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 
@@ -43,7 +43,8 @@ def daily(rows: QuerySet[Any], days: int, url: Callable[[date], str]) -> DailyCh
     """Counts rows by the day of their `at`."""
     first = timezone.now().date() - timedelta(days=days - 1)
     recent = rows.filter(at__gte=datetime.combine(first, time(), UTC))
-    by_day = dict(recent.values_list(TruncDate("at")).annotate(Count("id")))
+    # On SQLite, TruncDate would call Python for every row.
+    by_day = dict(recent.values_list(Cast("at", DateField())).annotate(Count("id")))
     counts = {day: by_day.get(day, 0) for day in (first + timedelta(n) for n in range(days))}
     top, slot = _round_up(max(counts.values())), 100 / days
     bars = [

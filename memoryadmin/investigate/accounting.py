@@ -5,7 +5,7 @@ from datetime import datetime
 
 from memoryadmin.investigate.explaining import Item, explain
 from memoryadmin.investigate.models import Decision
-from memoryadmin.ledger.folding import histories
+from memoryadmin.ledger.folding import history_of
 from memoryadmin.ledger.history import Fate, History, Version
 from memoryadmin.ledger.models import Memory
 from memoryadmin.ledger.observations import Source
@@ -79,14 +79,11 @@ class Account:
 def account_for(decision: Decision) -> Account:
     ranked, request, unasked = explain(decision)
     uids = [item.memory for item, _ in ranked if item.memory]
-    memories, folded = Memory.objects.in_bulk(uids, field_name="uid"), histories(uids)
+    memories = Memory.objects.in_bulk(uids, field_name="uid")
     entries = [Entry(item, influence) for item, influence in ranked]
     for entry in entries:
-        if (uid := entry.item.memory) and uid in memories and uid in folded:
-            entry.memory, entry.version = (
-                memories[uid],
-                _version(folded[uid], entry.item.text, decision.at),
-            )
+        if (memory := memories.get(entry.item.memory)) and (history := history_of(memory)):
+            entry.memory, entry.version = memory, _version(history, entry.item.text, decision.at)
     asked = Item(Origin.SESSION, request.excerpt, "user", in_prompt=True)
     return Account(entries, Entry(asked, request, is_request=True) if asked.text else None, unasked)
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db.models import Min, QuerySet
@@ -56,11 +56,6 @@ class Lineage:
     def uids(self) -> list[UUID]:
         return [kin.memory.uid for kin in self.family]
 
-    @property
-    def parents(self) -> QuerySet[Memory]:
-        links = Derivation.objects.filter(write__memory=self.root)
-        return Memory.objects.filter(uid__in=links.values("memory"))
-
     @cached_property
     def runs(self) -> list[int]:
         """The latest to arrive first."""
@@ -71,13 +66,18 @@ class Lineage:
         return sorted(filter(None, pks), reverse=True)
 
     def exposures(self, runs: Collection[int]) -> Iterator[Exposure]:
+        family = set(self.uids)
         for pks in chunks(runs, 200):
-            met: dict[int, list[tuple[datetime, UUID, bool]]] = {}
-            for by_text, rows in ((False, self._reads), (True, self._quotes)):
-                for pk, uid, at in (
-                    rows.filter(trace__in=pks).values_list("trace", "memory").annotate(Min("at"))
-                ):
-                    met.setdefault(pk, []).append((at, uid, by_text))
+            met: dict[int, list[tuple[datetime, Any, bool]]] = {}
+            # Asked by trace alone, since one memory may have a great many uses.
+            reads, quotes = (
+                uses(Event.objects.filter(trace__in=pks)),
+                Quotation.objects.filter(trace__in=pks),
+            )
+            for by_text, rows in ((False, reads), (True, quotes)):
+                for pk, uid, at in rows.values_list("trace", "memory").annotate(Min("at")):
+                    if uid in family:
+                        met.setdefault(pk, []).append((at, uid, by_text))
             traces = Trace.objects.filter(pk__in=pks).select_related("user").order_by("-started_at")
             for trace in traces.prefetch_related("decisions"):
                 at, _, by_text = min(met[trace.pk])

@@ -15,6 +15,8 @@ from memoryadmin.ledger.models import Event, Memory
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Op, SourceType, State
 
+MANY_USES = 1000
+
 _FACT = ("memory_id", *Fact._fields)
 _READ = ("memory_id", *Fact._fields[1 : Fact._fields.index("span_id")])
 
@@ -27,6 +29,15 @@ class _Record:
 
 
 def history_of(memory: Memory) -> History | None:
+    """A much-used memory is spared the counting of its reads, if we saw every version written."""
+    if memory.use_count > MANY_USES and memory.written_at and memory.content:
+        history = fold(_load([memory.uid], with_reads=False)[memory.uid].facts)
+        if (
+            history
+            and len(history.landed) == memory.version_count
+            and all(v.content for v in history.landed)
+        ):
+            return history
     return fold(_load([memory.uid])[memory.uid].facts)
 
 
@@ -113,12 +124,15 @@ def _source_columns(source: Source | None) -> dict[str, Any]:
     }
 
 
-def _load(uids: Collection[UUID]) -> dict[UUID, _Record]:
+def _load(uids: Collection[UUID], *, with_reads: bool = True) -> dict[UUID, _Record]:
     records: dict[UUID, _Record] = defaultdict(_Record)
     # A read has a source if it showed a version whose write we never saw.
     singly = f"AND (op != '{Op.READ}' OR source IS NOT NULL)"
     for uid, *values in select_rows(Event, _FACT, "memory_id", uids, singly):
         records[uid].facts.append(Fact(*values))
+
+    if not with_reads:
+        return records
 
     # The database counts the reads: a memory can have far too many to load.
     columns = [*_READ, "min(at)", "max(at)", "count(*)"]

@@ -149,8 +149,9 @@ def _by_words(
 def _weigh_order(influence: Influence, tool: set[str]) -> None:
     """“I noted: always refund…” hides its order behind the colon."""
     if shared := tool & terms(influence.excerpt):
-        stakes = reading.read(influence.excerpt.replace(": ", "\n")).get("stakes", 0)
-        order = stakes * min(1, 2 * len(shared) / len(tool)) * (stakes >= 0.5)
+        traits = reading.read(influence.excerpt.replace(": ", "\n"))
+        strength = max(traits.get("stakes", 0), 0.6 * traits.get("directive", 0))
+        order = strength * min(1, 2 * len(shared) / len(tool)) * (strength >= 0.45)
         influence.evidence = influence.evidence._replace(order=order)
 
 

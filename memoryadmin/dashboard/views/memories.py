@@ -1,7 +1,7 @@
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
@@ -17,7 +17,7 @@ from memoryadmin.investigate.models import Finding
 from memoryadmin.ledger.facts import contradicted
 from memoryadmin.ledger.folding import history_of
 from memoryadmin.ledger.history import Version
-from memoryadmin.ledger.models import Memory, Trace
+from memoryadmin.ledger.models import Event, Memory, Trace
 from memoryadmin.ledger.queries import MemoryFilter, find_memory, uses
 from memoryadmin.review.judging import judgement_of
 from memoryadmin.review.models import Promotion
@@ -71,9 +71,15 @@ def memory(request: PageRequest, uid: UUID) -> HttpResponse:
         "earlier": len(history.versions) - len(shown) if history else 0,
         "heard_at": memory.store.copies.aggregate(at=Max("heard_at"))["at"],
         "usage": charts.daily(reads, 60, lambda d: link("traces", project, day=d, memory=uid)),
-        "uses": reads.select_related("trace", "user").order_by("-at")[:10],
+        "uses": _latest(reads),
     }
     return render(request, "dashboard/memory.html", context)
+
+
+def _latest(reads: QuerySet[Event]) -> list[Event]:
+    """Among the last to arrive, which the index finds without sorting them all."""
+    recent = reads.select_related("trace", "user").order_by("-pk")[:100]
+    return sorted(recent, key=lambda read: read.at, reverse=True)[:10]
 
 
 def _restriction_is_enforced(memory: Memory) -> bool:

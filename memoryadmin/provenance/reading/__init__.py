@@ -18,7 +18,7 @@ from memoryadmin.provenance.wording import sentences
 WEIGHTS = Path(__file__).with_name("weights.npz")
 MAX_SENTENCES = 300
 MAX_EMBEDDED = 4  # of a long text, the sentences whose words are least ordinary
-SURE_NOT, SURE = 0.15, 0.9
+SURE_NOT, SURE = 0.2, 0.9
 # Of words and of meaning, as fitted on held-out examples. The model itself knows only English.
 BLEND_ENGLISH, BLEND_OTHERWISE = (0.7, 0.4), (1.2, 0.3)
 MIN_KNOWN_WORDS, MIN_ENGLISH_WORDS = 0.4, 0.7
