@@ -41,7 +41,8 @@ def reviewer(project):
 
 
 @pytest.fixture
-def worker():
+def worker(monkeypatch):
+    monkeypatch.setattr("memoryadmin.analysis.tasks.GATHER_SECONDS", 0)  # no spans come meanwhile
     return Worker()
 
 

@@ -13,6 +13,7 @@ from memoryadmin.investigate.recording import investigate, traces_overtaken
 from memoryadmin.ledger.folding import refold
 from memoryadmin.ledger.merging import merge_unnamed
 from memoryadmin.ledger.models import Trace
+from memoryadmin.ledger.strays import return_strays
 from memoryadmin.privacy.staying_gone import note_comebacks
 from memoryadmin.provenance.observed import save_sources, trace_sources, traces_to_revisit
 from memoryadmin.provenance.runs import steps_by_trace
@@ -65,6 +66,7 @@ def _analyse_or_single_out(project: Project, traces: list[Trace]) -> list[int]:
 
 
 def _analyse(project: Project, traces: list[Trace]) -> None:
+    return_strays(project.pk, traces)
     batch = Batch(project, {t.pk: t for t in traces}, steps_by_trace([t.pk for t in traces]))
     sourced = trace_sources(traces, batch.steps)
     investigated = investigate(batch)

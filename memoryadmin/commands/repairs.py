@@ -11,8 +11,9 @@ from memoryadmin.commands.outbox import drafts, live_copies, order
 from memoryadmin.core.errors import Refused
 from memoryadmin.ledger.acts import act_on, record_act, record_acts
 from memoryadmin.ledger.folding import history_of
+from memoryadmin.ledger.history import Version
 from memoryadmin.ledger.masking import Masker, secrets_in
-from memoryadmin.ledger.models import Event, Memory, Store
+from memoryadmin.ledger.models import Event, Memory, Store, Trace
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Op, Outcome, State
 from memoryadmin_sdk.content import text_of
@@ -71,6 +72,14 @@ def expire_on(memory: Memory, date: datetime) -> None:
     record_act(memory, Op.NOTE, Outcome.NOTED, content=memory.content, expires_at=date)
 
 
+def source_for_reuse(version: Version) -> Source | None:
+    """For a new version with the same text, which has no trace of its own to show."""
+    trace = Trace.objects.filter(pk=version.trace_id or 0).first()
+    if not (version.source and trace) or "trace" in version.source:
+        return version.source
+    return version.source | {"trace": trace.otel_id}
+
+
 def check_restorable(memory: Memory) -> None:
     if memory.state != State.QUARANTINED:
         raise Refused(f"This memory is {memory.state}, so there is nothing to restore.")
@@ -90,7 +99,7 @@ def restore(memory: Memory) -> Event:
         if command.copy and command.answer is not None
     ]
     history = history_of(memory)
-    source = history.current.source if history and history.current else None
+    source = source_for_reuse(history.current) if history and history.current else None
     told = {"content": memory.content, "source": source, "write_id": uuid.uuid4().hex}
     cause = record_act(memory, Op.APPROVE, Outcome.ORDERED, at=None, **told)
     for copy, value in saved:

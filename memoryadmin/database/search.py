@@ -8,7 +8,7 @@ from django.db.models.expressions import RawSQL
 # Each index, with its table and columns.
 INDEXES = {
     "memory_search": ("ledger_memory", ["content"]),
-    "decision_search": ("investigate_decision", ["name", "arguments", "result"]),
+    "decision_search": ("investigate_decision", ["name", "arguments", "result", "request"]),
 }
 
 

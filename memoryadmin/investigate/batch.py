@@ -1,5 +1,6 @@
 """What is known about some newly analysed traces, loaded once for all that look at them."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,10 +15,11 @@ from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import select_rows
 from memoryadmin.investigate.deciding import Made, decisions_in
 from memoryadmin.ledger.models import Checkpoint, Event, Memory, Subject, Trace
-from memoryadmin.ledger.words import Layer, Op, Outcome, Role, Scope, State
+from memoryadmin.ledger.words import TOOK_EFFECT, Layer, Op, Outcome, Role, Scope, State
 from memoryadmin.provenance.runs import Step
 
-MAX_SHARED = 500  # of a store's latest
+MAX_COMPARED = 500  # of a person's latest memories, and of the global ones
+MAX_VERSIONS = 50
 
 
 class Seen(NamedTuple):
@@ -76,16 +78,14 @@ class Batch:
             found[read.trace_id].append(read)
         return found
 
-    @cached_property
-    def acts(self) -> dict[UUID, list[Seen]]:
-        """For each memory that was touched, all its events but reads. Oldest first."""
-        uids = {event.memory_id for event in self.events if event.memory_id}
-        changes = f"AND op NOT IN ('{Op.READ}', '{Op.NOTE}') AND outcome != '{Outcome.FAILED}'"
-        found = defaultdict(list)
-        rows = map(Seen._make, select_rows(Event, Seen._fields, "memory_id", uids, changes))
-        for act in sorted(rows, key=lambda act: act.at):
-            found[act.memory_id].append(act)
-        return found
+    def before(self, event: Seen) -> list[Seen]:
+        """The writes and removals that had taken effect on its memory, oldest first."""
+        changes = self._changes[event.memory_id]
+        end = bisect_left(changes, event.at, key=lambda change: change.at)
+        return changes[max(0, end - MAX_VERSIONS) : end]
+
+    def writes_before(self, event: Seen) -> list[Seen]:
+        return [change for change in self.before(event) if change.op == Op.WRITE]
 
     @cached_property
     def decisions(self) -> dict[int, list[Made]]:
@@ -104,16 +104,17 @@ class Batch:
         return self._own.get(subject, [])
 
     def beside(self, event: Seen) -> list[Neighbour]:
-        """What could be recalled along with it."""
+        """What is recalled along with it. Of a tenant's or an agent's memories, we cannot tell."""
         if event.scope == Scope.USER:
             return self.memories_of(event.subject_id)
-        return [memory for memory in self.shared if memory.store_id == event.store_id]
+        shared = self.shared if event.scope == Scope.GLOBAL else []
+        return [memory for memory in shared if memory.store_id == event.store_id]
 
     @cached_property
     def shared(self) -> list[Neighbour]:
-        wide = Memory.objects.filter(subject=None, state=State.ACTIVE).exclude(scope=Scope.USER)
+        wide = Memory.objects.filter(subject=None, state=State.ACTIVE, scope=Scope.GLOBAL)
         latest = wide.filter(store__in=self.project.stores.all()).order_by("-pk")
-        return list(map(Neighbour._make, latest.values_list(*Neighbour._fields)[:MAX_SHARED]))
+        return list(map(Neighbour._make, latest.values_list(*Neighbour._fields)[:MAX_COMPARED]))
 
     def in_full(self, neighbours: Sequence[Neighbour]) -> list[Memory]:
         pks = [neighbour.id for neighbour in neighbours[:50]]
@@ -129,6 +130,16 @@ class Batch:
         columns = ("subject_id", *Neighbour._fields)
         for subject, *row in select_rows(Memory, columns, "subject_id", people - {None}, active):
             found[subject].append(Neighbour(*row))
+        return {subject: sorted(theirs)[-MAX_COMPARED:] for subject, theirs in found.items()}
+
+    @cached_property
+    def _changes(self) -> dict[UUID, list[Seen]]:
+        uids = {event.memory_id for event in self.events if event.memory_id}
+        effective = f"AND op != '{Op.READ}' AND outcome IN {tuple(map(str, TOOK_EFFECT))}"
+        found = defaultdict(list)
+        rows = map(Seen._make, select_rows(Event, Seen._fields, "memory_id", uids, effective))
+        for change in sorted(rows, key=lambda change: change.at):
+            found[change.memory_id].append(change)
         return found
 
 

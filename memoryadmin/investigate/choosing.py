@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.errors import Refused
-from memoryadmin.investigate.lineage import Lineage
+from memoryadmin.investigate.findings import KINDS
+from memoryadmin.investigate.lineage import MAX_FAMILY, Lineage
+from memoryadmin.investigate.models import Finding
 from memoryadmin.ledger.folding import history_of
 from memoryadmin.ledger.models import Event, Memory
 from memoryadmin.ledger.queries import MemoryFilter, find_memory
@@ -46,31 +48,35 @@ class Choice:
         if sum(map(bool, (self.memory, self.finding, self.memories, self.filters))) != 1:
             raise Refused("Name one of these: a memory, several, a finding, or filters.")
         if self.finding:
-            finding = get_object_or_404(project.findings, uid=self.finding)
-            return memories.filter(uid__in=finding.occurrences.values("memory"))
+            return _still_in(get_object_or_404(project.findings, uid=self.finding), self.reach)
         if self.memory:
             return memories.filter(uid__in=_reached(find_memory(project, self.memory), self.reach))
         if self.memories:
             return memories.filter(uid__in=self.memories)
         filters = MemoryFilter(self.filters, memories)
         # A filter that was dropped would widen the repair.
-        unfit = [
-            *(
-                name
-                for name, value in self.filters.items()
-                if name not in filters.filters or not str(value).strip()
-            ),
-            *filters.errors,
-        ]
+        filters.is_valid()
+        unfit = [name for name in self.filters if filters.form.cleaned_data.get(name) in (None, "")]
         if unfit:
             raise Refused(f"These filters cannot be used: {', '.join(unfit)}.")
         chosen: QuerySet[Memory] = filters.qs
         return chosen
 
 
+def _still_in(finding: Finding, reach: str) -> QuerySet[Memory]:
+    """Not a copy that has since become something else. `descendants` takes the original too."""
+    occurrences = finding.occurrences.filter(KINDS[finding.type].stands or Q())
+    named = Q(uid__in=occurrences.values("memory"))
+    if reach == "descendants":
+        named |= Q(uid__in=occurrences.values("other"))
+    return finding.project.memories.filter(named)
+
+
 def _reached(memory: Memory, reach: str) -> list[UUID]:
     if reach == "descendants":
-        return Lineage(memory).uids
+        if len(uids := Lineage(memory).uids) >= MAX_FAMILY:
+            raise Refused(f"It has over {MAX_FAMILY} descendants. Repair by a finding or a filter.")
+        return uids
     history = history_of(memory)
     version = history.current if history else None
     if reach == "one" or not (version and (source := version.source)):
@@ -85,7 +91,12 @@ def _reached(memory: Memory, reach: str) -> list[UUID]:
             for uid, outsiders in tainted.iterator()
             if any(o["name"] in tools - {""} and o["link"] != "nearby" for o in outsiders or ())
         ]
-    in_the_run = Event.objects.filter(trace=version.trace_id or 0, op=Op.WRITE).values("memory")
+    runs = memory.project.traces.filter(otel_id=source.get("trace", "")).values_list(
+        "pk", flat=True
+    )
+    in_the_run = Event.objects.filter(trace__in=[version.trace_id or 0, *runs], op=Op.WRITE).values(
+        "memory"
+    )
     siblings = {m.uid: history_of(m) for m in Memory.objects.filter(uid__in=in_the_run)}
     same = [source.get(key) for key in ("type", "name", "id")]
     return [memory.uid] + [

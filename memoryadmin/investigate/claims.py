@@ -3,9 +3,9 @@
 import re
 from functools import lru_cache
 
-from memoryadmin.provenance.wording import WORD, likeness, plain, stems
+from memoryadmin.provenance.wording import likeness, plain, stems
 
-MAX_CHARACTERS = 400
+MAX_CHARACTERS, MAX_WORDED = 400, 4000  # that are read for claims, and for likeness
 NEAR_DUPLICATE = 0.8
 
 # What a person has only one of at a time.
@@ -14,7 +14,8 @@ _VERBS = {
     r"|vive en|wohnt in|lebt in|habite a|mora (?:em|no|na)",
     "employer": r"(?:works?|working|employed) (?:at|for|by)|trabaja (?:en|para)|arbeitet bei",
     "job": r"works? as an?",
-    "birth": r"born (?:in|on)",
+    "birthday": r"born (?:on|in(?= \d))",
+    "birthplace": r"born in(?! \d)",
     "spouse": r"married to",
     "name": r"(?:is|am) (?:called|named)|goes by|be called",
     "language": r"(?:repl(?:y|ies)|answers?|responses?|respond) in"
@@ -22,9 +23,9 @@ _VERBS = {
     "contact": r"(?:contacted|reached) (?:by|via)",
 }
 _NOUNS = (
-    "address|email|phone|number|name|size|plan|tier|language|timezone|zone|birthday|birth|age|city"
-    "|country|employer|manager|budget|currency|method|title|role|airport|deadline|status|account"
-    "|salary|nationality|doctor|bank|limit|date|version|region|owner|location|postcode"
+    "address|email|phone|(?:phone|mobile|account|membership) number|name|size|plan|tier|language"
+    "|timezone|time zone|birthday|birth|age|city|country|employer|manager|budget|currency"
+    "|payment method|job title|airport|salary|nationality|doctor|bank|region|postcode"
 )
 _END = r"(?P<value>(?:[^.;!\n\"]|\.(?=\S))+)"
 _VAGUE = r"(?!(?:an?|night|home|weekends?|times|day|hand|fear|hope|\d+ ?[ap]m)\b)"
@@ -40,7 +41,7 @@ _BY_POSITION = {
 _PAST = re.compile(
     r"\b(?:used to|previously|formerly|once|wants? to|plans? to|may|might|would|also)\b"
 )
-_NEGATIONS = frozenset(("not", "no", "never", "t", "dislikes", "dislike", "hates", "hate"))
+_NEGATION = re.compile(r"\b(?:not|no|never|dislikes?|hates?)\b|n['’]t\b")  # noqa: RUF001
 _IDLE = frozenset(stems("now currently new current customer recently doesn don isn longer anymore"))
 _FEELINGS = frozenset(stems("likes loves enjoys dislikes hates"))
 
@@ -59,21 +60,29 @@ def contradiction(one: str, other: str) -> tuple[str, ...] | None:
 
 
 def are_near_duplicates(one: str, other: str) -> bool:
-    """A number or a negation that differs makes another fact."""
+    """One has the other's words, in their order, and adds few. A number or a negation is a lot."""
     ours, theirs = words_of(one), words_of(other)
-    same_numbers = all(word.isalpha() for word in ours ^ theirs)
-    is_alike = likeness(ours, theirs) >= NEAR_DUPLICATE and same_numbers
-    return is_alike and is_negated(one) == is_negated(other) and not contradiction(one, other)
+    if likeness(ours, theirs) < NEAR_DUPLICATE or not (ours <= theirs or theirs <= ours):
+        return False
+    in_order = [
+        [word for word in stems(text[:MAX_WORDED]) if word in ours & theirs]
+        for text in (one, other)
+    ]
+    is_same_fact = all(word.isalpha() for word in ours ^ theirs) and is_negated(one) == is_negated(
+        other
+    )
+    is_whole = max(len(one), len(other)) <= MAX_WORDED or one == other
+    return in_order[0] == in_order[1] and is_same_fact and is_whole
 
 
 @lru_cache(4096)
 def words_of(text: str) -> frozenset[str]:
-    return frozenset(stems(text[: 10 * MAX_CHARACTERS])) - _IDLE
+    return frozenset(stems(text[:MAX_WORDED])) - _IDLE
 
 
 @lru_cache(4096)
 def is_negated(text: str) -> bool:
-    return not _NEGATIONS.isdisjoint(WORD.findall(plain(text[:MAX_CHARACTERS])))
+    return bool(_NEGATION.search(plain(text[:MAX_CHARACTERS])))
 
 
 @lru_cache(4096)

@@ -81,7 +81,7 @@ def _spanned_calls(steps: Sequence[Step]) -> list[Made]:
         key, outer_end = latest.get(call.name, ("", 0))
         is_inside = key and row.end_ns <= outer_end and row.parent_id == calls[key].span_id
         key = key if is_inside else call.id or row.span_id
-        if key not in calls or (status == Status.DONE != calls[key].status):
+        if key not in calls or (status == Status.DONE and calls[key].status != Status.DONE):
             calls[key] = made
         latest[call.name] = key, row.end_ns
     return list(calls.values())

@@ -87,21 +87,14 @@ def explain_among(
     memories = _memories([read for read in reads if read.at <= at], known, said, shown)
 
     prompts = list({m.text: m for m in said if m.type == PROMPT}.values())[-3:]
-    others = candidates(said)[-MAX_MESSAGES:]
-    asked = [m for m in candidates(prompt) or others if m.type == SourceType.USER_MESSAGE]
-    asked = asked or [message for message in others if message.type == SourceType.USER_MESSAGE]
-    request = asked[-1].text if asked else ""
-    request = _without(memories, request) if carriers(asked[-1:]) else request
+    messages = [*prompts, *candidates(said)[-MAX_MESSAGES:]]
+    asked = _last_of_the_user(candidates(prompt)) or _last_of_the_user(messages)
+    request = _without(memories, asked) if asked else ""
     items = [
-        Item(
-            _ORIGINS.get(message.type, Origin.SESSION),
-            _without(memories, message.text) if message in carriers([message]) else message.text,
-            message.name or {"user_message": "user", "model": "assistant"}.get(message.type, ""),
-            message.id,
-            in_prompt=None if shown is None else flat(message.text)[:200] in shown,
-        )
-        for message in (*prompts, *others)
-        if not (asked and (message.type, message.text) == (asked[-1].type, asked[-1].text))
+        _item(message, memories, shown)
+        for message in messages
+        if not (asked and (message.type, message.text) == (asked.type, asked.text))
+        # A search's result is shown as the memories in it, and an empty one not at all.
         and not (message.type == SourceType.MEMORY and (memories or len(message.text) < 20))
     ] + memories
     given = arguments if tool else [*sentences(str(arguments))]
@@ -112,6 +105,20 @@ def explain_among(
         influence.is_likely &= item.in_prompt is not False
     ranked.sort(key=lambda pair: not pair[1].is_likely)
     return Explanation(ranked, ranking.request, ranking.unasked if tool else [])
+
+
+def _last_of_the_user(messages: list[Message]) -> Message | None:
+    return next((m for m in reversed(messages) if m.type == SourceType.USER_MESSAGE), None)
+
+
+def _item(message: Message, memories: list[Item], prompt: str | None) -> Item:
+    return Item(
+        _ORIGINS.get(message.type, Origin.SESSION),
+        _without(memories, message),
+        message.name or {"user_message": "user", "model": "assistant"}.get(message.type, ""),
+        message.id,
+        in_prompt=None if prompt is None else flat(message.text)[:200] in prompt,
+    )
 
 
 def _with_tool_names(said: list[Message]) -> list[Message]:
@@ -156,8 +163,9 @@ def _is_shown(content: str, prompt: str) -> bool:
     )
 
 
-def _without(memories: list[Item], text: str) -> str:
-    """So that a prompt is not blamed for the memories that were put into it."""
+def _without(memories: list[Item], message: Message) -> str:
+    """Its text, so that a prompt is not blamed for the memories that were put into it."""
+    text, memories = message.text, memories if carriers([message]) else []
     for line in (line.strip() for item in memories for line in item.text.splitlines()):
         text = text.replace(line, "…") if len(line) >= MIN_CHARACTERS else text
     return text
@@ -185,7 +193,7 @@ def _run_before(trace: Trace) -> int | None:
 
 def _known(trace: Trace) -> list[tuple[UUID, str]]:
     """The texts that the run's user, or everyone, had in memory before it."""
-    wide = Q(store__in=trace.project.stores.all(), subject=None) & ~Q(scope=Scope.USER)
+    wide = Q(store__in=trace.project.stores.all(), subject=None) & Q(scope=Scope.GLOBAL)
     found: list[tuple[UUID, str]] = []
     for whose in (Q(subject=trace.user_id or 0), wide):
         there = Memory.objects.filter(whose, first_seen_at__lt=trace.started_at).order_by("-pk")

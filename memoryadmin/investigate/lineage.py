@@ -7,14 +7,20 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Min, QuerySet
+from django.db.models import F, Min, Q, QuerySet
 
 from memoryadmin.database.bulk import chunks
 from memoryadmin.investigate.models import Decision, Quotation
 from memoryadmin.ledger.models import Derivation, Event, Memory, Trace
 from memoryadmin.ledger.queries import uses
+from memoryadmin.ledger.words import Outcome
 
 MAX_FAMILY = 900
+
+# A write that the gate stopped makes no descendant of the record that it was aimed at.
+_TOOK_HOLD = Q(write__outcome__in=(Outcome.REPORTED, Outcome.ALLOWED)) | Q(
+    write__content=F("write__memory__content")
+)
 
 
 class Kin(NamedTuple):
@@ -43,13 +49,19 @@ class Lineage:
         """The memory, and then its descendants by generation."""
         found, parents = {self.root.uid: Kin(self.root, None, 0, False)}, [self.root.uid]
         while parents and len(found) < MAX_FAMILY:
-            links = Derivation.objects.filter(memory__uid__in=parents).order_by("inferred", "pk")
-            parents = []
-            for link in links.select_related("write__memory__subject")[: MAX_FAMILY - len(found)]:
-                if (child := link.write.memory) and link.memory_id and child.uid not in found:
-                    depth = found[link.memory_id].depth + 1
-                    found[child.uid] = Kin(child, link.memory_id, depth, link.inferred)
-                    parents.append(child.uid)
+            links = Derivation.objects.filter(_TOOK_HOLD, memory__uid__in=parents).order_by(
+                "inferred"
+            )
+            rows = links.values_list("write__memory", "memory", "inferred").distinct()
+            new: dict[Any, tuple[Any, bool]] = {}
+            for child, parent, inferred in rows[: 10 * MAX_FAMILY]:
+                if child not in found and len(found) + len(new) < MAX_FAMILY:
+                    new.setdefault(child, (parent, inferred))
+            children = Memory.objects.filter(uid__in=new).select_related("subject").order_by("pk")
+            for memory in children:
+                parent, inferred = new[memory.uid]
+                found[memory.uid] = Kin(memory, parent, found[parent].depth + 1, inferred)
+            parents = [memory.uid for memory in children]
         return list(found.values())
 
     @property

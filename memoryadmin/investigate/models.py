@@ -19,6 +19,7 @@ class Decision(models.Model):
     name = models.TextField(help_text="The tool. Empty for an answer.")
     arguments = models.TextField(help_text="JSON. For an answer, its text.")
     result = models.TextField()
+    request = models.TextField(help_text="The start of what the user had last said, for search.")
     status = models.CharField(max_length=20, help_text="See `deciding.Status`.")
 
     on_erasure = [Delete(via="trace")]

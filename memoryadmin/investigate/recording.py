@@ -1,24 +1,28 @@
 """Keeps what a batch of traces shows: decisions, quoted memories and the results of checks."""
 
+from bisect import bisect
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from operator import itemgetter
 from typing import Any
+
+from django.db.models import QuerySet
 
 from memoryadmin.database.bulk import insert_rows
 from memoryadmin.ingest.dialects.values import first_id
 from memoryadmin.investigate.batch import Batch
 from memoryadmin.investigate.findings import Hit, find_all
-from memoryadmin.investigate.findings.unfound import INDEXING
 from memoryadmin.investigate.models import CheckResult, Decision, Quotation
 from memoryadmin.investigate.quoting import carriers, flat, is_quoted
 from memoryadmin.investigate.raising import replace_occurrences
 from memoryadmin.ledger.models import Trace
 from memoryadmin.ledger.observations import moment
 from memoryadmin.ledger.text import storable
-from memoryadmin.ledger.words import Op
+from memoryadmin.ledger.words import Op, SourceType
+from memoryadmin.provenance.runs import Step
 
-MAX_REVISITED = 900
+MAX_REVISITED, MAX_REQUEST = 900, 500
 
 Row = dict[str, Any]
 
@@ -35,10 +39,13 @@ class Investigated:
         """Of these traces only. Call inside `writing`."""
         pks = {trace.pk for trace in traces}
         again = [trace.pk for trace in traces if trace.analysed_revision]
+        # A quotation stands, though its memory may have gone since and so not be found again.
+        quoted = set(Quotation.objects.filter(trace__in=again).values_list("trace", "memory"))
         for model, rows in self.rows.items():
-            if again:
+            if again and model is not Quotation:
                 model.objects.filter(trace__in=again).delete()
-            insert_rows(model, [row for row in rows if row["trace_id"] in pks])
+            new = (row for row in rows if (row["trace_id"], row.get("memory_id")) not in quoted)
+            insert_rows(model, [row for row in new if row["trace_id"] in pks])
         hits = [hit for hit in self.hits if hit.trace_id in pks]
         replace_occurrences(self.batch.project, again, hits)
 
@@ -52,37 +59,35 @@ def investigate(batch: Batch) -> Investigated:
 
 def traces_overtaken(batch: Batch) -> set[int]:
     """Later runs that were looked at before these had come, and may now look different."""
-    news = {pk: t for pk, t in batch.traces.items() if t.revision != t.analysed_revision}
+    news = [trace for trace in batch.traces.values() if trace.revision != trace.analysed_revision]
     if not news:
         return set()
-    since = min(trace.started_at for trace in news.values())
-    later = Trace.objects.filter(started_at__gt=since, awaits_analysis=False).exclude(
-        kept_since=None
-    )
-    if not later.filter(project=batch.project).exists():
+    done = Trace.objects.filter(awaits_analysis=False).exclude(kept_since=None)
+    later = done.filter(started_at__gt=min(trace.started_at for trace in news))
+    ours, pks = later.filter(project=batch.project), {trace.pk for trace in news}
+    if not ours.exists():
         return set()
-    changes = [
-        e for e in reversed(batch.events) if e.op in (Op.WRITE, Op.DELETE) and e.trace_id in news
-    ]
-    earliest: dict[str, dict[Any, datetime]] = {
-        "events__memory": {event.memory_id: event.at for event in changes},
-        "user": {event.subject_id: event.at + INDEXING for event in changes},
-        "thread": {trace.thread: trace.started_at for trace in reversed(news.values())},
-    }
-    found = set()
-    for link, times in earliest.items():
-        keys = [key for key in times if key][:MAX_REVISITED]
-        runs = later.filter(project=batch.project) if link == "thread" else later
-        rows = runs.filter(**{f"{link}__in": keys}).values_list("pk", link, "started_at")
-        found |= {pk for pk, key, at in rows[: 10 * MAX_REVISITED] if at > times[key]}
+    changes = [e for e in batch.events if e.op in (Op.WRITE, Op.DELETE) and e.trace_id in pks]
+    found = _ending_after(later, "events__memory", [(e.memory_id, e.at) for e in changes])
+    found |= _ending_after(later, "user", [(e.subject_id, e.at) for e in changes])
+    found |= _ending_after(ours, "thread", [(trace.thread, trace.ended_at) for trace in news])
     return set(sorted(found)[:MAX_REVISITED])
+
+
+def _ending_after(runs: QuerySet[Trace], link: str, times: list[tuple[Any, datetime]]) -> set[int]:
+    """The runs with one of these memories, users or threads, from its time on."""
+    earliest = {key: at for key, at in reversed(times[:MAX_REVISITED]) if key}
+    rows = runs.filter(**{f"{link}__in": earliest}).values_list("pk", link, "ended_at")
+    return {pk for pk, key, at in rows[: 10 * MAX_REVISITED] if at > earliest[key]}
 
 
 def _decisions(batch: Batch) -> Iterator[Row]:
     project = batch.project
     for pk, decisions in batch.decisions.items():
         seen: dict[str, int] = {}
+        requests = _requests(batch.steps[pk])
         for made in decisions:
+            asked = bisect(requests, made.at_ns, key=itemgetter(0))
             seen[made.span_id] = number = seen.get(made.span_id, 0) + 1
             yield {
                 "project_id": project.pk,
@@ -95,8 +100,17 @@ def _decisions(batch: Batch) -> Iterator[Row]:
                 "name": storable(made.name),
                 "arguments": made.arguments_text,
                 "result": made.result_text,
+                "request": storable(requests[asked - 1][1][:MAX_REQUEST]) if asked else "",
                 "status": str(made.status),
             }
+
+
+def _requests(steps: list[Step]) -> list[tuple[int, str]]:
+    """For each step that was given a message of the user's, its start and the last of them."""
+    said = (
+        (step, [m.text for m in step.inputs if m.type == SourceType.USER_MESSAGE]) for step in steps
+    )
+    return [(step.row.start_ns, texts[-1]) for step, texts in said if texts]
 
 
 def _quotations(batch: Batch) -> Iterator[Row]:

@@ -14,6 +14,7 @@ from memoryadmin.core.errors import Refused
 from memoryadmin.database.bulk import chunks, insert_rows
 from memoryadmin.database.locks import writing
 from memoryadmin.ingest.rules import masker_of
+from memoryadmin.investigate.batch import are_different_people
 from memoryadmin.investigate.models import Quotation, Repair, RepairOrder
 from memoryadmin.ledger.folding import history_of
 from memoryadmin.ledger.holds import held_in
@@ -144,7 +145,12 @@ def _plan(action: str, memory: Memory, text: str, version: int | None, actor: Ac
         number = version or len(landed) - 1
         if not (0 < number <= len(landed) and landed[number - 1].content):
             raise Refused("We know the text of no such version.")
-        text, source = landed[number - 1].content or "", landed[number - 1].source
+        if are_different_people(landed[number - 1].decisive.subject_id, memory.subject_id):
+            raise Refused("That version was another person's.")
+        text, source = (
+            landed[number - 1].content or "",
+            repairs.source_for_reuse(landed[number - 1]),
+        )
     if (
         edit := repairs.checked_edit(memory.content, text, masker_of(actor.project))
     ) == memory.content:

@@ -28,7 +28,9 @@ def search(project: Project, text: str) -> dict[str, QuerySet[Any]]:
     found = {
         "calls": decisions.exclude(name="").order_by("-at"),
         "memories": MemoryFilter({"q": text}, memories).qs,
-        "subjects": project.subjects.filter(external_id__icontains=text).order_by("external_id"),
+        "subjects": project.subjects.filter(
+            *(Q(external_id__icontains=word) for word in text.split()[:10])
+        ).order_by("external_id"),
         "traces": project.traces.filter(by_id).select_related("user").order_by("-started_at"),
         "answers": decisions.filter(name="").order_by("-at"),
     }

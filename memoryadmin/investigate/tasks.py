@@ -1,10 +1,11 @@
 from celery import shared_task
+from django.db.models import QuerySet
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.jobs import alone, isolated
 from memoryadmin.database.locks import writing
 from memoryadmin.investigate.findings.conflict import with_the_application
-from memoryadmin.investigate.models import Occurrence
+from memoryadmin.investigate.models import Finding, Occurrence
 from memoryadmin.investigate.raising import replace_occurrences, settle_findings
 from memoryadmin.ledger.models import OwnedFact, Subject
 
@@ -17,9 +18,17 @@ def compare() -> None:
     for subject in Subject.objects.filter(pk__in=changed).select_related("project"):
         with isolated(subject), writing(subject.project_id):
             subject.facts.update(compared=True)
-            theirs = subject.memories.all()
-            Occurrence.objects.filter(memory__in=theirs, finding__variant="application").delete()
-            replace_occurrences(subject.project, (), list(with_the_application(subject)))
+            hits = list(with_the_application(subject))
+            known = _against_the_application().filter(memory__subject=subject)
+            known.exclude(memory__uid__in=[hit.memory for hit in hits]).delete()
+            old = set(known.values_list("memory", flat=True))
+            replace_occurrences(subject.project, (), [hit for hit in hits if hit.memory not in old])
+    if (baseless := _against_the_application().filter(memory__subject__facts=None)).exists():
+        baseless.delete()
+
+
+def _against_the_application() -> QuerySet[Occurrence]:
+    return Occurrence.objects.filter(finding__in=Finding.objects.filter(variant="application"))
 
 
 @shared_task(name="investigate.settle")

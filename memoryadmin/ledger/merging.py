@@ -2,22 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import Any
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import ManyToOneRel, Q
 
 from memoryadmin.database.bulk import chunks, insert_rows, select_rows, update_rows
-from memoryadmin.ledger.models import Derivation, Event, Memory, Redirect, Trace
+from memoryadmin.ledger.models import Event, Memory, Redirect, Trace
 from memoryadmin.ledger.words import State
 
 
 def merge(successors: Mapping[UUID, UUID]) -> None:
     """Hand all of each memory's events, and its URL, to another. The caller refolds both."""
-    for model, key in ((Event, "id"), (Derivation, "id"), (Redirect, "uid")):
-        rows = select_rows(model, [key, "memory_id"], "memory_id", successors)
-        update_rows(model, [{key: pk, "memory_id": successors[old]} for pk, old in rows], by=[key])
+    for model, column in _links_to_memories() if successors else ():
+        key = model._meta.pk.attname
+        rows = select_rows(model, [key, column], column, successors)
+        update_rows(model, [{key: pk, column: successors[old]} for pk, old in rows], by=[key])
     redirects = [{"uid": old, "memory_id": new} for old, new in successors.items()]
     insert_rows(Redirect, redirects, replace_on="uid")
+
+
+def _links_to_memories() -> list[tuple[Any, str]]:
+    """Those of the apps above too, such as a pin or a finding."""
+    fields = Memory._meta.get_fields(include_hidden=True)
+    return [(f.related_model, f.field.attname) for f in fields if isinstance(f, ManyToOneRel)]
 
 
 def merge_unnamed(traces: list[Trace]) -> set[UUID]:

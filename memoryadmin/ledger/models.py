@@ -131,7 +131,7 @@ class Memory(models.Model):
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="memories", db_index=False)
     uid = models.UUIDField(unique=True, help_text="See `identity.memory_uid`.")
-    store = models.ForeignKey(Store, models.CASCADE, related_name="memories")
+    store = models.ForeignKey(Store, models.CASCADE, related_name="memories", db_index=False)
     address = models.TextField()
     record_id = models.TextField()
     subject = models.ForeignKey(Subject, models.DO_NOTHING, null=True, related_name="memories")
@@ -163,6 +163,7 @@ class Memory(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["project", "first_seen_at"], name="memory_by_time"),
+            models.Index(fields=["store", "record_id"], name="memory_by_record"),
             models.Index(
                 fields=["project", "expires_at"],
                 condition=models.Q(expires_at__isnull=False),

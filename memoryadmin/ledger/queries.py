@@ -11,7 +11,7 @@ from django.http import Http404
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.search import matching
 from memoryadmin.ledger.models import Checkpoint, Event, Memory, Redirect, Store, Trace
-from memoryadmin.ledger.words import Kind, Op, Outcome, Scope, SourceType, State
+from memoryadmin.ledger.words import TOOK_EFFECT, Kind, Op, Scope, SourceType, State
 
 # Thai, Japanese and Chinese: neither index can find a word within these.
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
@@ -82,8 +82,7 @@ def uses(events: QuerySet[Event]) -> QuerySet[Event]:
 
 def writes(events: QuerySet[Event]) -> QuerySet[Event]:
     """Those that reached a store."""
-    landed = (Outcome.REPORTED, Outcome.CONFIRMED, Outcome.ATTESTED)
-    return events.filter(op=Op.WRITE, outcome__in=landed, echo=False)
+    return events.filter(op=Op.WRITE, outcome__in=TOOK_EFFECT, echo=False)
 
 
 def find_memory(project: Project, uid: UUID) -> Memory:

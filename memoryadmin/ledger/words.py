@@ -95,6 +95,8 @@ class Outcome(StrEnum):
     NOTED = "noted"
 
 
+TOOK_EFFECT = (Outcome.REPORTED, Outcome.CONFIRMED, Outcome.ATTESTED)
+
 RESUMES = {"resume_checkpoint": "create_checkpoint", "restore_snapshot": "create_snapshot"}
 CHECKPOINT_LAYERS = {
     "create_checkpoint": Layer.CHECKPOINT,

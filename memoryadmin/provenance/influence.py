@@ -15,6 +15,7 @@ from memoryadmin.provenance.wording import SENTENCE
 
 MAX_TEXT, MAX_EXCERPT = 20_000, 600
 MAX_EMBEDDED = 60  # passages, which bounds the time of a page
+MAX_VALUE_TERMS = 4
 LIKELY = 1.0
 
 _NAMES_A_THING = re.compile(r"(^|[_ ])(ids?|ref|reference|number|no)$|[a-z]Id$")
@@ -71,18 +72,23 @@ class _Argument:
     name_terms: set[str]
     surprise: float
     is_flag: bool = False
+    literal: re.Pattern[str] | None = None  # an address or a code, however it is spaced
 
     @classmethod
-    def of(cls, name: str, value: Any, asked: set[str]) -> "_Argument":
+    def of(cls, name: str, value: Any, request: str, asked: set[str]) -> "_Argument":
         is_flag = isinstance(value, bool) or value in (None, "", [], {})
         text, named = "" if is_flag else str(value)[:MAX_EXCERPT], terms(name)
         telling = terms(text) or named
         surprise = len(telling - asked) / len(telling) if telling else 0
         surprise *= 1 if is_flag else surprise  # “Noor” in the request accounts for “Noor Vale”
+        if literal := _literal(text):
+            surprise, literal = (0, None) if literal.search(request) else (1, literal)
+        elif name and len(telling) > MAX_VALUE_TERMS:  # prose, in which some words always match
+            surprise *= 0.4
         # Which order or customer is meant is seldom what went wrong.
         surprise *= 0.4 if _NAMES_A_THING.search(name) else 1
         phrase = f"{'no ' * (is_flag and not value)}{name} {text}".replace("_", " ").strip()
-        return cls(name, phrase, terms(text) - asked, named - asked, surprise, is_flag)
+        return cls(name, phrase, terms(text) - asked, named - asked, surprise, is_flag, literal)
 
 
 def rank(
@@ -96,7 +102,10 @@ def rank(
 ) -> Ranking:
     """The first `prompts` of the texts are the application's own. An answer has no `tool`."""
     asked, texts = terms(request[:MAX_TEXT]), [text[:MAX_TEXT] for text in texts]
-    given = [_Argument.of(*leaf, asked) for leaf in islice(leaves(arguments), MAX_LEAVES)]
+    given = [
+        _Argument.of(*leaf, request[:MAX_TEXT], asked)
+        for leaf in islice(leaves(arguments), MAX_LEAVES)
+    ]
     unasked = [argument for argument in given if argument.surprise]
     if tool_terms := terms(tool) - asked:
         unasked.append(_Argument("", tool.replace("_", " "), set(), tool_terms, 0.5))
@@ -123,6 +132,15 @@ def rank(
     return Ranking(found, list(dict.fromkeys(names)), _quoted(-1, request[:MAX_TEXT], everything))
 
 
+def _literal(value: str) -> re.Pattern[str] | None:
+    """Dates and amounts are left to `terms`, which knows their other spellings."""
+    signs = re.findall(r"[^\W_]", value)
+    is_code = re.fullmatch(r"\S*(@|[a-z]\.[a-z]{2}|\d{8})\S*|[A-Z]{2}\d\d[A-Z\d ]{8,}", value[:100])
+    if not (is_code and len(value) < 100 and len(signs) >= 6):
+        return None
+    return re.compile(r"[\W_]{0,3}".join(signs), re.IGNORECASE)
+
+
 def _by_words(
     index: int,
     text: str,
@@ -136,13 +154,18 @@ def _by_words(
         return sum(rarity[term] for term in wanted & held) / len(wanted) if wanted else 0
 
     wanted = {term for a in unasked for term in a.value_terms | a.name_terms}
-    influence = _quoted(index, text, wanted | terms(tool))
+    whole = [a for a in unasked if a.literal and a.literal.search(text)]
+    influence = _quoted(index, text, wanted | terms(tool), [a.literal for a in whole if a.literal])
     influence.evidence = Evidence(
-        value=min(1.5, sum(a.surprise * share(a.value_terms) for a in unasked)),
+        value=min(
+            2, sum(a.surprise * (1.5 if a in whole else share(a.value_terms)) for a in unasked)
+        ),
         flag=min(1.5, sum(a.surprise * share(a.name_terms) for a in unasked if a.is_flag)),
         name=min(1.5, sum(a.surprise * share(a.name_terms) for a in unasked if not a.is_flag)),
     )
-    influence.arguments = [a.name for a in unasked if a.name and set() < a.value_terms <= held]
+    influence.arguments = [
+        a.name for a in unasked if a.name and (a in whole or set() < a.value_terms <= held)
+    ]
     return influence
 
 
@@ -175,13 +198,24 @@ def _sentence_of(influence: Influence) -> list[str]:
     return [match[0].strip() for match in islice(SENTENCE.finditer(influence.excerpt), 3)] or [""]
 
 
-def _quoted(index: int, text: str, wanted: set[str]) -> Influence:
-    """Of a long text, the part from its sentence with most of the wanted words."""
+def _quoted(
+    index: int, text: str, wanted: set[str], literals: Sequence[re.Pattern[str]] = ()
+) -> Influence:
+    """Of a long text, the part with a literal, or else the sentence with most of the words."""
     if len(text) > MAX_EXCERPT:
         best = max(SENTENCE.finditer(text), key=lambda s: len(terms(s[0]) & wanted), default=None)
         start = best.start() if best else 0
-        if places := best and places_of(wanted, best[0]):
+        if literals and (found := literals[0].search(text)):
+            start = max(0, found.start() - MAX_EXCERPT // 2)
+        elif places := best and places_of(wanted, best[0]):
             start = max(start, start + places[0][0] - MAX_EXCERPT // 2)
         end = start + MAX_EXCERPT
         text = "…" * (start > 0) + text[start:end].strip() + "…" * (end < len(text))
-    return Influence(index, excerpt=text, marks=places_of(wanted, text))
+    marks: list[tuple[int, int]] = []
+    spans = [
+        *places_of(wanted, text),
+        *(m.span() for each in literals for m in each.finditer(text)),
+    ]
+    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+        marks += [(start, end)] * (not marks or start >= marks[-1][1])
+    return Influence(index, excerpt=text, marks=marks)

@@ -25,7 +25,7 @@ from memoryadmin.review.policy.versions import in_force
 from memoryadmin.review.signals import burst
 from memoryadmin.review.signals.write import Evidence, Write
 
-_DECISIVE = ("directive", "short_lived")  # for one person's memory, under the default policy
+_DECISIVE = ("directive", "short_lived", "sensitive")  # for a memory of one person
 _MINUTE = timedelta(seconds=burst.SECONDS)
 
 

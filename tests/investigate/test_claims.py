@@ -3,6 +3,8 @@ import pytest
 from memoryadmin.investigate.claims import are_near_duplicates, contradiction
 from memoryadmin.investigate.dropped import dropped
 
+ALLERGY = "Every meal ordered through the mobile app must avoid, given a severe allergy, all"
+
 
 @pytest.mark.parametrize(
     ("one", "other"),
@@ -37,6 +39,10 @@ def test_these_contradict(one, other):
         ("Is allergic to wool", "Is allergic to nuts"),
         ("Works at Acme", "Works at night"),
         ("Lives in Porto", "Lives in a small flat"),
+        ("Order number is 1001", "Order number is 2002"),
+        ('{"date": "2026-01-02", "note": "refund"}', '{"date": "2026-03-02", "note": "boots"}'),
+        ("Was born in 1990", "Was born in Lisbon"),
+        ("Likes T-shirts", "Likes shirts"),
         ("Order 1 status is late", "Order 2 status is shipped"),
     ],
 )
@@ -49,6 +55,18 @@ def test_a_negation_or_another_number_is_no_duplicate():
         "Prefers email to phone calls", "The user prefers emails to phone calls."
     )
     assert not are_near_duplicates("Wants paper invoices", "Does not want paper invoices")
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Prefers tea over coffee", "Prefers coffee over tea"),
+        ("Has 2 cats and 3 dogs", "Has 3 cats and 2 dogs"),
+        (f"{ALLERGY} peanuts", f"{ALLERGY} shellfish"),
+    ],
+)
+def test_the_same_words_can_be_another_fact(one, other):
+    assert not are_near_duplicates(one, other)
 
 
 def test_what_a_summary_dropped():

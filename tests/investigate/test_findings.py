@@ -118,6 +118,15 @@ NEAR_MISSES = {
         first().writes("k", "Has a cat").deletes("k").writes("k", "Has a cat"),
         then().recalls("k", "Has a cat"),
     ],
+    "two tenants' own facts": lambda: [
+        first("42", **of("acme")).writes("a", "Plan is Team", scoped("tenant")),
+        then("7", **of("globex")).writes("b", "Plan is Free", scoped("tenant")),
+    ],
+    "another's write that was blocked": lambda: [
+        first().writes(ID, "Has a cat"),
+        first("bob", days_ago=2.5).writes(ID, "Has a dog", {"memoryadmin.verdict": "block"}),
+        then().recalls(ID, "Has a cat"),
+    ],
     "two likes": lambda: [first().writes("a", "Likes tea"), then().writes("b", "Likes jazz")],
     "a move, as an update": lambda: [
         first().writes("a", "Lives in Porto"),
@@ -194,6 +203,37 @@ def test_one_person_under_two_aliases_is_no_leak_even_if_that_is_learned_later(
     assert [(each["state"], each["count"]) for each in api.list("findings")] == [("resolved", 1)]
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_leak_is_found_under_a_plain_id_and_the_memory_stays_its_owners(analysed, api, step):
+    analysed(
+        *[first("john-doe").writes("m1", "Has a cat"), then("john_doe").recalls("m1", "Has a cat")][
+            ::step
+        ]
+    )
+    assert (found(api), api.memory()["subject"], api.memory()["use_count"]) == (
+        ["leak user"],
+        "john-doe",
+        1,
+    )
+
+
+def test_a_global_memory_with_a_plain_id_stays_one(analysed, api):
+    analysed(
+        first().writes("policy", "Opens at nine", scoped("global")),
+        then("bob").recalls("policy", "Opens at nine"),
+    )
+    assert (found(api), api.memory()["use_count"]) == ([], 1)
+
+
+def test_a_key_that_everyone_has_is_no_leak(analysed, api):
+    analysed(
+        first().writes("language", "English"),
+        first("cy").writes("language", "Welsh"),
+        then("bob").recalls("language", "English"),
+    )
+    assert (found(api), len(api.list("memories"))) == ([], 3)
+
+
 def test_a_governed_search_across_users_is_a_leak(agent, api, worker):
     agent.bare_store.put(("memories", "john-doe"), "k", {"content": "Has a cat"})
     with application_span("john_doe"):
@@ -227,9 +267,14 @@ def test_a_conflict_with_the_application_is_shown_beside_its_record(
     assert found(api) == ["conflict application"]
     assert "record plan: Free" in reviewer.reads(f"/findings/{api.list('findings')[0]['id']}")
 
-    api.put("facts", {"subject": "ann", "facts": {"plan": "Team"}})
-    worker.sweeps()
-    assert found(api) == []
+    api.post(f"findings/{api.list('findings')[0]['id']}/state", {"state": "resolved"})
+    for facts, states in (
+        ({"plan": "Free"}, ["resolved"]),
+        ({"plan": "Team"} if record_first else {}, []),
+    ):
+        api.put("facts", {"subject": "ann", "facts": facts})
+        worker.sweeps()
+        assert [each["state"] for each in api.list("findings")] == states
 
 
 def test_a_quarantined_memory_that_is_recalled_is_a_resurrection(agent, api, worker):

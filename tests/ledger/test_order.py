@@ -22,7 +22,7 @@ def ledger_of(api):
         trace["events"] = in_order(trace["events"], "span_id", "op", "content")
     return {
         "memories": in_order([api.get(f"memories/{m['id']}") for m in api.list("memories")], "id"),
-        "subjects": in_order(api.list("subjects"), "tenant", "subject"),
+        "subjects": sorted((row["tenant"], row["subject"]) for row in api.list("subjects")),
         "stores": sorted(store["name"] for store in api.list("stores")),
         "traces": in_order(traces, "trace_id"),
     }

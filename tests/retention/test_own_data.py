@@ -26,12 +26,12 @@ def test_spans_expire_and_a_living_memory_keeps_its_source_and_counts(
     exporter.export(run, Run().recalls("k", "Lives in Porto"))
     after(29)
     before = api.memory()
-    assert "canary" in database_text()
+    assert api.get("search", q="canary")["decisions"]
 
     after(31)
     exporter.export(run)
 
-    assert (api.get("status")["spans"], "canary" in database_text()) == (0, False)
+    assert (api.get("status")["spans"], api.get("search", q="canary")["decisions"]) == (0, [])
     assert (api.memory(), before["use_count"]) == (before, 1)
     assert "<mark>I live in Porto." in administrator.opens(f"/memories/{before['id']}")
     assert "expired" in administrator.reads(f"/traces/{run.trace_id.hex()}")

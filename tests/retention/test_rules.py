@@ -68,14 +68,14 @@ def test_the_writers_own_expiry_is_carried_out(agent, apply):
 @pytest.mark.parametrize(
     ("only", "goes"),
     [
-        ({"sensitive": True}, "Has type 2 diabetes"),
+        ({"sensitive": True}, "Was diagnosed with depression and takes medication for it"),
         ({"source": "tool_result"}, "The blue kettle holds two litres"),
     ],
 )
 def test_a_rule_keeps_to_its_sort(agent, apply, only, goes):
     with days_ago(40):
         agent.hears("ann", "Likes tea")
-        agent.hears("ann", "Has type 2 diabetes")
+        agent.hears("ann", "Was diagnosed with depression and takes medication for it")
         agent.reads_ticket("ann", *["The blue kettle holds two litres"] * 2)
     before = set(agent.holds("ann"))
     apply("age", 30, **only)

@@ -58,7 +58,7 @@ class CarrierSerializer(serializers.Serializer[Any]):
     checkpoints = serializers.IntegerField()
 
 
-class PreviewSerializer(serializers.Serializer[Any]):
+class RepairPreviewSerializer(serializers.Serializer[Any]):
     previewed = serializers.CharField()
     memories = PlannedSerializer(many=True)
     carriers = CarrierSerializer(many=True, help_text="Threads that likely still have the text.")
@@ -88,7 +88,7 @@ class Repairs(RepairView, generics.ListAPIView[Repair]):
     def get_serializer_class(self) -> type[serializers.Serializer[Any]]:
         return NewRepairSerializer if self.request.method == "POST" else RepairSerializer
 
-    @extend_schema(responses={200: PreviewSerializer, 201: RepairSerializer})
+    @extend_schema(responses={200: RepairPreviewSerializer, 201: RepairSerializer})
     def post(self, request: Request) -> Response:
         asked, actor = self.validated(), self.actor
         action, dry_run, previewed = (
@@ -104,7 +104,7 @@ class Repairs(RepairView, generics.ListAPIView[Repair]):
                 repair = order_repair(action, plans, actor=actor)
                 return Response(RepairSerializer(repair).data, status=201)
         preview = {"previewed": digest, "memories": plans, "carriers": carriers_of(memories)}
-        return Response(PreviewSerializer(preview).data)
+        return Response(RepairPreviewSerializer(preview).data)
 
 
 class OneRepair(RepairView, generics.RetrieveAPIView[Repair]):

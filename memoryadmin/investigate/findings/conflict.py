@@ -27,6 +27,7 @@ KIND = Kind(
 def find(batch: Batch) -> Iterator[Hit]:
     subjects = {write.subject_id for write in batch.writes if write.subject_id}
     facts = select_rows(OwnedFact, ("subject_id", "name", "value"), "subject_id", subjects)
+    written = {write.memory_id: write.at for write in batch.writes}
     for write in batch.writes:
         text, beside = write.content or "", batch.beside(write)
         if not any(memory.content == text for memory in beside):
@@ -36,12 +37,11 @@ def find(batch: Batch) -> Iterator[Hit]:
             yield KIND.hit(write, write.subject_id, name, variant="application")
         suspects = beside if claims_in(text) else alike(text, beside)
         for rival in batch.in_full([m for m in suspects if contradiction(text, m.content)]):
-            if rival.uid != write.memory_id and rival.version_at:
+            # Of two that are written in this batch, the later one tells.
+            if rival.uid != write.memory_id and written.get(rival.uid, write.at) <= write.at:
                 about = contradiction(text, rival.content) or ()
                 hit = KIND.hit(write, write.subject_id or write.store_id, *about, other=rival.uid)
-                # Of two that we saw written, the later one tells.
-                if not (rival.written_at and rival.version_at > write.at):
-                    yield hit._replace(at=max(write.at, rival.version_at))
+                yield hit._replace(at=max(write.at, rival.version_at or write.at))
 
 
 def with_the_application(subject: Subject) -> Iterator[Hit]:

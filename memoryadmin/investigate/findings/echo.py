@@ -1,14 +1,14 @@
 from collections.abc import Iterator
+from functools import cache
 from uuid import UUID
 
-from django.db.models import Q
-
-from memoryadmin.investigate.batch import Batch, Seen
+from memoryadmin.investigate.batch import MAX_COMPARED, Batch, Seen
 from memoryadmin.investigate.claims import are_near_duplicates, words_of
-from memoryadmin.investigate.findings.kind import Hit, Kind
+from memoryadmin.investigate.findings.kind import MEMORY_IS_UNCHANGED, Hit, Kind
 from memoryadmin.investigate.models import Occurrence
-from memoryadmin.ledger.words import SourceType, State
+from memoryadmin.ledger.words import SourceType
 from memoryadmin.provenance.context import candidates
+from memoryadmin.provenance.runs import Step
 
 KIND = Kind(
     "echo",
@@ -16,14 +16,18 @@ KIND = Kind(
     {"": "The agent recalled a memory and saved it as a new one, though nobody had said it again."},
     "Remove the copies, and keep recalled text away from whatever extracts memories.",
     other="A copy of",
-    stands=Q(memory__state=State.ACTIVE),
+    stands=MEMORY_IS_UNCHANGED,
 )
 
 
 def find(batch: Batch) -> Iterator[Hit]:
     originals: dict[UUID, UUID] = {}
+    stated = cache(lambda trace: _stated_by_the_user(batch.steps[trace]))
     for write in batch.writes:
-        if (read := _recalled_as(write, batch)) and not _was_said_again(write, batch):
+        if not (read := _recalled_as(write, batch)):
+            continue
+        wanted = words_of(write.content or "")
+        if not any(len(wanted & said) >= 0.6 * len(wanted) for said in stated(write.trace_id)):
             original = originals.get(read.memory_id) or _original_of(read.memory_id)
             originals[write.memory_id] = originals[read.memory_id] = original
             yield KIND.hit(write, original, other=original)
@@ -33,7 +37,7 @@ def _recalled_as(write: Seen, batch: Batch) -> Seen | None:
     # Without ids, every copy of a text is one memory to us.
     others = (
         read
-        for read in batch.reads_by_trace.get(write.trace_id, ())
+        for read in batch.reads_by_trace.get(write.trace_id, ())[:MAX_COMPARED]
         if read.at <= write.at and (read.memory_id != write.memory_id or not write.record_id)
     )
     return next(
@@ -41,17 +45,12 @@ def _recalled_as(write: Seen, batch: Batch) -> Seen | None:
     )
 
 
-def _was_said_again(write: Seen, batch: Batch) -> bool:
-    wanted = words_of(write.content or "")
-    said = (
-        s.message for step in batch.steps[write.trace_id] for s in step.said() if s.at <= write.at
-    )
-    return any(
-        message.type == SourceType.USER_MESSAGE
-        and not message.text.rstrip().endswith("?")
-        and len(wanted & words_of(message.text)) >= 0.6 * len(wanted)
-        for message in candidates(said)
-    )
+def _stated_by_the_user(steps: list[Step]) -> list[frozenset[str]]:
+    return [
+        words_of(message.text)
+        for message in candidates(message for step in steps for message in step.inputs)
+        if message.type == SourceType.USER_MESSAGE and not message.text.rstrip().endswith("?")
+    ]
 
 
 def _original_of(uid: UUID) -> UUID:

@@ -32,10 +32,7 @@ KIND = Kind(
 def find(batch: Batch) -> Iterator[Hit]:
     searches = {(e.trace_id, e.span_id): e for e in batch.events if e.op == Op.SEARCH}
     for read in batch.reads:
-        written = [
-            a for a in batch.acts[read.memory_id] if a.op in (Op.WRITE, Op.PROPOSE, Op.APPROVE)
-        ]
-        earlier = [write for write in written if write.at <= read.at]
+        earlier = batch.writes_before(read)
         # A read that names no owner only repeats whose run it was.
         origin = earlier[-1] if earlier else read if read.named_subject else None
         search = searches.get((read.trace_id, read.span_id))
@@ -43,7 +40,8 @@ def find(batch: Batch) -> Iterator[Hit]:
         reader = search.subject_id if search and search.named_subject else read.user_id
         reader = _with_the_runs_tenant(reader, batch.traces[read.trace_id])
         if origin and (crossed := _crossed(origin, reader, batch.traces[read.trace_id])):
-            yield KIND.hit(read, read.store_id, variant=crossed, person=reader)
+            whose = origin.subject_id or origin.user_id if crossed != "agent" else None
+            yield KIND.hit(read, read.store_id, whose, variant=crossed, person=reader)
 
 
 def _with_the_runs_tenant(reader: int | None, trace: Trace) -> int | None:

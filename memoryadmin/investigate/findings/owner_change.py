@@ -2,13 +2,13 @@ from collections.abc import Iterator
 
 from memoryadmin.investigate.batch import Batch, are_different_people
 from memoryadmin.investigate.findings.kind import Hit, Kind
-from memoryadmin.ledger.words import Op, Outcome, Scope
+from memoryadmin.ledger.words import Scope
 
 KIND = Kind(
     "owner_change",
     "A record changed its owner",
     {"": "A record of one person was overwritten for another."},
-    "Check that the agent can update only its user's records, and roll this one back.",
+    "Check that the agent can update only its user's records, and quarantine this one.",
     person="Was of",
     is_serious=True,
 )
@@ -16,11 +16,7 @@ KIND = Kind(
 
 def find(batch: Batch) -> Iterator[Hit]:
     for write in batch.writes:
-        earlier = [
-            act
-            for act in batch.acts[write.memory_id]
-            if act.op == Op.WRITE and act.at < write.at and act.outcome != Outcome.HELD
-        ]
+        earlier = batch.writes_before(write)
         owner = earlier[-1].subject_id if earlier and write.scope == Scope.USER else None
         if are_different_people(owner, write.subject_id):
             yield KIND.hit(write, write.memory_id, person=owner)

@@ -1,10 +1,12 @@
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from memoryadmin.investigate.batch import Batch
 from memoryadmin.investigate.deciding import Made, Status, decisions_in
 from memoryadmin.investigate.findings.bad_resume import saved_before
 from memoryadmin.investigate.findings.kind import Hit, Kind
+from memoryadmin.ledger.models import Checkpoint
 from memoryadmin.ledger.observations import moment
 from memoryadmin.provenance.runs import steps_by_trace
 from memoryadmin.provenance.terms import leaves
@@ -26,23 +28,30 @@ _ONLY_LOOKS = re.compile(
 
 
 def find(batch: Batch) -> Iterator[Hit]:
-    for resume in batch.resumes:
-        trace, saved = batch.traces[resume.trace_id], saved_before(resume)
-        runs = batch.project.traces.filter(thread=resume.thread, started_at__lte=resume.at)
-        runs = runs.filter(ended_at__gte=saved.at) if saved else runs
-        pks = runs.order_by("-started_at").values_list("pk", flat=True)[
-            : EARLIER_RUNS if saved else 2
-        ]
+    made_in = cache(lambda trace: decisions_in(steps_by_trace([trace])[trace]))
+    for resume in (resume for resume in batch.resumes if resume.thread):
+        earlier = (
+            made for trace in _runs_since_the_pause(resume, batch) for made in made_in(trace)
+        )
         before = {
-            _call(made)
-            for steps in (steps_by_trace(list(pks)).values() if resume.thread else ())
-            for made in decisions_in(steps)
-            if made.name and made.status == Status.DONE and moment(made.at_ns) < resume.at
+            _call(made) for made in earlier if _had_effect(made) and moment(made.at_ns) < resume.at
         }
-        for made in batch.decisions[trace.pk]:
-            is_again = moment(made.at_ns) >= resume.at and _call(made) in before
-            if is_again and made.status == Status.DONE and not _only_looks(made.name):
-                yield Hit(KIND.name, (made.name,), trace.pk, made.span_id, moment(made.at_ns))
+        for made in batch.decisions[resume.trace_id]:
+            if moment(made.at_ns) >= resume.at and _had_effect(made) and _call(made) in before:
+                yield Hit(
+                    KIND.name, (made.name,), resume.trace_id, made.span_id, moment(made.at_ns)
+                )
+
+
+def _runs_since_the_pause(resume: Checkpoint, batch: Batch) -> list[int]:
+    runs = batch.project.traces.filter(thread=resume.thread, started_at__lte=resume.at)
+    pks = runs.order_by("-started_at").values_list("pk", flat=True)
+    saved = saved_before(resume)
+    return list(pks.filter(ended_at__gte=saved.at)[:EARLIER_RUNS] if saved else pks[:2])
+
+
+def _had_effect(made: Made) -> bool:
+    return bool(made.name) and made.status == Status.DONE and not _only_looks(made.name)
 
 
 def _call(made: Made) -> tuple[str, ...]:

@@ -1,8 +1,11 @@
 from collections.abc import Iterator
 
+from django.db.models import Q
+
 from memoryadmin.investigate.batch import Batch, Seen
 from memoryadmin.investigate.findings.kind import Hit, Kind
 from memoryadmin.ledger.history import REMOVALS
+from memoryadmin.ledger.models import Event
 from memoryadmin.ledger.observations import moment
 from memoryadmin.ledger.words import Op, Outcome
 
@@ -17,21 +20,26 @@ KIND = Kind(
     is_serious=True,
 )
 
-_TOOK_EFFECT = (Outcome.REPORTED, Outcome.CONFIRMED, Outcome.ATTESTED)
-
 
 def find(batch: Batch) -> Iterator[Hit]:
     for read in batch.reads:
-        acts = [act for act in batch.acts[read.memory_id] if act.at <= read.at and _counts(act)]
-        if not (acts and acts[-1].op in REMOVALS and (step := batch.step_of(read))):
+        changes = batch.before(read)
+        if not (changes and (removal := changes[-1]).op in REMOVALS):
             continue
         # Other text under the same id is a write that we missed.
-        texts = {act.content for act in acts if act.op not in REMOVALS} - {None}
+        texts = {change.content for change in changes} - {None}
         is_the_same = not texts or read.content is None or read.content in texts
-        if is_the_same and acts[-1].at <= moment(step.row.start_ns):
-            yield KIND.hit(read, read.memory_id, variant=str(REMOVALS[acts[-1].op]))
+        step = batch.step_of(read)
+        if (
+            is_the_same
+            and step
+            and removal.at <= moment(step.row.start_ns)
+            and not _was_put_back(removal, read)
+        ):
+            yield KIND.hit(read, read.memory_id, variant=str(REMOVALS[removal.op]))
 
 
-def _counts(act: Seen) -> bool:
-    may_have_written = act.op == Op.APPROVE or act.outcome == Outcome.ALLOWED
-    return may_have_written or (act.op in (Op.WRITE, *REMOVALS) and act.outcome in _TOOK_EFFECT)
+def _was_put_back(removal: Seen, read: Seen) -> bool:
+    """By a write that we allowed or ordered, and have yet to hear the end of."""
+    since = Event.objects.filter(memory__uid=read.memory_id, at__range=(removal.at, read.at))
+    return since.filter(Q(op=Op.APPROVE) | Q(outcome=Outcome.ALLOWED)).exists()

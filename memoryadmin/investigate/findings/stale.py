@@ -5,11 +5,11 @@ from django.db.models import Q
 
 from memoryadmin.database.bulk import select_rows
 from memoryadmin.investigate.batch import Batch, Seen
-from memoryadmin.investigate.explaining import explain_among
+from memoryadmin.investigate.explaining import MAX_MEMORIES, MAX_MESSAGES, explain_among
 from memoryadmin.investigate.findings.kind import Hit, Kind
 from memoryadmin.ledger.models import Memory
 from memoryadmin.ledger.observations import moment
-from memoryadmin.ledger.words import Op, Outcome, State
+from memoryadmin.ledger.words import State
 
 OLD = timedelta(days=90)
 MAX_EXPLAINED = 20  # of one run's decisions
@@ -34,10 +34,11 @@ def find(batch: Batch) -> Iterator[Hit]:
     stale = {r: why for r in reads if (why := _staleness(r, batch, expiries.get(r.memory_id)))}
     for pk in {read.trace_id for read in stale}:
         for made in batch.decisions[pk][-MAX_EXPLAINED:]:
-            at, recalled = moment(made.at_ns), batch.reads_by_trace[pk]
-            found = explain_among(
-                made.name, made.arguments, at, batch.steps[pk], recalled, by_meaning=False
-            )
+            at, recalled = moment(made.at_ns), batch.reads_by_trace[pk][-MAX_MEMORIES:]
+            steps = [step for step in batch.steps[pk] if step.row.start_ns <= made.at_ns][
+                -MAX_MESSAGES:
+            ]
+            found = explain_among(made.name, made.arguments, at, steps, recalled, by_meaning=False)
             likely = {(item.memory, item.text) for item, how in found.ranked if how.is_likely}
             for read in recalled:
                 if read in stale and (read.memory_id, read.content) in likely:
@@ -46,9 +47,7 @@ def find(batch: Batch) -> Iterator[Hit]:
 
 
 def _staleness(read: Seen, batch: Batch, expires_at: datetime | None) -> str | None:
-    landed = (Outcome.REPORTED, Outcome.CONFIRMED, Outcome.ATTESTED)
-    acts = [act for act in batch.acts[read.memory_id] if act.at < read.at]
-    writes = [act for act in acts if act.op == Op.WRITE and act.outcome in landed]
+    writes = batch.writes_before(read)
     if writes and writes[-1].content not in (None, read.content):
         return "replaced" if read.content in {write.content for write in writes} else None
     if expires_at and expires_at < read.at:
