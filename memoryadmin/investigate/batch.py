@@ -15,7 +15,7 @@ from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import select_rows
 from memoryadmin.investigate.deciding import Made, decisions_in
 from memoryadmin.ledger.models import Checkpoint, Event, Memory, Subject, Trace
-from memoryadmin.ledger.words import TOOK_EFFECT, Layer, Op, Outcome, Role, Scope, State
+from memoryadmin.ledger.words import RESUMES, TOOK_EFFECT, Layer, Op, Outcome, Role, Scope, State
 from memoryadmin.provenance.runs import Step
 
 MAX_COMPARED = 500  # of a person's latest memories, and of the global ones
@@ -97,8 +97,7 @@ class Batch:
         having = [
             pk for pk in self.traces if any(s.row.role == Role.CHECKPOINT for s in self.steps[pk])
         ]
-        resumed = ("resume_checkpoint", "restore_snapshot")
-        return list(Checkpoint.objects.filter(trace__in=having, operation__in=resumed))
+        return list(Checkpoint.objects.filter(trace__in=having, operation__in=RESUMES))
 
     def memories_of(self, subject: int | None) -> list[Neighbour]:
         return self._own.get(subject, [])

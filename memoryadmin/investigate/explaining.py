@@ -13,7 +13,7 @@ from memoryadmin.ingest.dialects.values import parsed
 from memoryadmin.investigate.models import Decision
 from memoryadmin.investigate.quoting import MIN_CHARACTERS, carriers, flat, is_quoted
 from memoryadmin.ledger.models import Event, Memory, Span, Trace
-from memoryadmin.ledger.observations import EPOCH, moment
+from memoryadmin.ledger.observations import moment, unix_ns_of
 from memoryadmin.ledger.queries import uses
 from memoryadmin.ledger.words import Op, Role, Scope, SourceType
 from memoryadmin.provenance.context import candidates
@@ -173,7 +173,7 @@ def _without(memories: list[Item], message: Message) -> str:
 
 def _steps_before(trace: int, at: datetime) -> list[Step]:
     """A run may have thousands of spans, and the latest prompt repeats what matters of them."""
-    nanoseconds = (at - EPOCH) // EPOCH.resolution * 1000 + 999
+    nanoseconds = unix_ns_of(at) + 999
     spans = Span.objects.filter(trace=trace, start_ns__lte=nanoseconds).order_by("-start_ns")
     outline = list(spans.values_list("pk", "role"))
     pks = [

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from memoryadmin.ingest.dialects.base import Message
+from memoryadmin.ingest.dialects.base import TOOL_CALL, Message
 from memoryadmin.ledger.words import SourceType
 
 MIN_CHARACTERS = 8
@@ -18,7 +18,7 @@ def carriers(messages: Iterable[Message]) -> list[Message]:
     return [
         message
         for message in messages
-        if message.type not in (SourceType.USER_MESSAGE, SourceType.MODEL, "tool_call")
+        if message.type not in (SourceType.USER_MESSAGE, SourceType.MODEL, TOOL_CALL)
         or (message.type == SourceType.USER_MESSAGE and _ANNOUNCES_MEMORIES.search(message.text))
     ]
 

@@ -20,7 +20,7 @@ from memoryadmin.ledger.folding import history_of
 from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import Checkpoint, Event, Memory, Trace
 from memoryadmin.ledger.observations import Source
-from memoryadmin.ledger.words import Op, Outcome, SourceType, State
+from memoryadmin.ledger.words import RESUMES, Op, Outcome, SourceType, State
 from memoryadmin_sdk.content import hash_of
 
 MAX_THREADS = 50
@@ -118,7 +118,7 @@ def carriers_of(memories: Sequence[Memory]) -> list[Carrier]:
     for thread, first in list(threads.items())[:MAX_THREADS]:
         saved = Checkpoint.objects.filter(store__in=first.project.stores.all(), thread=thread)
         kept = saved.filter(at__gte=first.started_at, expired_at=None).exclude(
-            operation__startswith="res"
+            operation__in=RESUMES
         )
         by_store = kept.values_list("store__name").annotate(Count("pk"))
         found += (

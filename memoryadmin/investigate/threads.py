@@ -10,7 +10,7 @@ from memoryadmin.ingest.dialects.base import PROMPT, Message
 from memoryadmin.investigate.dropped import dropped
 from memoryadmin.investigate.models import Decision, Finding
 from memoryadmin.ledger.models import Checkpoint, Span, Trace
-from memoryadmin.ledger.observations import EPOCH
+from memoryadmin.ledger.observations import unix_ns_of
 from memoryadmin.ledger.words import RESUMES, Role
 from memoryadmin.provenance.runs import steps_in
 
@@ -106,7 +106,7 @@ def _dropped_by(compaction: Checkpoint, traces: list[int]) -> dict[str, list[str
     """By its own input and output, or else by the prompts on either side of it."""
     own = steps_in(Span.objects.filter(trace=compaction.trace_id, span_id=compaction.span_id))
     before, after = (own[0].inputs, own[0].outputs) if own else ([], [])
-    at = (compaction.at - EPOCH) // EPOCH.resolution * 1000
+    at = unix_ns_of(compaction.at)
     calls = Span.objects.filter(trace__in=traces, role=Role.MODEL)
     if not before:
         last = steps_in(calls.filter(end_ns__lte=at).order_by("-start_ns")[:1])

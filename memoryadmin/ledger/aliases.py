@@ -16,8 +16,12 @@ from memoryadmin.ledger.directory import known_subjects, subject_ids
 from memoryadmin.ledger.models import Subject
 
 
+def names_nobody(subject: str) -> bool:
+    return not subject.strip("*%_?. \t\n")
+
+
 def check_id(subject: str) -> None:
-    if not subject.strip("*%_?. \t\n"):
+    if names_nobody(subject):
         raise Refused("Name one person by their exact id. An empty id or a wildcard is refused.")
 
 

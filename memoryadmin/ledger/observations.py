@@ -15,6 +15,10 @@ def moment(unix_ns: int) -> datetime:
     return EPOCH + timedelta(0, 0, unix_ns // 1000)
 
 
+def unix_ns_of(at: datetime) -> int:
+    return (at - EPOCH) // EPOCH.resolution * 1000
+
+
 class StoreName(NamedTuple):
     name: str
     provisional: bool = False

@@ -7,6 +7,7 @@ from memoryadmin.commands.outbox import live_copies
 from memoryadmin.commands.repairs import checked_edit
 from memoryadmin.core.errors import Refused
 from memoryadmin.ingest.rules import masker_of
+from memoryadmin.ledger.aliases import names_nobody
 from memoryadmin.ledger.models import Event
 from memoryadmin.ledger.words import Scope
 from memoryadmin.review.models import Promotion
@@ -74,7 +75,7 @@ def _narrowed(proposal: Event, scope: str, subject: str, tenant: str) -> dict[st
         raise Refused(f"The scope “{scope}” is not narrower than “{proposal.scope}”.")
     if known := proposal.subject or proposal.user:
         subject, tenant = subject or known.external_id, tenant or known.tenant
-    if scope == Scope.USER and not subject.strip("*%_?. \t\n"):
+    if scope == Scope.USER and names_nobody(subject):
         raise Refused("Name the person that it is for, by their exact id.")
     if scope == Scope.TENANT and not tenant:
         raise Refused("Name the tenant that it is for.")
