@@ -53,7 +53,7 @@ class ResultSerializer(serializers.Serializer[Any]):
     value = serializers.JSONField(required=False, help_text="What the command was to hand back.")
     freed = serializers.IntegerField(min_value=0, max_value=2**62, default=0)
     found = serializers.IntegerField(min_value=0, max_value=2**31 - 1, required=False)
-    checked = TextField(max_length=1000, default="")
+    checked = TextField(max_length=2000, default="")
     error = TextField(max_length=1000, default="")
 
     def get_fields(self) -> dict[str, serializers.Field[Any, Any, Any, Any]]:

@@ -72,7 +72,7 @@ def finish_all(commands: Sequence[Command], *, actor: Actor) -> None:
     for command in commands:
         command.finished_at, command.error = now, ""
         if command.kind == Command.Kind.MOVE and command.state != Command.State.OVERTAKEN:
-            command.moved_to = _enter_moved(command, command.answer or "")
+            command.moved_to = _enter_moved(command, **command.answer or {})
         if command.answer is not None:
             command.save(update_fields=["answer"])
         if not command.run:
@@ -103,11 +103,12 @@ def _enter_outcomes(causes: set[Event]) -> None:
     record_acts(acts)
 
 
-def _enter_moved(command: Command, address: str) -> UUID:
+def _enter_moved(command: Command, address: str = "", record_id: str = "", **_: Any) -> UUID:
     """At its new address the record is a memory of its own, with the old one's source."""
     project, cause, to = command.project, command.cause, command.payload["to"]
     assert cause
-    content, record_id = command.payload.get("edit") or command.payload["content"], cause.record_id
+    content = command.payload.get("edit") or command.payload["content"]
+    record_id = record_id or cause.record_id
     person = Person(to["tenant"], to["subject"]) if to["subject"] else None
     store = StoreName(command.store.name, command.store.provisional)
     uid = memory_uid(

@@ -1,26 +1,36 @@
 """Puts an agent's memory under memoryadmin: `store = govern(store, name="support")`."""
 
-import sys
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, TypeVar, cast
 
+from memoryadmin_sdk.adapter import Adapter
+from memoryadmin_sdk.adapters import system_of, systems
 from memoryadmin_sdk.checks import run_checks
 from memoryadmin_sdk.connection import Connection, default_connection, open_connections
+from memoryadmin_sdk.conversation import serving
 from memoryadmin_sdk.declaring import declaring
+from memoryadmin_sdk.erasures import Erased
+from memoryadmin_sdk.governor import Governor, Setup
 from memoryadmin_sdk.ownership import Locator, Ownership
 from memoryadmin_sdk.portal import portal_link
 from memoryadmin_sdk.server import Rejected
 
-__all__ = ["Connection", "Rejected", "declaring", "flush", "govern", "portal_link", "run_checks"]
+__all__ = [
+    "Connection",
+    "Erased",
+    "Rejected",
+    "declaring",
+    "flush",
+    "govern",
+    "govern_adapter",
+    "portal_link",
+    "run_checks",
+    "serving",
+]
 
 T = TypeVar("T")
-
-# The class that marks a memory system, and the adapter module that wraps it.
-_ADAPTERS = {
-    ("langgraph.store.base", "BaseStore"): "langgraph.store",
-    ("langgraph.checkpoint.base", "BaseCheckpointSaver"): "langgraph.checkpointer",
-}
+A = TypeVar("A", bound=Adapter)
 
 
 def govern(
@@ -33,23 +43,28 @@ def govern(
     address_for: Callable[[str, str], Any] | None = None,
     copy: str = "",
     connection: Connection | None = None,
+    system: str = "",
+    **options: Any,
 ) -> T:
     """A drop-in replacement for `target` that reports its use, asks the gate and obeys commands.
 
     `subject`, `scope` and `tenant` are each a value, or a function of the system's own address
     for a record. `address_for(scope, subject)` is their inverse, and lets a reviewer narrow a
     record's scope. `copy` names this physical copy of the store, where host and path will not do.
+    `system` picks the adapter where one client reaches several, and `options` are that adapter's.
     """
-    for (module, base), adapter in _ADAPTERS.items():
-        # A framework that is not imported cannot have made the target, and need not be installed.
-        if module in sys.modules and isinstance(target, getattr(sys.modules[module], base)):
-            wrap: Any = import_module(f"memoryadmin_sdk.adapters.{adapter}").wrap
-            ownership = Ownership(subject, scope, tenant, address_for)
-            return cast(T, wrap(target, name, ownership, copy, connection or default_connection()))
-    raise TypeError(
-        f"There is no adapter for {type(target).__name__}. "
-        "govern() takes a LangGraph store or checkpointer."
-    )
+    found = systems().get(system) if system else system_of(target)
+    if found is None:
+        what = f"the system “{system}”" if system else type(target).__name__
+        raise TypeError(f"There is no adapter for {what}. There are {', '.join(systems())}.")
+    ownership = Ownership(subject, scope, tenant, address_for)
+    setup = Setup(name, ownership, copy, connection or default_connection())
+    return cast(T, import_module(found.module).wrap(target, setup, **options))
+
+
+def govern_adapter(adapter: A, *, connection: Connection | None = None) -> Governor[A]:
+    """For an adapter of your own: carries out its commands, and returns what a wrapper calls."""
+    return Governor(adapter, connection or default_connection())
 
 
 def flush(timeout: float = 30) -> bool:

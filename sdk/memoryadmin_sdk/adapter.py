@@ -1,12 +1,22 @@
-"""What the SDK needs to know of a memory system."""
+"""What the SDK needs to know of a memory system. docs/adapters.md shows how to write one.
 
-from collections.abc import Callable, Sequence
+An address is the system's own locator for one owner's records, or for a thread, as text. No read
+in an adapter may count as a use, extend a time to live, or create what it looks for.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from itertools import groupby
+from typing import Any, NamedTuple
 
+from memoryadmin_sdk.content import text_of
 from memoryadmin_sdk.ownership import Owner, Ownership
+from memoryadmin_sdk.register import Register
+from memoryadmin_sdk.system import System
 
-Where = tuple[str, str]  # a record's address, which is the system's own locator as text, and its id
+Where = tuple[str, str]  # a record's address and its id
+Cutoffs = Callable[[str], datetime | None]  # when an address was erased, if it was
 
 
 class Copy(NamedTuple):
@@ -14,21 +24,39 @@ class Copy(NamedTuple):
     ephemeral: bool = False  # its data ends with this process
 
 
+class Record(NamedTuple):
+    """Its value is JSON, and has all that `write` needs to put the record back."""
+
+    address: str
+    id: str
+    value: Any
+    written_at: datetime | None = None
+    score: float | None = None
+
+
 class Wanted(NamedTuple):
     """A person, and what the ledger knows to be theirs."""
 
     subject: str
-    tenant: str
-    records: Sequence[Sequence[str]]
-    threads: Sequence[str]
+    tenant: str = ""
+    records: Sequence[Sequence[str]] = ()
+    threads: Sequence[str] = ()
 
 
 class Found(NamedTuple):
-    """A record, or with only an address, a thread."""
+    """A record; with only an address, a thread; with a `table`, a row beside the records."""
 
     address: str
-    id: str
-    text: str
+    id: str = ""
+    text: str = ""
+    table: str = ""
+
+
+class Lifespan(NamedTuple):
+    """A thread's first and last entry, where the system dates them."""
+
+    first: datetime | None = None
+    last: datetime | None = None
 
 
 class Searched(NamedTuple):
@@ -37,60 +65,219 @@ class Searched(NamedTuple):
 
 
 class NotConfirmed(Exception):
-    """The store accepted a change, and reading back does not show it."""
+    """The store accepted a change, and reading back does not show it. It will be tried again."""
 
 
-class Adapter(Protocol):
-    """No read here may count as a use, or extend a time to live."""
+class Adapter(ABC):
+    system: System
+    copy_name = ""  # the application's, which outranks `default_copy`
+    register: Register | None = None  # set once a handle has claimed an address
+    filters_reads = False  # its wrapper leaves restricted people's records out
 
-    name: str
-    system: str
-    layer: str
-    ownership: Ownership
-
-    @property
-    def copy(self) -> Copy: ...
+    def __init__(self, name: str, ownership: Ownership) -> None:
+        self.name, self.ownership = name, ownership
 
     @property
-    def abilities(self) -> list[str]: ...
+    def copy(self) -> Copy:
+        default = self.default_copy()
+        return default._replace(name=self.copy_name or default.name)
 
+    @property
+    def abilities(self) -> list[str]:
+        """Those that differ between copies of one system."""
+        return ["restrict"] * (self.filters_reads and self.knows_owners(""))
+
+    def default_copy(self) -> Copy:
+        return Copy("shared")
+
+    def locator(self, address: str) -> Any:
+        """The address as the application's `subject` function takes it."""
+        return address
+
+    def addresses(self) -> Iterable[str] | None:
+        """Every address that holds anything. None if the system cannot say."""
+        return None
+
+    def addresses_of(self, person: Wanted) -> Iterable[str]:
+        """Those that may be this person's. Override it if the system can look a user up."""
+        return self.known_addresses()
+
+    def purge(self) -> str:
+        """Clear what deleting leaves in files. Returns a sentence for the receipt, if any."""
+        return ""
+
+    def close(self) -> None:  # noqa: B027
+        """Release what `connect` opened."""
+
+    @abstractmethod
     def find(self, person: Wanted) -> list[Found]:
         """What the ledger names and whatever else is theirs, by id and by listing."""
 
-    def find_remnants(self, is_marked: Callable[[str], datetime | None]) -> list[Found]:
-        """What may be left at erased addresses. `is_marked` gives the time of their erasure."""
+    @abstractmethod
+    def find_remnants(self, cutoff_of: Cutoffs) -> list[Found]:
+        """What may be left at erased addresses."""
 
+    @abstractmethod
     def remove(self, found: Sequence[Found]) -> None: ...
 
+    @abstractmethod
     def searched(self, person: Wanted) -> Searched: ...
 
-    def purge(self) -> str:
-        """Clear what deleting leaves behind. Returns a sentence for the receipt, if any."""
+    def owner_of(self, address: str) -> Owner:
+        claimed = self.register.owner_of(address) if self.register else None
+        return claimed or self.ownership.of(self.locator(address))
+
+    def knows_owners(self, tenant: str) -> bool:
+        return self.register is not None or self.ownership.can_find(tenant)
+
+    def known_addresses(self) -> set[str]:
+        return {*(self.addresses() or ()), *(self.register.addresses() if self.register else ())}
+
+    def homes_of(self, person: Wanted) -> set[str]:
+        """A lookup may match by prefix or ignore case, so each owner is compared exactly."""
+        them = Owner(person.subject, "user", person.tenant)
+        return {address for address in self.addresses_of(person) if self.owner_of(address) == them}
 
 
-@runtime_checkable
-class Records(Protocol):
+class RecordAdapter(Adapter):
     """A system that keeps single records."""
 
+    @abstractmethod
+    def records(self, address: str) -> Iterable[Record]:
+        """All at exactly this address, paged to the end."""
+
+    @abstractmethod
     def read(self, address: str, record_id: str) -> Any:
-        """The value, or None."""
+        """The value, or None if there is no such record at this address."""
 
-    def read_all(self, places: Sequence[Where]) -> list[Any]: ...
+    def write(
+        self, address: str, record_id: str, value: Any, options: dict[str, Any]
+    ) -> str | None:
+        """Create or replace a record, word for word. Returns its id, if the store chose another.
 
-    def write(self, address: str, record_id: str, value: Any, options: dict[str, Any]) -> None: ...
+        With `options["input"]`, the value is a held input, for the store to extract from.
+        """
+        raise NotImplementedError(f"{self.system.title} has no call that writes a record.")
 
-    def delete_all(self, places: Sequence[Where]) -> None: ...
+    @abstractmethod
+    def delete(self, address: str, record_id: str) -> None:
+        """With its own rows in side tables. A missing record counts as deleted."""
+
+    def lingers(self, address: str, record_id: str) -> bool:
+        """Whether a side table still has a row of this deleted record."""
+        return False
+
+    def side_rows(self, address: str) -> Iterable[Found]:
+        """What else the address's owner has: history, raw messages, a profile. Set `table`."""
+        return ()
+
+    def wipe(self, address: str) -> None:
+        """Delete all of `side_rows`. Only an erasure does, after deleting the records."""
+        raise NotImplementedError
 
     def address_of(self, owner: Owner) -> str:
         """Where this owner's records belong."""
+        return str(self.ownership.home_of(owner))
+
+    @property
+    def abilities(self) -> list[str]:
+        return ["move"] * bool(self.ownership.address_for) + super().abilities
+
+    def read_all(self, places: Sequence[Where]) -> list[Any]:
+        return [self.read(*where) for where in places]
+
+    def delete_all(self, places: Sequence[Where]) -> None:
+        for where in places:
+            self.delete(*where)
+
+    def find(self, person: Wanted) -> list[Found]:
+        homes, by_id = self.homes_of(person), []
+        for address, record_id in person.records:
+            subject = self.owner_of(address).subject if address else None
+            if subject == person.subject:
+                homes.add(address)
+            elif subject == "" and self.ownership.subject is None and is_stored_id(record_id):
+                by_id.append((address, record_id))
+        named = zip(by_id, self.read_all(by_id), strict=True)
+        found = [Found(*where, text_of(value)) for where, value in named if value is not None]
+        for home in sorted(homes):
+            found += [*self._found_at(home), *self.side_rows(home)]
+        return found
+
+    def find_remnants(self, cutoff_of: Cutoffs) -> list[Found]:
+        erased = filter(cutoff_of, self.known_addresses())
+        return [item for address in erased for item in self._found_at(address)]
+
+    def remove(self, found: Sequence[Found]) -> None:
+        for address, group in groupby(sorted(found), lambda item: item.address):
+            items = list(group)
+            self.delete_all([(address, item.id) for item in items if not item.table])
+            if any(item.table for item in items):
+                self.wipe(address)
+
+    def searched(self, person: Wanted) -> Searched:
+        named = {address for address, _ in person.records if address}
+        is_lost = self.register and not all(self.owner_of(a).subject for a in named)
+        if self.knows_owners(person.tenant) and not is_lost:
+            return Searched("Everything at their addresses was listed again, and is gone.", False)
+        return Searched(
+            "Each record that they are known to have written was read back, and is absent. Others "
+            "could not be looked for, because an address does not tell its `subject` and `tenant`.",
+            True,
+        )
+
+    def _found_at(self, address: str) -> list[Found]:
+        return [Found(address, r.id, text_of(r.value)) for r in self.records(address)]
 
 
-@runtime_checkable
-class Threads(Adapter, Protocol):
-    """A system that keeps conversations or run state."""
+class ThreadAdapter(Adapter):
+    """A system that keeps conversations or run state. An address is a thread's id."""
 
-    def last_active(self, thread: str) -> datetime | None:
-        """None if there is no such thread."""
+    @abstractmethod
+    def lifespan(self, thread: str) -> Lifespan | None:
+        """None once nothing of the thread is left, in any table."""
+
+    @abstractmethod
+    def delete_thread(self, thread: str) -> None:
+        """A missing thread counts as deleted."""
 
     def prune(self, thread: str, keep: int) -> tuple[int, int]:
         """Keep the newest and what they need. Returns how many went, and their bytes."""
+        raise NotImplementedError(f"{self.system.title} deletes only whole threads.")
+
+    def find(self, person: Wanted) -> list[Found]:
+        threads = {*person.threads, *self.homes_of(person)}
+        return [Found(thread) for thread in sorted(threads) if self.lifespan(thread)]
+
+    def find_remnants(self, cutoff_of: Cutoffs) -> list[Found]:
+        """A thread's id may be used again. A remnant began before its erasure."""
+        return [
+            Found(thread)
+            for thread in self.known_addresses()
+            if (cutoff := cutoff_of(thread))
+            and (life := self.lifespan(thread))
+            and life.first
+            and life.first <= cutoff
+        ]
+
+    def remove(self, found: Sequence[Found]) -> None:
+        for item in found:
+            self.delete_thread(item.address)
+
+    def searched(self, person: Wanted) -> Searched:
+        checked = "Each thread of theirs was read back, and is gone."
+        if not self.ownership.can_find(person.tenant):
+            checked += " A thread was known as theirs only if it had been governed or traced."
+        return Searched(checked, False)
+
+
+PROVISIONAL = "unassigned:"
+
+
+def provisional_id(write_id: str) -> str:
+    """What a write goes by until its store has given it an id."""
+    return PROVISIONAL + write_id
+
+
+def is_stored_id(record_id: str) -> bool:
+    return not record_id.startswith(PROVISIONAL)

@@ -6,9 +6,10 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 import platformdirs
 
@@ -28,17 +29,31 @@ class Duty(Protocol):
 
 
 class Connection:
-    """With `interval=None` there is no thread, and the application calls `attend` itself."""
+    """With `interval=None` there is no thread, and the application calls `attend` itself.
+
+    While the server is away, a write waits in the spool. With `when_away="write"` it goes
+    through, and is reviewed afterwards.
+    """
 
     def __init__(
-        self, url: str, key: str, *, spool_dir: Path | None = None, interval: float | None = 1
+        self,
+        url: str,
+        key: str,
+        *,
+        spool_dir: Path | None = None,
+        interval: float | None = 1,
+        when_away: Literal["wait", "write"] | None = None,
     ) -> None:
+        self.when_away = when_away or os.environ.get("MEMORYADMIN_WHEN_AWAY") or "wait"
+        if self.when_away not in ("wait", "write"):
+            raise ValueError(f"`when_away` must be wait or write, not “{self.when_away}”.")
         spool_dir = spool_dir or Path(
             os.environ.get("MEMORYADMIN_SPOOL") or platformdirs.user_state_dir("memoryadmin-sdk")
         )
         # A key names a project, so what waits under one key must never be sent under another.
         self.spool = Spool(spool_dir / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.sqlite3")
-        self.server = Server(url, key)
+        self.server = self._server_at(url, key)
+        self.governors: dict[Hashable, object] = {}
         self._exporter = Exporter(self.server, self.spool)
         self.tracer = self._exporter.tracer
         self._duties: dict[object, tuple[Duty, ...]] = {}
@@ -90,6 +105,9 @@ class Connection:
                         duty.leave()
             self._duties.clear()
             self.server.close()
+
+    def _server_at(self, url: str, key: str) -> Server:
+        return Server(url, key)
 
     def _all_duties(self) -> list[Duty]:
         return [duty for duties in list(self._duties.values()) for duty in duties]

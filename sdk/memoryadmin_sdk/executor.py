@@ -3,34 +3,54 @@
 import time
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
+from typing import Any, Protocol
 
-from memoryadmin_sdk.adapter import Adapter, Records, Threads
+from memoryadmin_sdk.adapter import Adapter, RecordAdapter, ThreadAdapter
+from memoryadmin_sdk.conversation import RECENT
+from memoryadmin_sdk.erasures import Erasures
+from memoryadmin_sdk.listing import Lister
 from memoryadmin_sdk.person_commands import PERSON_COMMANDS, failure, prune
 from memoryadmin_sdk.record_commands import RECORD_COMMANDS, Order, Result, delete_all
 from memoryadmin_sdk.restrictions import Restrictions
-from memoryadmin_sdk.server import Server
 
 Command = dict[str, Any]
 
 _RESTRICTED = {"outcome": "done", "checked": "Governed reads now leave their records out."}
 
 
+class Outbox(Protocol):
+    """The server: over HTTP, or in its own worker, directly."""
+
+    def call(self, route: str, body: dict[str, Any]) -> Any: ...
+
+
 class Executor:
+    """Without `restrictions` it stands beside no agent, and can keep nothing from being read."""
+
     def __init__(
-        self, adapter: Adapter, server: Server, restrictions: Restrictions | None = None
+        self,
+        adapter: Adapter,
+        server: Outbox,
+        restrictions: Restrictions | None = None,
+        erasures: Erasures | None = None,
     ) -> None:
         self._adapter, self._server, self._restrictions = adapter, server, restrictions
+        self._erasures, self._list = erasures, Lister(adapter)
         self._identity: dict[str, str] = {}
 
     def attend(self) -> None:
         adapter = self._adapter
         self._identity = {"store": adapter.name, "copy": adapter.copy.name}
         announcement = self._identity | {
-            "system": adapter.system,
-            "layer": adapter.layer,
+            "system": adapter.system.title,
+            "layer": adapter.system.layer,
+            "declaration": adapter.system.declaration(),
             "ephemeral": adapter.copy.ephemeral,
-            "abilities": adapter.abilities,
+            "abilities": [
+                ability
+                for ability in adapter.abilities
+                if ability != "restrict" or self._restrictions is not None
+            ],
         }
         while True:
             asked, known = time.monotonic(), getattr(self._restrictions, "version", "")
@@ -64,14 +84,20 @@ class Executor:
 
     def _carry_out(self, kind: str, orders: list[Order]) -> list[Result]:
         adapter = self._adapter
+        if kind == "list":
+            return [self._list(*orders)]
+        if kind == "erase":
+            RECENT.forget(orders[0]["tenant"], orders[0]["subject"])
+            if self._erasures:
+                self._erasures.note(orders[0]["subject"], orders[0]["tenant"])
         if kind in PERSON_COMMANDS:
             return [PERSON_COMMANDS[kind](adapter, *orders)]
         if kind == "restrict" and self._restrictions is not None:
             return [_RESTRICTED]  # the list came with the lease
-        if kind == "delete" and isinstance(adapter, Records):
+        if kind == "delete" and isinstance(adapter, RecordAdapter):
             return delete_all(adapter, orders)
-        if kind in RECORD_COMMANDS and isinstance(adapter, Records):
+        if kind in RECORD_COMMANDS and isinstance(adapter, RecordAdapter):
             return [RECORD_COMMANDS[kind](adapter, *orders)]
-        if kind == "prune" and isinstance(adapter, Threads):
+        if kind == "prune" and isinstance(adapter, ThreadAdapter):
             return [prune(adapter, *orders)]
         raise NotImplementedError(f"This SDK cannot carry out “{kind}” here.")

@@ -14,11 +14,12 @@ from typing import Any
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from memoryadmin_sdk import reporting
-from memoryadmin_sdk.adapter import Adapter, Records
+from memoryadmin_sdk.adapter import RecordAdapter, is_stored_id, provisional_id
 from memoryadmin_sdk.connection import Connection
 from memoryadmin_sdk.content import hash_of, text_of
 from memoryadmin_sdk.declaring import DECLARED
 from memoryadmin_sdk.ownership import Owner
+from memoryadmin_sdk.record_commands import put
 from memoryadmin_sdk.reporting import RunContext
 from memoryadmin_sdk.server import Rejected, Unavailable, WrongKey
 
@@ -52,6 +53,9 @@ class Write:
     write_id: str = field(default_factory=lambda: uuid.uuid4().hex)
     declared: dict[str, Any] = field(default_factory=lambda: DECLARED.get() or {})
 
+    def __post_init__(self) -> None:
+        self.record_id = self.record_id or provisional_id(self.write_id)
+
     @classmethod
     def of(
         cls,
@@ -81,8 +85,8 @@ class Write:
 
 
 class Gate:
-    def __init__(self, adapter: Adapter, records: Records, connection: Connection) -> None:
-        self._adapter, self._records, self._connection = adapter, records, connection
+    def __init__(self, adapter: RecordAdapter, connection: Connection) -> None:
+        self._adapter, self._connection = adapter, connection
         self._paused_until = 0.0
         self._replaying = threading.Lock()
 
@@ -95,8 +99,10 @@ class Gate:
             except WrongKey as error:
                 raise Rejected(error) from None
             except Unavailable as error:
-                logger.warning("A write to “%s” waits for the gate. %s", self._adapter.name, error)
+                logger.warning("A write to “%s” missed the gate. %s", self._adapter.name, error)
                 self._paused_until = time.monotonic() + PAUSE_SECONDS
+        if self._connection.when_away == "write":
+            return True
         body = json.dumps(asdict(write), default=str).encode()
         self._connection.spool.add(
             self._queue, body, key=json.dumps([write.address, write.record_id])
@@ -114,13 +120,20 @@ class Gate:
         setting = RunContext(parent, write.user, write.tenant, write.trace["thread"])
         name = "update_memory" if write.base_hash else "create_memory"
         owner = Owner(write.subject, write.scope, write.tenant)
-        record = reporting.record(write.address, write.record_id, write.value["value"], owner)
         with reporting.operation(
             self._connection.tracer, name, self._adapter.name, setting
         ) as span:
-            span |= reporting.records_attributes([record])
             span |= {"memoryadmin.write.id": write.write_id, "memoryadmin.verdict": verdict}
-            yield
+            try:
+                yield
+            finally:
+                record = reporting.record(
+                    write.address, write.record_id, write.value["value"], owner
+                )
+                if verdict != "allow" or is_stored_id(write.record_id):
+                    span |= reporting.records_attributes([record])
+                else:  # an input, of which the store will make records later, or none
+                    span |= {"gen_ai.operation.name": "", "memoryadmin.operation": "submit_input"}
 
     def attend(self) -> None:
         for body in self._connection.spool.drain(self._queue):
@@ -161,8 +174,9 @@ class Gate:
             return
         with self._replaying:
             superseded = not self._connection.spool.holds(self._queue, body)
-            if superseded or hash_of(self._records.read(*where)) != write.base_hash:
+            current = self._adapter.read(*where) if is_stored_id(write.record_id) else None
+            if superseded or hash_of(current) != write.base_hash:
                 logger.warning("A waiting write was dropped, because its record has changed since.")
                 return
             with self.reporting(write):
-                self._records.write(*where, write.value["value"], write.value["options"])
+                write.record_id = put(self._adapter, where, **write.value)

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 Locator = str | Callable[[Any], Any] | None
@@ -35,6 +35,18 @@ class Ownership:
         # In a shared address, the label in the subject's place names a team or a topic.
         return Owner(subject if scope == "user" else "", scope, _locate(self.tenant, address))
 
+    def or_else(self, subject: Callable[[Any], Any]) -> "Ownership":
+        """With the system's own user field, unless the application has named the subject."""
+        return replace(self, subject=self.subject or subject)
+
+    def of_all_handles(self) -> "Ownership":
+        """Without the fixed values, which are true of one handle and not of its whole store."""
+        return replace(
+            self,
+            subject=self.subject if callable(self.subject) else None,
+            tenant=self.tenant if callable(self.tenant) else None,
+        )
+
     def home_of(self, owner: Owner) -> Any:
         """This owner's address. At a tenant's scope, the tenant takes the subject's place."""
         if self.address_for is None:
@@ -50,9 +62,6 @@ class Ownership:
     def can_find(self, tenant: str) -> bool:
         """Whether addresses alone tell a person of this tenant from everyone else."""
         return self.subject is not None and (self.tenant is not None or not tenant)
-
-    def is_theirs(self, address: Any, subject: str, tenant: str) -> bool:
-        return self.of(address) == Owner(subject, "user", tenant)
 
 
 def _locate(locator: Locator, address: Any) -> str:

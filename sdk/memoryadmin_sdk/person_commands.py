@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Any
 
-from memoryadmin_sdk.adapter import Adapter, Found, NotConfirmed, Threads, Wanted
+from memoryadmin_sdk.adapter import Adapter, Found, NotConfirmed, ThreadAdapter, Wanted
 from memoryadmin_sdk.content import mark_of
 from memoryadmin_sdk.record_commands import Order, Result
 
 MAX_ROUNDS = 5
+MAX_CHECKED = 2000
 MAX_ANSWER_BYTES = 2 * 2**20  # of the 4 MiB that a report may have
 
 
@@ -17,13 +18,17 @@ def erase(adapter: Adapter, order: Order) -> Result:
     checked, partial = adapter.searched(person)
     try:
         _remove_all(adapter, person, gone)
-        result: Result = {"outcome": "done", "checked": checked + adapter.purge()}
+        told = " ".join(filter(None, (checked, adapter.purge(), adapter.system.leaves)))
+        result: Result = {"outcome": "done", "checked": told[:MAX_CHECKED]}
+        if adapter.register:
+            adapter.register.forget(person.subject, person.tenant)
     except Exception as error:  # the next try will not find what this one has deleted
         result = failure(error)
+    gone = {item for item in gone if not item.table}
     # Where an address is not one person's, another's record could have the same mark.
     marked = {item for item in gone if not (partial and item.id)}
     # A thread that was empty may yet be written by a run that began before the erasure.
-    marked |= {Found(thread, "", "") for thread in person.threads}
+    marked |= {Found(thread) for thread in person.threads}
     marks = [_marks(order["salt"], item) for item in marked][: MAX_ANSWER_BYTES // 80]
     return result | {"found": len(gone), "value": marks, "partial": partial}
 
@@ -70,26 +75,26 @@ def export(adapter: Adapter, order: Order) -> Result:
     found, listed = sorted(adapter.find(person)), []
     for item in found:
         if (room := room - len(str(item).encode(errors="replace"))) > 0:
-            listed.append(item._asdict() if item.id else {"thread": item.address})
+            listed.append(item._asdict() if item.id or item.table else {"thread": item.address})
     partial = adapter.searched(person).partial or len(listed) < len(found)
     checked = "Listed by the store." if not partial else "Listed by the store, but not in full."
     done = {"outcome": "done", "found": len(found), "value": listed}
     return done | {"checked": checked, "partial": partial}
 
 
-def prune(adapter: Threads, order: Order) -> Result:
+def prune(adapter: ThreadAdapter, order: Order) -> Result:
     thread = order["thread"]
     if "keep" in order:
         removed, freed = adapter.prune(thread, order["keep"])
         checked = "The old checkpoints are no longer listed."
         return {"outcome": "done", "found": removed, "freed": freed, "checked": checked}
-    last = adapter.last_active(thread)
-    if last and last > datetime.fromisoformat(order["idle_since"]):
+    life = adapter.lifespan(thread)
+    if life and life.last and life.last > datetime.fromisoformat(order["idle_since"]):
         return {"outcome": "overtaken", "checked": "The thread was used again, and was left alone."}
-    adapter.remove([Found(thread, "", "")])
-    if adapter.last_active(thread):
+    adapter.remove([Found(thread)])
+    if adapter.lifespan(thread):
         raise NotConfirmed("The thread is still listed after deleting it.")
-    return {"outcome": "done", "found": int(bool(last)), "checked": "It is no longer listed."}
+    return {"outcome": "done", "found": int(bool(life)), "checked": "It is no longer listed."}
 
 
 PERSON_COMMANDS = {command.__name__: command for command in (erase, recheck, export)}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from memoryadmin_sdk.adapter import NotConfirmed, Records, Where
+from memoryadmin_sdk.adapter import NotConfirmed, RecordAdapter, Where, is_stored_id
 from memoryadmin_sdk.content import hash_of, reads_as, text_of, with_text
 from memoryadmin_sdk.ownership import Owner
 
@@ -13,48 +13,57 @@ _OVERTAKEN = {"outcome": "overtaken", "checked": "The record had changed, and wa
 _TAKEN = {"outcome": "overtaken", "checked": "Another record has its id there. Nothing was moved."}
 _WRITTEN = {"outcome": "done", "checked": "Read back by its id, and identical."}
 _ABSENT = {"outcome": "done", "checked": "Read back by its id, and absent."}
+_SUBMITTED = {
+    "outcome": "done",
+    "partial": True,
+    "checked": "The store accepted it, and extracts from it on its own. Nothing was read back.",
+}
+_ONLY_AN_INPUT = {
+    "outcome": "overtaken",
+    "checked": "This was an input. What the store extracted from it are memories of their own.",
+}
 
 
-def write(store: Records, order: Order) -> Result:
+def write(store: RecordAdapter, order: Order) -> Result:
     where, wanted = _where(order), _edited(order["value"]["value"], order)
-    if hash_of(store.read(*where)) not in (order["base_hash"], hash_of(wanted)):
+    if hash_of(_read(store, where)) not in (order["base_hash"], hash_of(wanted)):
         return _OVERTAKEN
-    _put(store, where, wanted, order["value"]["options"])
-    return _WRITTEN
+    return _written(where, put(store, where, wanted, order["value"]["options"]))
 
 
-def rewrite(store: Records, order: Order) -> Result:
-    current = store.read(*_where(order))
+def rewrite(store: RecordAdapter, order: Order) -> Result:
+    current = _read(store, where := _where(order))
     if current is None or not any(reads_as(current, order[key]) for key in ("content", "edit")):
         return _OVERTAKEN
-    _put(store, _where(order), _edited(current, order), {})
-    return _WRITTEN
+    return _written(where, put(store, where, _edited(current, order), {}))
 
 
-def move(store: Records, order: Order) -> Result:
+def move(store: RecordAdapter, order: Order) -> Result:
     """Moves a held value if the order has one, and otherwise the record in the store."""
     old, new = _where(order), (store.address_of(Owner(**order["to"])), order["record_id"])
-    held, there = order.get("value"), store.read(*new)
-    moved = _WRITTEN | {"value": new[0]}
-    value = held["value"] if held else store.read(*old)
+    held, there = order.get("value"), _read(store, new)
+    value = held["value"] if held else _read(store, old)
     if value is None:
         was_moved = there is not None and reads_as(there, order.get("edit") or order["content"])
-        return moved if was_moved else _OVERTAKEN
+        return _WRITTEN | {"value": {"address": new[0]}} if was_moved else _OVERTAKEN
     if not (held or reads_as(value, order["content"])):
         return _OVERTAKEN
     wanted = _edited(value, order)
     if there is not None and hash_of(there) != hash_of(wanted):
         return _TAKEN
-    _put(store, new, wanted, held["options"] if held else {})
+    record_id = put(store, new, wanted, held["options"] if held else {})
     if not held and new != old:
         _remove(store, [old])
-    return moved
+    return _written(new, record_id) | {"value": {"address": new[0], "record_id": record_id}}
 
 
-def quarantine(store: Records, order: Order) -> Result:
+def quarantine(store: RecordAdapter, order: Order) -> Result:
     """It comes twice: to hand the record over, and to delete it once the server has kept it."""
+    if not is_stored_id(order["record_id"]):
+        return _ONLY_AN_INPUT
     current = store.read(*_where(order))
     if current is None:
+        _remove(store, [_where(order)])  # an earlier try may have left its side rows
         return _ABSENT | {"found": int("base_hash" in order)}
     if not reads_as(current, order["content"]):
         return _OVERTAKEN
@@ -63,22 +72,55 @@ def quarantine(store: Records, order: Order) -> Result:
     return delete_all(store, [order])[0]
 
 
-def delete_all(store: Records, orders: list[Order]) -> list[Result]:
-    """In three calls to the store, however many they are."""
-    places = [_where(order) for order in orders]
-    found = store.read_all(places)
-    changed = [
-        value is not None and not reads_as(value, order["content"])
-        for value, order in zip(found, orders, strict=True)
-    ]
-    _remove(store, [where for where, skip in zip(places, changed, strict=True) if not skip])
-    return [
-        _OVERTAKEN if skip else _ABSENT | {"found": int(value is not None), "freed": _size(value)}
-        for value, skip in zip(found, changed, strict=True)
-    ]
+def delete_all(store: RecordAdapter, orders: list[Order]) -> list[Result]:
+    """In three calls to the store, however many they are, if it takes batches."""
+    stored = [order for order in orders if is_stored_id(order["record_id"])]
+    found = dict(zip(map(_where, stored), store.read_all([*map(_where, stored)]), strict=True))
+    changed = {
+        _where(order)
+        for order in stored
+        if (value := found[_where(order)]) is not None and not reads_as(value, order["content"])
+    }
+    _remove(store, [where for where in found if where not in changed])
+
+    def result(where: Where) -> Result:
+        if where not in found:
+            return _ONLY_AN_INPUT
+        gone = {"found": int(found[where] is not None), "freed": _size(found[where])}
+        return _OVERTAKEN if where in changed else _ABSENT | gone
+
+    return [result(_where(order)) for order in orders]
 
 
 RECORD_COMMANDS = {command.__name__: command for command in (write, rewrite, move, quarantine)}
+
+
+def put(store: RecordAdapter, where: Where, value: Any, options: dict[str, Any]) -> str:
+    """Returns the record's id, which stays provisional for an input that has none."""
+    address, record_id = where
+    current = _read(store, where)
+    if hash_of(current) == hash_of(value):
+        return record_id
+    if current is None and not store.system.keeps_ids:
+        # An earlier try may have succeeded, under an id that nobody was told.
+        twins = (r.id for r in store.records(address) if hash_of(r.value) == hash_of(value))
+        if twin := next(twins, None):
+            return twin
+    record_id = store.write(address, record_id, value, options) or record_id
+    is_unnamed_input = options.get("input") and not is_stored_id(record_id)
+    if not is_unnamed_input and hash_of(_read(store, (address, record_id))) != hash_of(value):
+        raise NotConfirmed("The store does not return the value that was written.")
+    return record_id
+
+
+def _written(where: Where, record_id: str) -> Result:
+    if not is_stored_id(record_id):
+        return _SUBMITTED
+    return _WRITTEN if record_id == where[1] else _WRITTEN | {"value": {"record_id": record_id}}
+
+
+def _read(store: RecordAdapter, where: Where) -> Any:
+    return store.read(*where) if is_stored_id(where[1]) else None
 
 
 def _size(value: Any) -> int:
@@ -93,14 +135,9 @@ def _edited(value: Any, order: Order) -> Any:
     return with_text(value, order["edit"]) if order.get("edit") else value
 
 
-def _put(store: Records, where: Where, value: Any, options: dict[str, Any]) -> None:
-    if hash_of(store.read(*where)) != hash_of(value):
-        store.write(*where, value, options)
-        if hash_of(store.read(*where)) != hash_of(value):
-            raise NotConfirmed("The store does not return the value that was written.")
-
-
-def _remove(store: Records, places: list[Where]) -> None:
+def _remove(store: RecordAdapter, places: list[Where]) -> None:
     store.delete_all(places)
     if any(value is not None for value in store.read_all(places)):
         raise NotConfirmed("The store still returns a record after deleting it.")
+    if any(store.lingers(*where) for where in places):
+        raise NotConfirmed("A side table still has rows of a record after deleting it.")

@@ -31,6 +31,27 @@ class Spool:
             with self._open() as db:
                 db.execute("DELETE FROM waiting WHERE queue = ? AND key = ?", (queue, key))
 
+    def discard_alike(self, queue: str, body: bytes) -> None:
+        if self._path.exists():
+            with self._open() as db:
+                db.execute("DELETE FROM waiting WHERE queue = ? AND body = ?", (queue, body))
+
+    def get(self, queue: str, key: str) -> bytes | None:
+        if not self._path.exists():
+            return None
+        with self._open() as db:
+            query = "SELECT body FROM waiting WHERE queue = ? AND key = ?"
+            row = db.execute(query, (queue, key)).fetchone()
+        return row[0] if row else None
+
+    def keys(self, queue: str) -> list[str]:
+        if not self._path.exists():
+            return []
+        with self._open() as db:
+            return [
+                key for (key,) in db.execute("SELECT key FROM waiting WHERE queue = ?", [queue])
+            ]
+
     def holds(self, queue: str, body: bytes) -> bool:
         with self._open() as db:
             query = "SELECT 1 FROM waiting WHERE queue = ? AND body = ?"

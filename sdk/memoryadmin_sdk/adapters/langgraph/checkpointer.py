@@ -1,7 +1,7 @@
 """A LangGraph checkpointer that is watched but never held back: resuming needs every checkpoint."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -13,12 +13,12 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint, Checkpoin
 from langgraph.checkpoint.base.id import UUID
 
 from memoryadmin_sdk import reporting
-from memoryadmin_sdk.adapter import Copy, Found, Searched, Wanted
-from memoryadmin_sdk.adapters.langgraph import history, pruning
-from memoryadmin_sdk.adapters.langgraph.backing import Backing
+from memoryadmin_sdk.adapter import Copy, Cutoffs, Found, Lifespan, Searched, ThreadAdapter, Wanted
+from memoryadmin_sdk.adapters.langgraph import CHECKPOINTER, history, pruning
+from memoryadmin_sdk.adapters.langgraph.backing import Backing, opened
 from memoryadmin_sdk.adapters.langgraph.runs import RUNS
 from memoryadmin_sdk.connection import Connection
-from memoryadmin_sdk.executor import Executor
+from memoryadmin_sdk.governor import Setup
 from memoryadmin_sdk.ownership import Ownership
 
 Saver = BaseCheckpointSaver[Any]
@@ -26,13 +26,15 @@ Saver = BaseCheckpointSaver[Any]
 _UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
 
 
-def wrap(
-    saver: Saver, name: str, ownership: Ownership, copy: str, connection: Connection
-) -> "GovernedCheckpointer":
+def wrap(saver: Saver, setup: Setup) -> "GovernedCheckpointer":
     saver = getattr(saver, "__wrapped__", saver)  # it may be governed already
-    adapter = CheckpointerAdapter(saver, name, ownership, Backing(saver, copy))
-    connection.add((name, id(saver)), Executor(adapter, connection.server))
-    return GovernedCheckpointer(saver, adapter, connection)
+    adapter = CheckpointerAdapter(Backing(saver), setup.name, setup.ownership)
+    setup.governor(id(saver), lambda: adapter, anew=True)
+    return GovernedCheckpointer(saver, adapter, setup.connection)
+
+
+def connect(settings: dict[str, str], name: str) -> "CheckpointerAdapter":
+    return CheckpointerAdapter(opened("checkpoint", "Saver", settings), name, Ownership())
 
 
 def _thread(config: RunnableConfig) -> str:
@@ -59,43 +61,49 @@ def _as_if_saved(config: RunnableConfig, checkpoint: Checkpoint) -> RunnableConf
     return {"configurable": {**config["configurable"], "checkpoint_id": checkpoint["id"]}}
 
 
-class CheckpointerAdapter:
-    """A checkpoint's address is its thread id."""
+class CheckpointerAdapter(ThreadAdapter):
+    system = CHECKPOINTER
 
-    system, layer = "LangGraph checkpointer", "checkpoint"
-
-    def __init__(self, saver: Saver, name: str, ownership: Ownership, backing: Backing) -> None:
-        self._saver, self.name, self.ownership, self._backing = saver, name, ownership, backing
-
-    @property
-    def copy(self) -> Copy:
-        return self._backing.copy
+    def __init__(self, backing: Backing, name: str, ownership: Ownership) -> None:
+        super().__init__(name, ownership)
+        self._saver, self._backing = backing.target, backing
 
     @property
     def abilities(self) -> list[str]:
         return ["prune"] if self._backing.file else []
 
-    def find(self, person: Wanted) -> list[Found]:
-        threads = {thread for thread in person.threads if self._newest(thread)}
-        threads |= self._threads_of(person.subject, person.tenant)
-        return [Found(thread, "", "") for thread in threads]
+    def default_copy(self) -> Copy:
+        return self._backing.copy
 
-    def find_remnants(self, is_marked: Callable[[str], datetime | None]) -> list[Found]:
+    def addresses(self) -> set[str]:
+        return {_thread(saved.config) for saved in self._saver.list(None)}
+
+    def homes_of(self, person: Wanted) -> set[str]:
+        if self.ownership.subject is not None:
+            return super().homes_of(person)
+        # LangGraph copies a run's `user_id` into the metadata, keeping its type.
+        ids: list[str | int] = [subject := person.subject]
+        if subject.isdecimal() and len(subject) < 19 and str(int(subject)) == subject:
+            ids.append(int(subject))
+        saved = (s for id_ in ids for s in self._saver.list(None, filter={"user_id": id_}))
+        threads = {_thread(checkpoint.config) for checkpoint in saved}
+        return {thread for thread in threads if self.ownership.of(thread).tenant == person.tenant}
+
+    def find_remnants(self, cutoff_of: Cutoffs) -> list[Found]:
         """A thread id may be used again. A remnant dates or descends from before its erasure."""
         remnants = {
             _thread(saved.config)
             for saved in self._saver.list(None)
-            if (cutoff := is_marked(_thread(saved.config)))
+            if (cutoff := cutoff_of(_thread(saved.config)))
             and any(at and at <= cutoff for at in _outline(saved))
         }
-        return [Found(thread, "", "") for thread in remnants]
+        return [Found(thread) for thread in remnants]
 
-    def remove(self, found: Sequence[Found]) -> None:
-        for thread in (item.address for item in found):
-            # A run that is under way has the whole conversation in hand, and would save it again.
-            if running := RUNS.of_thread(thread):
-                running.is_erased = True
-            self._saver.delete_thread(thread)
+    def delete_thread(self, thread: str) -> None:
+        # A run that is under way has the whole conversation in hand, and would save it again.
+        if running := RUNS.of_thread(thread):
+            running.is_erased = True
+        self._saver.delete_thread(thread)
 
     def searched(self, person: Wanted) -> Searched:
         checked = "Each thread of theirs lists no checkpoint."
@@ -112,27 +120,16 @@ class CheckpointerAdapter:
     def prune(self, thread: str, keep: int) -> tuple[int, int]:
         return pruning.prune(self._saver, self._backing.file or "", thread, keep)
 
-    def last_active(self, thread: str) -> datetime | None:
-        if RUNS.of_thread(thread):
-            return datetime.now(UTC)
-        newest = self._newest(thread)
-        return _outline(newest)[0] if newest else None
+    def lifespan(self, thread: str) -> Lifespan | None:
+        newest = list(self._saver.list({"configurable": {"thread_id": thread}}, limit=1))
+        if not newest:
+            return None
+        return Lifespan(
+            last=datetime.now(UTC) if RUNS.of_thread(thread) else _outline(newest[0])[0]
+        )
 
-    def _newest(self, thread: str) -> CheckpointTuple | None:
-        found = list(self._saver.list({"configurable": {"thread_id": thread}}, limit=1))
-        return found[0] if found else None
-
-    def _threads_of(self, subject: str, tenant: str) -> set[str]:
-        if self.ownership.subject is not None:
-            threads = {_thread(saved.config) for saved in self._saver.list(None)}
-            return {t for t in threads if self.ownership.is_theirs(t, subject, tenant)}
-        # LangGraph copies a run's `user_id` into the metadata, keeping its type.
-        ids: list[str | int] = [subject]
-        if subject.isdecimal() and len(subject) < 19 and str(int(subject)) == subject:
-            ids.append(int(subject))
-        saved = (s for id_ in ids for s in self._saver.list(None, filter={"user_id": id_}))
-        threads = {_thread(checkpoint.config) for checkpoint in saved}
-        return {thread for thread in threads if self.ownership.of(thread).tenant == tenant}
+    def close(self) -> None:
+        self._backing.close()
 
 
 class GovernedCheckpointer(wrapt.ObjectProxy):  # type: ignore[type-arg]

@@ -20,9 +20,8 @@ from langgraph.types import Command
 from opentelemetry import context as otel_context
 from opentelemetry import trace
 
+from memoryadmin_sdk.conversation import for_the_gate
 from memoryadmin_sdk.reporting import RunContext, ambient
-
-MAX_ITEMS, MAX_CHARACTERS = 40, 20_000
 
 _TYPES = {"human": "user_message", "ai": "model", "tool": "tool_result", "function": "tool_result"}
 _ROLES = {"user_message": "user", "model": "assistant", "tool_result": "tool", "document": "tool"}
@@ -45,11 +44,7 @@ class Run:
     spans: dict[trace.Tracer, trace.Span] = field(default_factory=dict)
 
     def context(self) -> list[dict[str, str]]:
-        items = dict.fromkeys([*_items(self.state), *_items(self.prompt), *self.results])
-        return [
-            {"type": type_, "name": name[:200], "text": text[:MAX_CHARACTERS]}
-            for type_, name, text in [item for item in items if item[2]][-MAX_ITEMS:]
-        ]
+        return for_the_gate([*_items(self.state), *_items(self.prompt), *self.results])
 
 
 @dataclass

@@ -2,46 +2,39 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC
 from typing import Any
 
 from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, SearchOp
 
 from memoryadmin_sdk import reporting
-from memoryadmin_sdk.adapter import Copy, Found, Searched, Wanted, Where
-from memoryadmin_sdk.adapters.langgraph.backing import Backing
+from memoryadmin_sdk.adapter import Copy, Record, RecordAdapter, Where
+from memoryadmin_sdk.adapters.langgraph import STORE
+from memoryadmin_sdk.adapters.langgraph.backing import Backing, opened
 from memoryadmin_sdk.adapters.langgraph.runs import RUNS
-from memoryadmin_sdk.connection import Connection
-from memoryadmin_sdk.content import text_of
-from memoryadmin_sdk.executor import Executor
-from memoryadmin_sdk.gate import Gate, Write
+from memoryadmin_sdk.gate import Write
+from memoryadmin_sdk.governor import Governor, Setup
 from memoryadmin_sdk.ownership import Owner, Ownership
-from memoryadmin_sdk.restrictions import Restrictions
+from memoryadmin_sdk.patterns import ownership_by
 
 Namespace = tuple[str, ...]
 
 PAGE = 500
 
-_BY_LISTING = "Each known record was read back by its id, and their namespaces list as empty."
-_BY_ID_ONLY = (
-    "Each record that they are known to have written was read back, and is absent. Others could "
-    "not be looked for, because govern() cannot tell a namespace's `subject` and `tenant`."
-)
 
-
-def wrap(
-    store: BaseStore, name: str, ownership: Ownership, copy: str, connection: Connection
-) -> "GovernedStore":
-    if isinstance(store, GovernedStore):
+def wrap(store: BaseStore, setup: Setup) -> "GovernedStore":
+    if type(store) is GovernedStore:
         store = store._store
-    adapter = StoreAdapter(store, name, ownership, Backing(store, copy))
-    gate = Gate(adapter, adapter, connection)
-    restrictions = Restrictions(connection.spool, name)
-    connection.add((name, id(store)), gate, Executor(adapter, connection.server, restrictions))
-    return GovernedStore(adapter, gate, restrictions, connection)
+    adapter = StoreAdapter(Backing(store), setup.name, setup.ownership)
+    return GovernedStore(setup.governor(id(store), lambda: adapter, anew=True))
+
+
+def connect(settings: dict[str, str], name: str) -> "StoreAdapter":
+    ownership = ownership_by(settings["namespace"])
+    return StoreAdapter(opened("store", "Store", settings), name, ownership)
 
 
 def _address(namespace: Namespace) -> str:
@@ -52,20 +45,29 @@ def _namespace(address: str) -> Namespace:
     return tuple(json.loads(address))
 
 
-class StoreAdapter:
-    system, layer = "LangGraph store", "long_term"
+class StoreAdapter(RecordAdapter):
+    system, filters_reads = STORE, True
 
-    def __init__(self, store: BaseStore, name: str, ownership: Ownership, backing: Backing) -> None:
-        self.store, self.name, self.ownership, self._backing = store, name, ownership, backing
+    def __init__(self, backing: Backing, name: str, ownership: Ownership) -> None:
+        super().__init__(name, ownership)
+        self.store, self._backing = backing.target, backing
 
-    @property
-    def copy(self) -> Copy:
+    def default_copy(self) -> Copy:
         return self._backing.copy
 
-    @property
-    def abilities(self) -> list[str]:
-        needs = {"move": self.ownership.address_for, "restrict": self.ownership.subject}
-        return [ability for ability, given in needs.items() if given]
+    def locator(self, address: str) -> Namespace:
+        return _namespace(address)
+
+    def addresses(self) -> Iterable[str]:
+        return map(_address, _all_pages(self.store.list_namespaces))
+
+    def records(self, address: str) -> Iterator[Record]:
+        namespace = _namespace(address)
+        for item in _all_pages(self.store.search, namespace, refresh_ttl=False):
+            # A search matches by prefix, and a longer namespace may be someone else's.
+            if item.namespace == namespace:
+                written_at = item.updated_at.replace(tzinfo=item.updated_at.tzinfo or UTC)
+                yield Record(address, item.key, item.value, written_at)
 
     def read(self, address: str, record_id: str) -> Any:
         item = self.store.get(_namespace(address), record_id, refresh_ttl=False)
@@ -79,51 +81,23 @@ class StoreAdapter:
         items: list[Any] = self.store.batch(reads)
         return [item.value if item else None for item in items]
 
+    def delete(self, address: str, record_id: str) -> None:
+        self.delete_all([(address, record_id)])
+
     def delete_all(self, places: Sequence[Where]) -> None:
-        self.store.batch([PutOp(_namespace(address), key, None) for address, key in places])
+        for start in range(0, len(places), PAGE):
+            page = places[start : start + PAGE]
+            self.store.batch([PutOp(_namespace(address), key, None) for address, key in page])
+        self._backing.drop_vectors([(_namespace(address), key) for address, key in places])
 
     def address_of(self, owner: Owner) -> str:
         return _address(tuple(self.ownership.home_of(owner)))
 
-    def find(self, person: Wanted) -> list[Found]:
-        named = {(_namespace(address), key) for address, key in person.records if address}
-        homes: set[Namespace] = set()
-        if self.ownership.subject is not None:
-            named = {
-                (ns, key) for ns, key in named if self.ownership.of(ns).subject == person.subject
-            }
-            homes = {ns for ns, _ in named} | self._namespaces_of(person.subject, person.tenant)
-        by_id: list[Any] = [self.store.get(ns, key, refresh_ttl=False) for ns, key in named]
-        return list({_found(item) for item in (*self._items_in(homes), *by_id) if item})
-
-    def find_remnants(self, is_marked: Callable[[str], datetime | None]) -> list[Found]:
-        homes = {ns for ns in _all_pages(self.store.list_namespaces) if is_marked(_address(ns))}
-        return [_found(item) for item in self._items_in(homes)]
-
-    def remove(self, found: Sequence[Found]) -> None:
-        for start in range(0, len(found), PAGE):
-            self.delete_all([(item.address, item.id) for item in found[start : start + PAGE]])
-
-    def searched(self, person: Wanted) -> Searched:
-        partial = not self.ownership.can_find(person.tenant)
-        return Searched(_BY_ID_ONLY if partial else _BY_LISTING, partial)
-
     def purge(self) -> str:
         return self._backing.purge()
 
-    def _namespaces_of(self, subject: str, tenant: str) -> set[Namespace]:
-        namespaces = _all_pages(self.store.list_namespaces)
-        return {ns for ns in namespaces if self.ownership.is_theirs(ns, subject, tenant)}
-
-    def _items_in(self, namespaces: set[Namespace]) -> Iterator[Item]:
-        for namespace in namespaces:
-            # A search matches by prefix, and a longer namespace may be someone else's.
-            hits = _all_pages(self.store.search, namespace, refresh_ttl=False)
-            yield from (item for item in hits if item.namespace == namespace)
-
-
-def _found(item: Item) -> Found:
-    return Found(_address(item.namespace), item.key, text_of(item.value))
+    def close(self) -> None:
+        self._backing.close()
 
 
 def _all_pages(lister: Any, *args: Any, **options: Any) -> Iterator[Any]:
@@ -136,13 +110,14 @@ def _all_pages(lister: Any, *args: Any, **options: Any) -> Iterator[Any]:
 class GovernedStore(BaseStore):
     """Every method of a store ends in `batch` or `abatch`."""
 
-    def __init__(
-        self, adapter: StoreAdapter, gate: Gate, restrictions: Restrictions, connection: Connection
-    ) -> None:
-        self._restrictions = restrictions
-        self._adapter, self._gate, self._tracer = adapter, gate, connection.tracer
-        self._store = adapter.store
+    def __init__(self, governor: Governor[StoreAdapter]) -> None:
+        self._governor, self._store = governor, governor.adapter.store
         self.supports_ttl, self.ttl_config = self._store.supports_ttl, self._store.ttl_config
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """It passes for the store that it wraps. A proxy would be bypassed by `put` and `get`."""
+        return type(self._store)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -172,8 +147,10 @@ class _Call:
     """One batch, split so that the sync and async paths differ only in how they wait."""
 
     def __init__(self, store: GovernedStore, ops: list[Op]) -> None:
-        self._adapter, self._gate, self._tracer = store._adapter, store._gate, store._tracer
-        self._ops, self._restrictions = ops, store._restrictions
+        governor = store._governor
+        self._adapter, self._gate = governor.adapter, governor.gate
+        self._tracer = governor.connection.tracer
+        self._ops, self._restrictions = ops, governor.restrictions
         self._run, run_id, config = RUNS.current()
         self._setting = RUNS.setting(self._tracer, self._run, run_id, config)
         self.changes = {index: op for index, op in enumerate(ops) if isinstance(op, PutOp)}

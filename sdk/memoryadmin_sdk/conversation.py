@@ -1,0 +1,87 @@
+"""The run in which a write happens. Its spans are not exported yet, so the gate is sent these."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+MAX_ITEMS, MAX_CHARACTERS = 40, 20_000
+MAX_PEOPLE, RECENT_SECONDS = 1000, 600
+
+_TYPES = {"user": "user_message", "assistant": "model", "tool": "tool_result"}
+
+
+class Said(NamedTuple):
+    type: str  # a source type
+    name: str  # the speaker or the tool; for a memory, its record id
+    text: str
+
+
+def said_by(role: str, text: str, name: str = "") -> list[Said]:
+    """Nothing for a system prompt, which is the application's own."""
+    return [Said(_TYPES[role], name, text)] if role in _TYPES and text else []
+
+
+def for_the_gate(items: Iterable[tuple[str, str, str]]) -> list[dict[str, str]]:
+    return [
+        {"type": type_, "name": name[:200], "text": text[:MAX_CHARACTERS]}
+        for type_, name, text in [item for item in dict.fromkeys(items) if item[2]][-MAX_ITEMS:]
+    ]
+
+
+@dataclass
+class Conversation:
+    user: str = ""
+    tenant: str = ""
+    thread: str = ""
+    items: list[Said] = field(default_factory=list)
+    started_ns: int = field(default_factory=time.time_ns)
+
+    def add(self, role: str, text: str, name: str = "") -> None:
+        """`role` is user, assistant or tool."""
+        self.items += said_by(role, text, name)
+
+
+CURRENT: ContextVar[Conversation | None] = ContextVar("memoryadmin_conversation", default=None)
+
+
+@contextmanager
+def serving(user: str = "", *, tenant: str = "", thread: str = "") -> Iterator[Conversation]:
+    """Tells the gate whom the block serves, and what is `add`ed to the conversation in it."""
+    token = CURRENT.set(conversation := Conversation(user, tenant, thread))
+    try:
+        yield conversation
+    finally:
+        CURRENT.reset(token)
+
+
+class _Recent:
+    """What governed sessions last carried for each person, for writes to their other stores."""
+
+    def __init__(self) -> None:
+        self._heard: OrderedDict[tuple[str, str], tuple[float, list[Said]]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def add(self, tenant: str, subject: str, items: Iterable[Said]) -> None:
+        cut = [item._replace(text=item.text[:MAX_CHARACTERS]) for item in items]
+        with self._lock:
+            kept = [*self.of(tenant, subject), *cut][-MAX_ITEMS:]
+            self._heard[tenant, subject] = time.monotonic(), kept
+            self._heard.move_to_end((tenant, subject))
+            if len(self._heard) > MAX_PEOPLE:
+                self._heard.popitem(last=False)
+
+    def of(self, tenant: str, subject: str) -> list[Said]:
+        at, items = self._heard.get((tenant, subject), (0, []))
+        return items if subject and time.monotonic() - at < RECENT_SECONDS else []
+
+    def forget(self, tenant: str, subject: str) -> None:
+        with self._lock:
+            self._heard.pop((tenant, subject), None)
+
+
+RECENT = _Recent()

@@ -1,0 +1,33 @@
+import json
+import logging
+from datetime import UTC, datetime
+
+from memoryadmin_sdk.content import mark_of
+from memoryadmin_sdk.server import Server, Unavailable
+from memoryadmin_sdk.spool import Spool
+
+logger = logging.getLogger("memoryadmin_sdk")
+
+
+class Erased(Exception):
+    """What was to be resumed holds the data of a person who has since been erased."""
+
+
+class Erasures:
+    """When people were erased: as the server says, or while it is away, as seen on this machine."""
+
+    def __init__(self, spool: Spool, server: Server, store: str) -> None:
+        self._spool, self._server, self._store = spool, server, store
+
+    def note(self, subject: str, tenant: str) -> None:
+        now = json.dumps(datetime.now(UTC).isoformat()).encode()
+        self._spool.add("erasures", now, key=mark_of("", tenant, subject))
+
+    def since(self, subject: str, tenant: str, at: datetime | None) -> bool:
+        question = {"store": self._store, "subject": subject, "tenant": tenant, "since": at}
+        try:
+            return bool(self._server.call("erasures/check", question)["erased"])
+        except Unavailable as error:
+            logger.warning("Only the erasures seen on this machine were checked. %s", error)
+        noted = self._spool.get("erasures", mark_of("", tenant, subject))
+        return noted is not None and (not at or at <= datetime.fromisoformat(json.loads(noted)))

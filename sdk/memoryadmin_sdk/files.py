@@ -1,0 +1,29 @@
+"""Stores that live on the agent's own disk, or in its memory."""
+
+import os
+import socket
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from memoryadmin_sdk.adapter import Copy, NotConfirmed
+
+
+def copy_at(path: str | Path) -> Copy:
+    return Copy(f"{socket.gethostname()}:{Path(path).resolve()}"[-250:])
+
+
+def copy_in_memory(holder: object) -> Copy:
+    name = f"{socket.gethostname()}: in memory of process {os.getpid()} ({id(holder):x})"
+    return Copy(name, ephemeral=True)
+
+
+def rewrite_sqlite(path: str | Path) -> str:
+    """Deleted rows stay in the file and its log until both are rewritten. Returns a sentence."""
+    if not Path(path).exists():
+        return ""
+    with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as db:
+        db.execute("VACUUM")
+        if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            raise NotConfirmed("A reader keeps deleted rows in SQLite's write-ahead log.")
+    return "The SQLite file was then rewritten without the deleted rows."

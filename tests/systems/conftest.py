@@ -1,0 +1,33 @@
+import os
+
+import pytest
+
+from tests.systems.kit import run_example
+
+# Before any framework is imported: none may report its use, or look for cloud credentials.
+os.environ |= {
+    "ANONYMIZED_TELEMETRY": "False",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "GRAPHITI_TELEMETRY_ENABLED": "false",
+    "MEM0_DIR": os.path.join(os.environ["MEMORYADMIN_HOME"], "mem0"),  # noqa: PTH118
+    "MEM0_TELEMETRY": "False",
+    "NO_GCE_CHECK": "true",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+}
+
+
+@pytest.fixture
+def passes_the_four_checks(transactional_db, live_server, exporter, tmp_path):
+    return lambda page: run_example(page, live_server.url, exporter.token, tmp_path)
+
+
+@pytest.fixture
+def connection(transactional_db, live_server, exporter, tmp_path):
+    """To the real server, with no thread: call `attend`."""
+    from memoryadmin_sdk import Connection
+
+    opened = Connection(
+        live_server.url, exporter.token, spool_dir=tmp_path / "spool", interval=None
+    )
+    yield opened
+    opened.close()

@@ -1,0 +1,34 @@
+import os
+import sqlite3
+import uuid
+from contextlib import closing, contextmanager
+from urllib.parse import urlsplit
+
+import psycopg
+import pytest
+
+
+def sqlite_rows(path):
+    with closing(sqlite3.connect(path)) as db:
+        tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        return [db.execute(f'SELECT * FROM "{name}"').fetchall() for (name,) in tables]
+
+
+def postgresql_rows(url):
+    with psycopg.connect(url) as db:
+        tables = db.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+        return [db.execute(f'SELECT * FROM "{name}"').fetchall() for (name,) in tables.fetchall()]
+
+
+@contextmanager
+def scratch_database():
+    """The URL of an empty PostgreSQL database."""
+    if not (url := os.environ.get("DATABASE_URL")):
+        pytest.skip("PostgreSQL is tested by `.ci/with-services make test-systems`")
+    name = f"store_{uuid.uuid4().hex}"
+    with psycopg.connect(url, autocommit=True) as server:
+        server.execute(f"CREATE DATABASE {name}")
+        try:
+            yield urlsplit(url)._replace(path=f"/{name}").geturl()
+        finally:
+            server.execute(f"DROP DATABASE {name} WITH (FORCE)")
