@@ -1,0 +1,34 @@
+"""Cloudflare Agent Memory, over its HTTP API. The TypeScript SDK wraps the Workers binding."""
+
+from memoryadmin_sdk.system import Setting, System, no, partly
+
+AGENT_MEMORY = System(
+    key="cloudflare",
+    title="Cloudflare Agent Memory",
+    list=partly("Current memories. Cloudflare lists neither superseded versions nor messages."),
+    observe=no("Only in a Worker, with the TypeScript SDK."),
+    hold=no("Only in a Worker, with the TypeScript SDK."),
+    restore=partly("Word for word, but without its session or its source messages."),
+    expire=partly("A memory goes with its source messages. Versions that it superseded may stay."),
+    keeps_ids=False,
+    leaves=(
+        "Cloudflare marks a profile as deleted and purges it later. Its messages and superseded "
+        "memories cannot be read back."
+    ),
+    tested="fake",
+    package="httpx",
+    module=f"{__name__}.memories",
+    settings=(
+        Setting("account", "Account ID"),
+        Setting("namespace", "Namespace"),
+        Setting("token", "API token", "secret"),
+        Setting(
+            "profile",
+            "Name of a person's profile",
+            default="{subject}",
+            help="Such as user-{subject}. Profiles that do not fit are shared.",
+        ),
+        Setting("url", "API address", "url", "https://api.cloudflare.com/client/v4"),
+    ),
+)
+SYSTEMS = (AGENT_MEMORY,)
