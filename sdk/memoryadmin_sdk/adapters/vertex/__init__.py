@@ -1,0 +1,40 @@
+"""Vertex AI Memory Bank, through its own client or ADK's service for it."""
+
+from memoryadmin_sdk.system import Setting, System, partly
+
+MEMORY_BANK = System(
+    key="vertex-memory-bank",
+    title="Vertex AI Memory Bank",
+    observe=partly("An extracted memory is seen once it is retrieved or listed."),
+    hold=partly("Holds the input. A fact that is created directly is held exactly."),
+    restore=partly("A fact and its metadata, under a new id. Not topics, expiry or profiles."),
+    expire=partly("A deleted memory's revisions stay for as long as Google keeps them."),
+    keeps_ids=False,
+    leaves=(
+        "Google keeps a deleted memory's revisions for a time, and its client cannot delete them. "
+        "Events that it has accepted and not yet processed may still become memories."
+    ),
+    tested="fake",
+    package="google-cloud-aiplatform",
+    module=f"{__name__}.client",
+    marks=(
+        "agentplatform._genai.client:Client",
+        "agentplatform._genai.client:AsyncClient",
+        "google.adk.memory.vertex_ai_memory_bank_service:VertexAiMemoryBankService",
+    ),
+    settings=(
+        Setting(
+            "bank", "Memory Bank", help="projects/PROJECT/locations/REGION/reasoningEngines/ID"
+        ),
+        Setting("key", "Service account key", "secret", help="Its JSON, or an access token."),
+        Setting(
+            "url",
+            "API address",
+            "url",
+            "https://us-central1-aiplatform.googleapis.com",
+            "It must be that of the bank's region.",
+        ),
+        Setting("user_key", "Scope key that names the person", default="user_id"),
+    ),
+)
+SYSTEMS = (MEMORY_BANK,)
