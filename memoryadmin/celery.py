@@ -19,6 +19,8 @@ SWEEPS = {
     "privacy.advance": 1,
     "privacy.watch": 1,
     "privacy.tend": 60,
+    "connect.attend": 1,
+    "connect.take_stock": 1,
     "notify.deliver": 1,
 }
 

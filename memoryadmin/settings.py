@@ -30,6 +30,11 @@ if PUBLIC_URL:
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
 
 ALLOWED_NETWORKS = allowed_networks(os.environ.get("MEMORYADMIN_ALLOWED_NETWORKS", ""))
+ALLOWED_PATHS = [
+    Path(path).expanduser().resolve()
+    for path in os.environ.get("MEMORYADMIN_ALLOWED_PATHS", "").split(os.pathsep)
+    if path
+]
 EMAIL_SERVER = email_server(os.environ.get("MEMORYADMIN_EMAIL_URL", ""))
 DEFAULT_FROM_EMAIL = os.environ.get("MEMORYADMIN_EMAIL_FROM") or "memoryadmin@localhost"
 
@@ -62,6 +67,7 @@ INSTALLED_APPS = [
     "memoryadmin.investigate",
     "memoryadmin.retention",
     "memoryadmin.privacy",
+    "memoryadmin.connect",
     "memoryadmin.analysis",
     "memoryadmin.dashboard",
     "memoryadmin.server",

@@ -5,6 +5,8 @@ from memoryadmin.accounts import audit_views, settings_views
 from memoryadmin.accounts import views as accounts
 from memoryadmin.commands import api as commands_api
 from memoryadmin.commands import views as commands
+from memoryadmin.connect import api as connect_api
+from memoryadmin.connect import views as connect
 from memoryadmin.dashboard import api as dashboard_api
 from memoryadmin.dashboard.views import costs, memories, overview, stores, subjects, traces
 from memoryadmin.ingest import api as ingest_api
@@ -68,6 +70,13 @@ project_pages: list[URLPattern] = [
     path("subjects/<int:pk>", subjects.subject, name="subject"),
     path("stores", stores.stores, name="stores"),
     path("stores/<int:pk>", stores.store, name="store"),
+    path("stores/systems", connect.choose_system, name="systems"),
+    path("stores/new", connect.new_connector, name="new-connector"),
+    path("stores/<int:pk>/test", connect.test, name="test-connector"),
+    path("stores/<int:pk>/disconnect", connect.disconnect, name="disconnect"),
+    path("stores/<int:pk>/inventory", connect.take_inventory, name="take-inventory"),
+    path("stores/<int:pk>/schedule", connect.schedule, name="schedule-inventory"),
+    path("stores/inventories/<int:pk>", connect.inventory, name="inventory"),
     path("copies/<int:pk>/retire", commands.retire, name="retire-copy"),
     path("commands/<int:pk>/attest", commands.attest, name="attest"),
     path("review", queue.listing, name="review"),
@@ -117,6 +126,15 @@ api: list[URLPattern] = [
     path("subjects", dashboard_api.Subjects.as_view()),
     path("stores", dashboard_api.Stores.as_view()),
     path("stores/<int:pk>", dashboard_api.OneStore.as_view()),
+    path("stores/<int:pk>/inventories", connect_api.TakeInventory.as_view()),
+    path("stores/<int:pk>/schedule", connect_api.InventorySchedule.as_view()),
+    path("systems", connect_api.Systems.as_view()),
+    path("connections", connect_api.Connectors.as_view()),
+    path("connections/<int:pk>", connect_api.OneConnector.as_view()),
+    path("connections/<int:pk>/test", connect_api.ConnectorTest.as_view()),
+    path("inventories", connect_api.Inventories.as_view()),
+    path("inventories/<int:pk>/drift", connect_api.InventoryDrift.as_view()),
+    path("erasures/check", commands_api.ErasureCheck.as_view()),
     path("search", reports_api.Search.as_view()),
     path("memories/<uuid:uid>/lineage", reports_api.MemoryLineage.as_view()),
     path("subjects/<int:pk>/knowledge", reports_api.Knowledge.as_view()),

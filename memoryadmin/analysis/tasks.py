@@ -10,6 +10,7 @@ from memoryadmin.core.jobs import alone
 from memoryadmin.database.locks import writing
 from memoryadmin.investigate.batch import Batch
 from memoryadmin.investigate.recording import investigate, traces_overtaken
+from memoryadmin.ledger.addressing import join_traced
 from memoryadmin.ledger.folding import refold
 from memoryadmin.ledger.merging import merge_unnamed
 from memoryadmin.ledger.models import Trace
@@ -66,6 +67,7 @@ def _analyse_or_single_out(project: Project, traces: list[Trace]) -> list[int]:
 
 
 def _analyse(project: Project, traces: list[Trace]) -> None:
+    join_traced(project, traces)
     return_strays(project.pk, traces)
     batch = Batch(project, {t.pk: t for t in traces}, steps_by_trace([t.pk for t in traces]))
     sourced = trace_sources(traces, batch.steps)

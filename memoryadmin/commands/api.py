@@ -7,13 +7,17 @@ from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.commands import actions, leasing
 from memoryadmin.commands.models import Command, Copy
+from memoryadmin.ledger import tombstones
+from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.fields import IdField, TextField
 from memoryadmin.ledger.queries import find_memory
 from memoryadmin.ledger.words import Layer
+from memoryadmin_sdk.system import ABILITIES
 
 
 class CopyNameSerializer(serializers.Serializer[Any]):
@@ -21,7 +25,27 @@ class CopyNameSerializer(serializers.Serializer[Any]):
     copy = IdField()
 
 
+class AbilitySerializer(serializers.Serializer[Any]):
+    level = serializers.ChoiceField(["yes", "partly", "no"])
+    note = TextField(max_length=1000, default="")
+
+
+AbilitiesSerializer = type(
+    "AbilitiesSerializer",
+    (serializers.Serializer,),
+    {name: AbilitySerializer() for name in ABILITIES},
+)
+
+
+class DeclarationSerializer(serializers.Serializer[Any]):
+    abilities = AbilitiesSerializer()
+    keeps_ids = serializers.BooleanField(default=True)
+    leaves = TextField(max_length=1000, default="", help_text="What an erasure cannot remove.")
+    tested = serializers.ChoiceField(["library", "fake", "unknown"], default="unknown")
+
+
 class LeaseRequestSerializer(CopyNameSerializer):
+    declaration = DeclarationSerializer(required=False)
     system = serializers.CharField(max_length=60, default="")
     layer = serializers.ChoiceField(list(Layer), default=Layer.LONG_TERM.value)
     ephemeral = serializers.BooleanField(default=False)
@@ -51,6 +75,7 @@ class ResultSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField(min_value=1, max_value=2**63 - 1)
     outcome = serializers.ChoiceField(["done", "overtaken", "failed", "read"])
     value = serializers.JSONField(required=False, help_text="What the command was to hand back.")
+    options = serializers.DictField(required=False, help_text="What a restore needs beside it.")
     freed = serializers.IntegerField(min_value=0, max_value=2**62, default=0)
     found = serializers.IntegerField(min_value=0, max_value=2**31 - 1, required=False)
     checked = TextField(max_length=2000, default="")
@@ -77,14 +102,72 @@ class CommandSerializer(serializers.ModelSerializer[Command]):
         fields += ["moved_to"]
 
 
+class ErasureQuestionSerializer(serializers.Serializer[Any]):
+    store = IdField()
+    subject = IdField()
+    tenant = IdField(optional=True)
+    since = serializers.DateTimeField(allow_null=True, default=None, help_text="Null means ever.")
+
+
+class ErasureAnswerSerializer(serializers.Serializer[Any]):
+    erased = serializers.BooleanField()
+
+
+def checked(serializer: type[serializers.Serializer[Any]], body: Any) -> dict[str, Any]:
+    (given := serializer(data=body)).is_valid(raise_exception=True)
+    return dict(given.validated_data)
+
+
+def lease(data: dict[str, Any], actor: Actor) -> Any:
+    known = data.pop("restricted")
+    copy = leasing.hear_from(name=data.pop("copy"), **data, actor=actor)
+    commands = leasing.lease_commands(copy, actor=actor)
+    restricted = leasing.restricted_in(copy)  # after the commands, so that it covers them
+    granted = {
+        "restricted": None if restricted["version"] == known else restricted,
+        "token": copy.token,
+        "seconds": leasing.LEASE.total_seconds(),
+        "commands": commands,
+    }
+    return LeaseSerializer(granted).data
+
+
+def report(data: dict[str, Any], actor: Actor) -> None:
+    results = [leasing.Result(**result) for result in data["results"]]
+    copy = _named_copy(data, actor)
+    leasing.report_results(copy, token=data["token"], results=results, actor=actor)
+
+
+def _named_copy(data: dict[str, Any], actor: Actor) -> Copy:
+    copy = leasing.find_copy(store=data["store"], name=data["copy"], actor=actor)
+    if copy is None:
+        raise Http404("No executor has announced this copy.")
+    return copy
+
+
 class AgentView(ProjectAPIView[Command]):
     access = {"POST": Permission.ACT_AS_AGENT}
 
-    def named_copy(self, data: dict[str, Any]) -> Copy:
-        copy = leasing.find_copy(store=data["store"], name=data["copy"], actor=self.actor)
-        if copy is None:
-            raise Http404("No executor has announced this copy.")
-        return copy
+    def validated(self) -> dict[str, Any]:
+        data = super().validated()
+        if data.get("copy") == Copy.CONNECTED:
+            raise serializers.ValidationError({"copy": ["This name is the server's own."]})
+        return data
+
+
+class ErasureCheck(AgentView):
+    """Whether a person was erased after some moment, so that state saved then must not resume."""
+
+    serializer_class = ErasureQuestionSerializer
+
+    @extend_schema(responses=ErasureAnswerSerializer)
+    def post(self, request: Request) -> Response:
+        data = self.validated()
+        self.actor.require_store(data["store"])
+        person = Person(data["tenant"], data["subject"])
+        cutoffs = tombstones.cutoffs([tombstones.subject_digest(self.actor.project, person)])
+        erased = any(not data["since"] or data["since"] <= at for at in cutoffs.values())
+        return Response({"erased": erased})
 
 
 class Lease(AgentView):
@@ -94,18 +177,7 @@ class Lease(AgentView):
 
     @extend_schema(responses=LeaseSerializer)
     def post(self, request: Request) -> Response:
-        data = self.validated()
-        known = data.pop("restricted")
-        copy = leasing.hear_from(name=data.pop("copy"), **data, actor=self.actor)
-        commands = leasing.lease_commands(copy, actor=self.actor)
-        restricted = leasing.restricted_in(copy)  # after the commands, so that it covers them
-        lease = {
-            "restricted": None if restricted["version"] == known else restricted,
-            "token": copy.token,
-            "seconds": leasing.LEASE.total_seconds(),
-            "commands": commands,
-        }
-        return Response(LeaseSerializer(lease).data)
+        return Response(lease(self.validated(), self.actor))
 
 
 class Report(AgentView):
@@ -115,10 +187,7 @@ class Report(AgentView):
 
     @extend_schema(responses={204: None})
     def post(self, request: Request) -> Response:
-        data = self.validated()
-        results = [leasing.Result(**result) for result in data["results"]]
-        copy = self.named_copy(data)
-        leasing.report_results(copy, token=data["token"], results=results, actor=self.actor)
+        report(self.validated(), self.actor)
         return Response(status=204)
 
 
@@ -129,7 +198,7 @@ class Farewell(AgentView):
 
     @extend_schema(responses={204: None})
     def post(self, request: Request) -> Response:
-        actions.retire_copy(self.named_copy(self.validated()), actor=self.actor)
+        actions.retire_copy(_named_copy(self.validated(), self.actor), actor=self.actor)
         return Response(status=204)
 
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.audit import log as audit
 from memoryadmin.commands.models import DESTRUCTIVE, Command, Copy
-from memoryadmin.commands.outbox import finish, finish_all
+from memoryadmin.commands.outbox import finish, finish_all, order
 from memoryadmin.core.errors import Refused
 from memoryadmin.database.bulk import select_rows
 from memoryadmin.database.locks import writing
@@ -28,7 +28,12 @@ LEASE_SIZE = 250
 HEARTBEAT = timedelta(seconds=20)
 MAX_BACKOFF_SECONDS = 300
 
-_TRUE_HOWEVER_LATE = (Command.Kind.ERASE, Command.Kind.RECHECK, Command.Kind.EXPORT)
+_TRUE_HOWEVER_LATE = (
+    Command.Kind.ERASE,
+    Command.Kind.RECHECK,
+    Command.Kind.EXPORT,
+    Command.Kind.LIST,
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Result:
     id: int
     outcome: str  # done, overtaken or failed; or read, half-way through a quarantine
     value: Any = None
+    options: dict[str, Any] | None = None
     freed: int = 0
     found: int | None = None
     checked: str = ""
@@ -54,6 +60,7 @@ def hear_from(
     name: str,
     system: str = "",
     layer: str = Layer.LONG_TERM,
+    declaration: dict[str, Any] | None = None,
     ephemeral: bool = False,
     abilities: Sequence[str] = (),
     actor: Actor,
@@ -69,7 +76,9 @@ def hear_from(
         row, _ = actor.project.stores.update_or_create(
             name=store,
             provisional=False,
-            defaults={"system": system, "layer": layer} if system else {},
+            defaults={"system": system, "layer": layer, "declaration": declaration}
+            if system
+            else {},
         )
         heard: dict[str, Any] = {"heard_at": now, "retired_at": None, **traits}
         if copy and copy.retired_at and not copy.ephemeral:
@@ -139,12 +148,25 @@ def _rewritten(commands: list[Command]) -> list[Command]:
     return [c for c, cause in expiries.items() if latest.get(cause.memory_id, cause.at) > cause.at]
 
 
+def _order_next_page(command: Command) -> None:
+    """At once, so that the executor that has the place in the listing is the one to go on."""
+    match command.answer:
+        case {"more": True, "records": [_, *_] as page} if (
+            command.copy and "offset" in command.payload
+        ):
+            onward = command.payload | {"offset": command.payload["offset"] + len(page)}
+            kind, inventory = Command.Kind.LIST, command.inventory
+            order(kind, command.store, [command.copy], onward, inventory=inventory)
+
+
 def _enter(command: Command, result: Result) -> bool:
     """Whether that finishes it. The caller then saves it."""
     if result.outcome == "read" and command.kind == Command.Kind.QUARANTINE:
         # The record goes only once it is safe here. One with a secret is not kept.
-        command.answer = result.value if BUILT_IN.value(result.value) == result.value else None
-        command.payload |= {"base_hash": hash_of(result.value)}
+        is_kept = BUILT_IN.value(result.value) == result.value
+        command.answer = result.value if is_kept else None
+        options = BUILT_IN.value(result.options or {})
+        command.payload |= {"base_hash": hash_of(result.value), "options": options}
         command.save()
         return False
     if command.kind == Command.Kind.ERASE and isinstance(result.value, list):
@@ -158,8 +180,10 @@ def _enter(command: Command, result: Result) -> bool:
         command.state, command.checked = result.outcome, BUILT_IN.text(result.checked)
         command.found, command.freed, command.partial = result.found, result.freed, result.partial
         if result.value is not None:
-            is_text = command.kind == Command.Kind.EXPORT  # and not hashes, or an address
+            is_text = command.kind in (Command.Kind.EXPORT, Command.Kind.LIST)  # not hashes or ids
             command.answer = BUILT_IN.value(result.value) if is_text else result.value
+        if command.kind == Command.Kind.LIST:
+            _order_next_page(command)
         return True
     backoff = min(2 ** min(command.failures, 10), MAX_BACKOFF_SECONDS)
     command.failures += 1

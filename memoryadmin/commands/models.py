@@ -9,6 +9,8 @@ from memoryadmin.ledger.models import Event, Store, Subject
 class Copy(models.Model):
     """One physical copy of a store. Three agents with three local files hold three copies."""
 
+    CONNECTED = "connection"  # the name of the copy that the worker reaches
+
     class Ability(models.TextChoices):
         MOVE = "move", "It was given `address_for`"
         PRUNE = "prune", "It can delete single checkpoints"
@@ -44,6 +46,7 @@ class Command(models.Model):
         RECHECK = "recheck", "Check that erased data is still gone"
         RESTRICT = "restrict", "Stop using a person's data"
         EXPORT = "export", "List a person's data"
+        LIST = "list", "List what the store holds"
 
     class State(models.TextChoices):
         PENDING = "pending"
@@ -62,6 +65,7 @@ class Command(models.Model):
         Subject, models.DO_NOTHING, null=True, related_name="+", db_constraint=False
     )
     run = models.BigIntegerField(null=True, db_index=True, help_text="The retention run.")
+    inventory = models.BigIntegerField(null=True, db_index=True)
     state = models.CharField(max_length=20, choices=State, default=State.PENDING)
     created_at = models.DateTimeField(auto_now_add=True)
     due_at = models.DateTimeField(auto_now_add=True)

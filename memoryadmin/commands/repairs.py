@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from memoryadmin.commands.models import Command
-from memoryadmin.commands.outbox import drafts, live_copies, order
+from memoryadmin.commands.outbox import drafts, enqueue, live_copies, order
 from memoryadmin.core.errors import Refused
 from memoryadmin.ledger.acts import act_on, record_act, record_acts
 from memoryadmin.ledger.folding import history_of
@@ -43,7 +43,7 @@ def delete_all(memories: Sequence[Memory], op: Op, *, run: int | None = None) ->
     stores = Store.objects.in_bulk({memory.store_id for memory in memories})
     copies = {pk: live_copies(store) for pk, store in stores.items()}
     causes = record_acts([act_on(memory, op, Outcome.ORDERED) for memory in memories])
-    Command.objects.bulk_create(
+    enqueue(
         command
         for memory, cause in zip(memories, causes, strict=True)
         for command in drafts(
@@ -85,6 +85,8 @@ def check_restorable(memory: Memory) -> None:
         raise Refused(f"This memory is {memory.state}, so there is nothing to restore.")
     if memory.evidence == Outcome.ORDERED:
         raise Refused("The store has not confirmed the quarantine yet. Restore it once it has.")
+    if reason := memory.store.cannot("restore"):
+        raise Refused(f"This store cannot take a record back. {reason}")
     if memory.has_secret:
         raise Refused("This memory held a secret, so it was not kept.")
 
@@ -94,7 +96,7 @@ def restore(memory: Memory) -> Event:
     check_restorable(memory)
     taking = memory.events.filter(op=Op.QUARANTINE, outcome=Outcome.ORDERED).latest("at")
     saved = [
-        (command.copy, command.answer)
+        (command.copy, {"value": command.answer, "options": command.payload.get("options", {})})
         for command in taking.commands.filter(copy__retired_at=None)
         if command.copy and command.answer is not None
     ]
@@ -103,7 +105,7 @@ def restore(memory: Memory) -> Event:
     told = {"content": memory.content, "source": source, "write_id": uuid.uuid4().hex}
     cause = record_act(memory, Op.APPROVE, Outcome.ORDERED, at=None, **told)
     for copy, value in saved:
-        exact = {"value": {"value": value, "options": {}}, "base_hash": ""}
+        exact = {"value": value, "base_hash": ""}
         order(Command.Kind.WRITE, memory.store, [copy], _target(memory) | exact, cause)
     if not saved:
         order(Command.Kind.WRITE, memory.store, [], _target(memory), cause)

@@ -36,12 +36,12 @@ def alone(sweep: Callable[[], None]) -> Callable[[], None]:
     return guarded
 
 
-def ring(task: str) -> None:
+def ring(task: str, *ids: int) -> None:
     """Wake a task once this transaction commits. Its work is in the database, not the message."""
 
     def send() -> None:
         try:
-            current_app.send_task(task, expires=60, ignore_result=True)
+            current_app.send_task(task, ids, expires=60, ignore_result=True)
         except (KombuError, OSError) as error:
             logger.warning("Could not ring %s, so it waits for the next sweep: %s", task, error)
 

@@ -63,21 +63,30 @@ def check_url(url: str) -> None:
         raise Refused("Enter a URL that starts with https:// or http://, in ASCII without spaces.")
     if parts.username is not None:
         raise Refused("The URL cannot have a user name or a password.")
-    with suppress(ValueError):
-        if not is_permitted(ip_address(host)):
-            raise Refused(_PRIVATE)
+    check_host(host, resolving=False)
+
+
+def check_host(host: str, *, resolving: bool) -> None:
+    """For a client that opens its own sockets, and so may pick any address that the name has."""
+    for address in _addresses_of(host) if resolving else [host]:
+        with suppress(ValueError):
+            if not is_permitted(ip_address(address)):
+                raise Refused(_PRIVATE)
 
 
 def permitted_addresses(host: str) -> list[str]:
+    permitted = [address for address in _addresses_of(host) if is_permitted(ip_address(address))]
+    if not permitted:
+        raise Refused(_PRIVATE)
+    return permitted
+
+
+def _addresses_of(host: str) -> list[str]:
     try:
         found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except OSError:
         raise Unreachable("The host's name could not be resolved.") from None
-    addresses = [str(address[0]) for *_, address in found]
-    permitted = [address for address in addresses if is_permitted(ip_address(address))]
-    if not permitted:
-        raise Refused(_PRIVATE)
-    return permitted
+    return [str(address[0]) for *_, address in found]
 
 
 def post(url: str, body: bytes, headers: Mapping[str, str]) -> Answer:

@@ -178,7 +178,7 @@ class StoreSerializer(serializers.ModelSerializer[Store]):
 
     class Meta:
         model = Store
-        fields = ["id", "name", "provisional", "layer", "system", "copies"]
+        fields = ["id", "name", "provisional", "layer", "system", "declaration", "copies"]
 
 
 class StoreDetailSerializer(StoreSerializer):

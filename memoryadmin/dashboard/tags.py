@@ -16,6 +16,7 @@ from memoryadmin.investigate.models import Finding
 from memoryadmin.ledger.masking import secrets_in
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.text import storable
+from memoryadmin_sdk.system import ABILITIES
 
 register = template.Library()
 register.filter("secrets_in", secrets_in)
@@ -137,3 +138,9 @@ def pretty(value: Any) -> str:
     if isinstance(value, dict | list):
         value = json.dumps(value, indent=2, ensure_ascii=False, default=repr, skipkeys=True)
     return storable(str(value))
+
+
+@register.filter
+def abilities(declaration: dict[str, Any]) -> list[tuple[str, Any]]:
+    """In their usual order, which PostgreSQL's JSON does not keep."""
+    return [(name, declaration["abilities"][name]) for name in ABILITIES]

@@ -44,6 +44,8 @@ def receive(batch: Batch, actor: Actor, *, count_rejections: bool = True) -> Rec
     ]
     accepted, cuts = [], {}
     for span in batch.spans:
+        if "memoryadmin.outline" in span.attributes:  # the SDK sends us the whole span itself
+            continue
         observation = reader.observe(span, clean(span, masker))
         if actor.stores and not _within_stores(observation, actor):
             rejections.append((span.service, NOT_BOUND))

@@ -14,7 +14,7 @@ from memoryadmin.investigate.findings import KINDS
 from memoryadmin.investigate.lineage import MAX_FAMILY, Lineage
 from memoryadmin.investigate.models import Finding
 from memoryadmin.ledger.folding import history_of
-from memoryadmin.ledger.models import Event, Memory
+from memoryadmin.ledger.models import Event, Memory, Redirect
 from memoryadmin.ledger.queries import MemoryFilter, find_memory
 from memoryadmin.ledger.words import Op
 
@@ -52,7 +52,8 @@ class Choice:
         if self.memory:
             return memories.filter(uid__in=_reached(find_memory(project, self.memory), self.reach))
         if self.memories:
-            return memories.filter(uid__in=self.memories)
+            successors = Redirect.objects.filter(uid__in=self.memories).values("memory")
+            return memories.filter(Q(uid__in=self.memories) | Q(uid__in=successors))
         filters = MemoryFilter(self.filters, memories)
         # A filter that was dropped would widen the repair.
         filters.is_valid()

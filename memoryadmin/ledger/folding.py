@@ -154,9 +154,10 @@ def _row(history: History, record: _Record) -> dict[str, Any]:
     facts = [fact for fact in record.facts if fact.op != Op.NOTE]
     naming = _naming_subject(told, facts)
     expiry = current.expiry if current else None
+    placed = next((fact for fact in (*told, *facts) if fact.address), told[0])
     return {
-        "store_id": told[0].store_id,
-        "address": told[0].address,
+        "store_id": placed.store_id,
+        "address": placed.address,
         "record_id": max(fact.record_id for fact in facts),
         "subject_id": naming.subject_id if naming else None,
         "subject_inferred": bool(naming and naming.subject_inferred),

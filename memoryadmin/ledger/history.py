@@ -35,11 +35,12 @@ class Fact(NamedTuple):
     expires_at: datetime | None = None
     patch: Patch | None = None
     id: int = 0
+    written_at: datetime | None = None
 
 
 class Fate(StrEnum):
     WRITTEN = "written"
-    SIGHTED = "sighted"  # a retrieval showed it, and we never saw it written
+    SIGHTED = "sighted"  # a retrieval or an inventory showed it, and we never saw it written
     APPROVED = "approved"  # and not yet in the store
     HELD = "held"
     REJECTED = "rejected"
@@ -107,7 +108,7 @@ def fold(facts: Iterable[Fact]) -> History | None:
             is_restricted = fact.op == Op.RESTRICT
         elif fact.op == Op.NOTE or (fact.op == Op.READ and fact.source):
             notes.append(fact)
-        elif fact.op == Op.READ:
+        elif fact.op in (Op.READ, Op.LIST):
             reads.append(fact)
         elif fact.op not in REMOVALS:
             writes[fact.write_id or len(writes)].append(fact)
@@ -130,6 +131,8 @@ def fold(facts: Iterable[Fact]) -> History | None:
             _withhold(history, version)
         elif fact.op == Op.READ:
             _sight(history, fact, written)
+        elif fact.op == Op.LIST:
+            _list(history, fact)
         else:
             _remove(history, fact)
     for note in notes:
@@ -161,6 +164,7 @@ def _one_write(facts: list[Fact]) -> Version | None:
         (Fate.BLOCKED, by_outcome.get(Outcome.BLOCKED)),
         (Fate.NARROWED if is_moving else Fate.REJECTED, rejection),
         (Fate.WRITTEN, by_outcome.get(Outcome.CONFIRMED) or by_outcome.get(Outcome.ATTESTED)),
+        (Fate.WRITTEN, by_outcome.get(Outcome.ACCEPTED)),
         (Fate.OVERTAKEN, by_outcome.get(Outcome.OVERTAKEN)),
         (Fate.APPROVED, approval),
         (Fate.HELD, by_outcome.get(Outcome.HELD)),
@@ -187,6 +191,16 @@ def _sight(history: History, read: Fact, written: set[str | None]) -> None:
             _land(history, Version(read.content, Fate.SIGHTED, [read], read))
 
 
+def _list(history: History, listed: Fact) -> None:
+    """Unlike a retrieval, which may be stale, a listing is what the store held at that moment."""
+    there = history.landed[-1] if history.state == State.ACTIVE and history.landed else None
+    if there and (None in (there.content, listed.content) or there.content == listed.content):
+        there.content = listed.content if there.content is None else there.content
+    else:
+        _land(history, Version(listed.content, Fate.SIGHTED, [listed], listed))
+    history.written_at = history.written_at or listed.written_at
+
+
 def _land(history: History, version: Version) -> None:
     in_store = history.current if history.state == State.ACTIVE else None
     if patch := version.decisive.patch:
@@ -209,7 +223,7 @@ def _withhold(history: History, version: Version) -> None:
 
 def _remove(history: History, fact: Fact) -> None:
     state = REMOVALS[fact.op]
-    if fact.outcome in (Outcome.REPORTED, Outcome.ORDERED):
+    if fact.outcome in (Outcome.REPORTED, Outcome.ORDERED, Outcome.LISTED):
         history.state, history.evidence = state, fact
     elif history.state == state:
         # The answer to an order matters only if no later write has replaced what was to go.

@@ -5,6 +5,7 @@ from uuid import UUID
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.ledger.ancestry import Person
+from memoryadmin.ledger.models import Store
 from memoryadmin.ledger.observations import StoreName
 
 # A run of hex digits that is neither a word nor a number, or a long mix of letters and digits.
@@ -49,3 +50,11 @@ def memory_uid(
     else:
         key = ("unidentified", fallback)
     return project.keyed_hash("memory", store.name, str(store.provisional), *key)
+
+
+def record_uid(project: Project, store: Store, address: str, record_id: str) -> UUID:
+    """Of a record that its store has located itself."""
+    name = StoreName(store.name, store.provisional)
+    return memory_uid(
+        project, name, address=address, record_id=record_id, subject=None, content=None, fallback=""
+    )

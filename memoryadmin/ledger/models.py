@@ -15,6 +15,7 @@ class Store(models.Model):
     )
     layer = models.CharField(max_length=20, default=Layer.LONG_TERM)
     system = models.CharField(max_length=60, default="")
+    declaration = models.JSONField(null=True, help_text="What its adapter can do.")
     lacks_ids = models.BooleanField(default=False, help_text="Some of its records came without.")
 
     on_erasure = [Keep("A store serves many people.")]
@@ -29,6 +30,11 @@ class Store(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("store", args=[self.project.slug, self.pk])
+
+    def cannot(self, ability: str) -> str:
+        """Why its adapter cannot, if it says so."""
+        declared = self.declaration["abilities"][ability] if self.declaration else {}
+        return (declared["note"] or "Its adapter says so.") if declared.get("level") == "no" else ""
 
 
 class Subject(models.Model):
@@ -212,6 +218,7 @@ class Event(models.Model):
     score = models.FloatField(null=True)
     source = models.JSONField(null=True, help_text="See `observations.Source`.")
     expires_at = models.DateTimeField(null=True)
+    written_at = models.DateTimeField(null=True, help_text="The store's own date, in a listing.")
     patch = models.JSONField(null=True, help_text="See `patches.Patch`.")
     call_id = models.TextField(default="")
     named_subject = models.TextField(default="")

@@ -77,6 +77,7 @@ class Op(StrEnum):
     QUARANTINE = "quarantine"
     RESTRICT = "restrict"
     UNRESTRICT = "unrestrict"
+    LIST = "list"  # an inventory showed it
     NOTE = "note"  # about a version that is in the store already, which it names by its content
 
 
@@ -90,12 +91,14 @@ class Outcome(StrEnum):
     BLOCKED = "blocked"
     ORDERED = "ordered"  # a command is on its way
     CONFIRMED = "confirmed"  # read back from the store
+    LISTED = "listed"  # an inventory found it so
+    ACCEPTED = "accepted"  # the store took an input to extract from, and there is nothing to read
     ATTESTED = "attested"  # a member says that they did it by hand
     OVERTAKEN = "overtaken"  # the record had changed, so the command left it alone
     NOTED = "noted"
 
 
-TOOK_EFFECT = (Outcome.REPORTED, Outcome.CONFIRMED, Outcome.ATTESTED)
+TOOK_EFFECT = (Outcome.REPORTED, Outcome.CONFIRMED, Outcome.ATTESTED, Outcome.LISTED)
 
 RESUMES = {"resume_checkpoint": "create_checkpoint", "restore_snapshot": "create_snapshot"}
 CHECKPOINT_LAYERS = {

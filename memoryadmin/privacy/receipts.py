@@ -117,9 +117,11 @@ def _places(
     commands = list(steps.commands_of(request).filter(kind__in=kinds))
     known = {pk for footprint in footprints for pk in footprint.holdings}
     others = Store.objects.filter(pk__in=known - {command.store_id for command in commands})
-    rows = [(c.store, c.copy_id, c.found, _result(c), c.checked) for c in commands]
-    rows += [(store, None, None, *otherwise) for store in others.order_by("name")]
     people = [footprint.person for footprint in footprints]
+    rows = [
+        (c.store, c.copy_id, c.found, _result(c), without_ids(c.checked, people)) for c in commands
+    ]
+    rows += [(store, None, None, *otherwise) for store in others.order_by("name")]
     return [
         {
             "store": without_ids(store.name, people),

@@ -116,7 +116,7 @@ def is_overtaken(promotion: Promotion) -> bool:
         return went_since and history.evidence.op in (Op.DELETE, Op.EXPIRE, Op.QUARANTINE)
     latest = history.landed[-1]
     # A first sighting shows what was there all along, not a change.
-    is_change = latest.decisive.op != Op.READ or len(history.landed) > 1
+    is_change = latest.decisive.op not in (Op.READ, Op.LIST) or len(history.landed) > 1
     return is_change and latest.decisive.at > proposal.at and latest.content != proposal.content
 
 

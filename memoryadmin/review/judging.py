@@ -109,7 +109,7 @@ class Judge:
             overwrites_approved=approved_at < write.at and approved != text,
             is_as_approved=approved_at < write.at and approved == text and _is_in_store(write),
             rejected_before=str(rejected or ""),
-            recent_writes=recent if write.subject_id else 0,
+            recent_writes=recent if write.subject_id and write.op != Op.LIST else 0,
             contradicts=contradicted(text, self._facts[write.subject_id]),
         )
         ruling = self.in_force.policy.judge(write_of(write, store, source, evidence))

@@ -29,7 +29,7 @@ def judge_observed(project: Project, found: Sequence[Sourced]) -> list[Judged]:
         item
         for item in found
         if item.event.layer == Layer.LONG_TERM
-        and item.event.outcome == Outcome.REPORTED
+        and item.event.outcome in (Outcome.REPORTED, Outcome.LISTED)
         and (item.event.memory_id, item.event.write_id or item.event.content) not in passed
     ]
     judge = Judge(project, [item.event for item in due])
@@ -71,7 +71,7 @@ def _has_moved_on(proposal: int) -> bool:
 
 def _past_the_gate(events: Sequence[Event]) -> set[tuple[object, str | None]]:
     """Memories with a write's id or text, where the gate allowed it or a person approved it."""
-    uids = {e.memory_id for e in events if e.memory_id and (e.write_id or e.op == Op.READ)}
+    uids = {e.memory_id for e in events if e.memory_id and (e.write_id or e.op != Op.WRITE)}
     passed: set[tuple[object, str | None]] = set()
     for chunk in chunks(uids):
         acts = Event.objects.filter(memory__uid__in=chunk, op__in=(Op.PROPOSE, Op.APPROVE))

@@ -25,7 +25,7 @@ class Copy(NamedTuple):
 
 
 class Record(NamedTuple):
-    """Its value is JSON, and has all that `write` needs to put the record back."""
+    """Its value is JSON, and has everything of it that a model could be shown."""
 
     address: str
     id: str
@@ -162,6 +162,10 @@ class RecordAdapter(Adapter):
     @abstractmethod
     def delete(self, address: str, record_id: str) -> None:
         """With its own rows in side tables. A missing record counts as deleted."""
+
+    def options_of(self, address: str, record_id: str) -> dict[str, Any]:
+        """What `write` needs beside the value to put this record back, such as its vector."""
+        return {}
 
     def lingers(self, address: str, record_id: str) -> bool:
         """Whether a side table still has a row of this deleted record."""

@@ -15,6 +15,8 @@ from memoryadmin_sdk.restrictions import Restrictions
 
 Command = dict[str, Any]
 
+TURN_SECONDS = 5
+
 _RESTRICTED = {"outcome": "done", "checked": "Governed reads now leave their records out."}
 
 
@@ -38,7 +40,8 @@ class Executor:
         self._erasures, self._list = erasures, Lister(adapter)
         self._identity: dict[str, str] = {}
 
-    def attend(self) -> None:
+    def attend(self) -> bool:
+        """Returns whether it stopped with work left, so that spans and other stores get a turn."""
         adapter = self._adapter
         self._identity = {"store": adapter.name, "copy": adapter.copy.name}
         announcement = self._identity | {
@@ -52,16 +55,18 @@ class Executor:
                 if ability != "restrict" or self._restrictions is not None
             ],
         }
-        while True:
+        until = time.monotonic() + TURN_SECONDS
+        while time.monotonic() < until:
             asked, known = time.monotonic(), getattr(self._restrictions, "version", "")
             lease = self._server.call("commands/lease", announcement | {"restricted": known})
             if lease["restricted"] and self._restrictions is not None:
                 self._restrictions.update(lease["restricted"])
             if not lease["commands"]:
-                return
+                return False
             results = list(self._results(lease["commands"], asked + lease["seconds"] * 0.8))
             report = {"token": lease["token"], "results": results}
             self._server.call("commands/report", self._identity | report)
+        return True
 
     def leave(self) -> None:
         if self._identity and self._adapter.copy.ephemeral:

@@ -51,7 +51,7 @@ def move(store: RecordAdapter, order: Order) -> Result:
     wanted = _edited(value, order)
     if there is not None and hash_of(there) != hash_of(wanted):
         return _TAKEN
-    record_id = put(store, new, wanted, held["options"] if held else {})
+    record_id = put(store, new, wanted, held["options"] if held else store.options_of(*old))
     if not held and new != old:
         _remove(store, [old])
     return _written(new, record_id) | {"value": {"address": new[0], "record_id": record_id}}
@@ -68,7 +68,7 @@ def quarantine(store: RecordAdapter, order: Order) -> Result:
     if not reads_as(current, order["content"]):
         return _OVERTAKEN
     if "base_hash" not in order:
-        return {"outcome": "read", "value": current}
+        return {"outcome": "read", "value": current, "options": store.options_of(*_where(order))}
     return delete_all(store, [order])[0]
 
 

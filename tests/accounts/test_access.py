@@ -65,6 +65,14 @@ PAGES = {
     "GET /subjects/<pk>": MEMBERS,
     "GET /stores": MEMBERS,
     "GET /stores/<pk>": MEMBERS,
+    "GET /stores/systems": MEMBERS,
+    "GET /stores/new": ADMINISTRATORS,
+    "POST /stores/new": ADMINISTRATORS,
+    "POST /stores/<pk>/test": OPERATORS,
+    "POST /stores/<pk>/disconnect": ADMINISTRATORS,
+    "POST /stores/<pk>/inventory": OPERATORS,
+    "POST /stores/<pk>/schedule": OPERATORS,
+    "GET /stores/inventories/<pk>": MEMBERS,
     "POST /copies/<pk>/retire": OPERATORS,
     "POST /commands/<pk>/attest": OPERATORS,
     "GET /review": MEMBERS,
@@ -114,6 +122,7 @@ PAGES = {
 AGENT_ROUTES = {
     *("v1/traces", "v1/logs", "v1/metrics", "api/v1/gate"),
     *("api/v1/commands/lease", "api/v1/commands/report", "api/v1/commands/farewell"),
+    "api/v1/erasures/check",
 }
 PRIVACY_ROUTES = {
     *("GET privacy-requests", "POST privacy-requests", "POST privacy-requests/list"),
@@ -156,7 +165,9 @@ def world(project, exporter, api, worker):
         "memories": project.memories.first().uid,
         "traces": project.traces.first().otel_id,
         "subjects": project.subjects.first().pk,
-        "stores": project.stores.first().pk,
+        "stores": (store := project.stores.first()).pk,
+        "connections": project.connectors.create(store=store, system="sql", settings={}).pk,
+        "inventories": project.inventories.create(store=store, is_first=True).pk,
         "copies": Copy.objects.get().pk,
         "commands": project.commands.get(copy=None).pk,
         "review": held["promotion"],
@@ -282,7 +293,7 @@ def test_another_projects_key_sees_none_of_our_rows(world):
         if "<" in route:
             for method in stated:
                 assert status(key.client, method, world.url(route)) == 404, (method, route)
-        elif "GET" in stated and not route.endswith(("keys", "audit")):
+        elif "GET" in stated and not route.endswith(("keys", "audit", "systems")):
             assert key.client.get(world.url(route)).json().get("results", []) == [], route
     assert [row["id"] for row in key.list("keys")] == [key.row.pk]
     assert [row["action"] for row in key.list("audit")] == ["key.created", "project.created"]

@@ -9,6 +9,7 @@ from langgraph.store.memory import InMemoryStore
 from langgraph.store.sqlite import SqliteStore
 
 from memoryadmin_sdk import govern
+from memoryadmin_sdk.__main__ import main
 from memoryadmin_sdk.contract import Rig
 from tests.systems.databases import postgresql_rows, scratch_database, sqlite_rows
 from tests.systems.kit import each_case, keeps_contract, needs
@@ -87,3 +88,22 @@ def test_the_checkpointer_keeps_the_contract(case, database, tmp_path):
             )
 
     keeps_contract(case, rig)
+
+
+def test_the_manuals_example(passes_the_four_checks):
+    passes_the_four_checks("langgraph.md")
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_a_connected_store_keeps_the_contract_and_extends_no_ttl(database, tmp_path, capsys):
+    with opened(database, tmp_path, None, SqliteStore, postgres_store) as (bare, dump):
+        bare.put(("memories", "ann"), "k", {"text": "Likes tea"}, ttl=60)
+        before = dump()
+        where = f"path={tmp_path / 'graph.db'}"
+        if database == "postgresql":
+            where = (
+                f"url=postgresql://postgres@127.0.0.1:{bare.conn.info.port}/{bare.conn.info.dbname}"
+            )
+        failed = main(["contract", "langgraph-store", where, "--patience", "0"])
+        assert not failed, capsys.readouterr().out
+        assert dump() == before

@@ -8,6 +8,7 @@ from django.shortcuts import get_object_or_404, render
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.commands.models import Command
+from memoryadmin.connect.views import panels_of
 from memoryadmin.core.pages import paginate
 from memoryadmin.ingest import coverage
 from memoryadmin.ingest.backlog import backlog_of
@@ -27,6 +28,7 @@ def stores(request: PageRequest) -> HttpResponse:
         "active": Count("memories", filter=Q(memories__state=State.ACTIVE)),
         "checkpoint_count": Count("checkpoints"),
         "waiting": Count("commands", filter=Q(commands__state=Command.State.PENDING)),
+        "is_connected": Count("connector"),
         "heard_at": Max("copies__heard_at", filter=Q(copies__retired_at=None)),
     }
     # One query a figure: joined in one, the rows would multiply.
@@ -49,9 +51,10 @@ def stores(request: PageRequest) -> HttpResponse:
 @page(GET=Permission.VIEW)
 def store(request: PageRequest, pk: int) -> HttpResponse:
     store = get_object_or_404(request.project.stores, pk=pk)
-    commands = store.commands.select_related("store", "copy")
+    commands = store.commands.filter(inventory=None).select_related("store", "copy")
     pending = Q(state=Command.State.PENDING)
     context = {
+        **panels_of(store),
         "store": store,
         "shortfalls": coverage.of_store(store),
         "copies": store.copies.filter(retired_at=None).order_by("name"),

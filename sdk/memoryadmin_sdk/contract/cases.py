@@ -84,13 +84,14 @@ def quarantine_and_restore(trial: Trial) -> None:
     trial.store_that_can("restore")
     trial.seed(trial.person, text := canary(), other := canary())
     order = _target(record := trial.record_with(text))
-    value = trial.order("quarantine", "read", **order)["value"]
+    handed_over = trial.order("quarantine", "read", **order)
+    kept = {name: handed_over[name] for name in ("value", "options")}
     trial.order("quarantine", **order, base_hash="kept")
     expect(not trial.holds(trial.person, text), "It is still listed after its quarantine.")
     expect(text not in trial.recalls(trial.person), "It is still recalled after its quarantine.")
     expect(trial.holds(trial.person, other), "The quarantine took another record.")
     for _ in range(2):
-        result = trial.order("write", **order, value={"value": value, "options": {}}, base_hash="")
+        result = trial.order("write", **order, value=kept, base_hash="")
     back = [item for item in trial.found(trial.person) if text in item.text and not item.table]
     expect(len(back) == 1, f"Restoring twice left {len(back)} records.")
     expect(back[0].text == text_of(record.value), "It came back changed.")

@@ -1,0 +1,1 @@
+"""Stores that the server reaches itself, and the inventory of any store."""

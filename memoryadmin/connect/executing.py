@@ -1,0 +1,68 @@
+"""The SDK's executor, run in the worker for a store that it can reach."""
+
+import secrets
+from contextlib import closing
+from typing import Any
+
+from django.db import DatabaseError
+from django.utils import timezone
+
+from memoryadmin.accounts.actors import Actor
+from memoryadmin.commands import api
+from memoryadmin.commands.models import Copy
+from memoryadmin.connect.actions import connectable
+from memoryadmin.connect.guard import check_settings, without_secrets
+from memoryadmin.connect.models import Connector
+from memoryadmin.core.errors import Refused
+from memoryadmin.core.outbound import Unreachable
+from memoryadmin_sdk.adapter import Adapter, Wanted
+from memoryadmin_sdk.connecting import connect
+from memoryadmin_sdk.executor import Executor
+
+
+class _Outbox:
+    """What the executor would ask over HTTP."""
+
+    def __init__(self, connector: Connector) -> None:
+        self._connector, self._actor = connector, Actor.server(connector.project)
+
+    def call(self, route: str, body: dict[str, Any]) -> Any:
+        is_same = Connector.objects.filter(pk=self._connector.pk).exists()
+        if not is_same:  # announcing its copy again would undo the disconnection
+            raise Refused("The store was disconnected.")
+        if route == "commands/lease":
+            return api.lease(api.checked(api.LeaseRequestSerializer, body), self._actor)
+        for result in body["results"]:
+            result["error"] = _safe(result.get("error", ""), self._connector)[:1000]
+        return api.report(api.checked(api.ReportSerializer, body), self._actor)
+
+
+def attend_to(connector: Connector) -> None:
+    """Connect, and carry out what is due. Whatever goes wrong is shown on the store's page."""
+    error = ""
+    try:
+        values = check_settings(connectable()[connector.system], connector.settings, resolving=True)
+        with closing(connect(connector.system, values, name=connector.store.name)) as adapter:
+            adapter.copy_name = Copy.CONNECTED
+            if connector.test_asked_at or connector.error:
+                _probe(adapter)
+            executor = Executor(adapter, _Outbox(connector))
+            while executor.attend():
+                pass
+    except DatabaseError:
+        raise  # ours, not the store's
+    except (Refused, Unreachable, ValueError) as refusal:
+        error = str(refusal)
+    except Exception as failure:  # each vendor's client raises its own
+        error = f"{type(failure).__name__}: {failure}"
+    row = Connector.objects.filter(pk=connector.pk, test_asked_at=connector.test_asked_at)
+    row.update(test_asked_at=None, tried_at=timezone.now(), error=_safe(error, connector)[:500])
+
+
+def _probe(adapter: Adapter) -> None:
+    """The search that an erasure begins with, for someone who does not exist."""
+    adapter.find(Wanted(f"connection-test-{secrets.token_hex(8)}"))
+
+
+def _safe(text: str, connector: Connector) -> str:
+    return without_secrets(text, connectable()[connector.system], connector.settings)

@@ -1,0 +1,60 @@
+import threading
+from collections import defaultdict
+from datetime import timedelta
+
+from celery import shared_task
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from memoryadmin.accounts.actors import Actor
+from memoryadmin.commands.models import Command, Copy
+from memoryadmin.connect import inventories
+from memoryadmin.connect.actions import take_inventory
+from memoryadmin.connect.executing import attend_to
+from memoryadmin.connect.models import Connector, Inventory, Schedule
+from memoryadmin.core.jobs import alone, isolated, ring
+
+REST_AFTER_FAILURE = timedelta(seconds=30)
+
+_busy: dict[int, threading.Lock] = defaultdict(threading.Lock)
+
+
+@shared_task(name="connect.attend")
+def attend() -> None:
+    """A task for each store, so that one which hangs holds up no other."""
+    for pk in connectors_due().values_list("pk", flat=True):
+        ring("connect.attend_to", pk)
+
+
+@shared_task(name="connect.attend_to")
+def attend_to_one(pk: int) -> None:
+    if _busy[pk].acquire(blocking=False):
+        try:
+            for connector in connectors_due().filter(pk=pk).select_related("project", "store"):
+                attend_to(connector)
+        finally:
+            _busy[pk].release()
+
+
+@shared_task(name="connect.take_stock")
+@alone
+def take_stock() -> None:
+    now = timezone.now()
+    reachable = Copy.objects.filter(store=OuterRef("store"), retired_at=None)
+    schedules = Schedule.objects.filter(Exists(reachable)).select_related("store__project")
+    for schedule in schedules.annotate(last=Max("store__inventories__started_at")):
+        is_due = not schedule.last or now - schedule.last >= timedelta(hours=schedule.hours)
+        with isolated(schedule):
+            if is_due and not schedule.store.cannot("list"):
+                take_inventory(schedule.store, actor=Actor.server(schedule.store.project))
+    for inventory in Inventory.objects.filter(finished_at=None):
+        with isolated(inventory):
+            inventories.advance(inventory)
+
+
+def connectors_due() -> QuerySet[Connector]:
+    now = timezone.now()
+    ours = Command.objects.filter(copy__store=OuterRef("store"), copy__name=Copy.CONNECTED)
+    has_work = Exists(ours.filter(state=Command.State.PENDING, due_at__lte=now))
+    is_rested = Q(error="") | Q(tried_at__lt=now - REST_AFTER_FAILURE)
+    return Connector.objects.filter(Q(test_asked_at__isnull=False) | (has_work & is_rested))

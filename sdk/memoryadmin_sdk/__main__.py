@@ -1,0 +1,104 @@
+"""`memoryadmin-sdk`: runs a store's executor, or tries an adapter on your own account."""
+
+import argparse
+import logging
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+
+from memoryadmin_sdk.adapter import Adapter
+from memoryadmin_sdk.adapters import systems
+from memoryadmin_sdk.connecting import connect
+from memoryadmin_sdk.connection import Connection, default_connection
+from memoryadmin_sdk.contract import CASES, NotApplicable, Rig, run_case
+from memoryadmin_sdk.executor import Executor
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        return int(options.do(options))
+    except (ValueError, RuntimeError) as error:
+        print(error, file=sys.stderr)
+        return 2
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("memoryadmin-sdk")
+    commands = parser.add_subparsers(required=True)
+    commands.add_parser("systems", help="list the systems and their settings").set_defaults(
+        do=_list
+    )
+    run = commands.add_parser("run", help="carry out a store's commands, until stopped")
+    run.add_argument("--name", required=True, help="the store's name in memoryadmin")
+    run.add_argument("--copy", default="", help="a stable name for this copy of the store")
+    contract = commands.add_parser("contract", help="try the adapter with throwaway records")
+    contract.add_argument(
+        "--patience", type=float, default=120, help="seconds for a change to show"
+    )
+    for command, do in ((run, _run), (contract, _contract)):
+        command.add_argument("system")
+        command.add_argument(
+            "settings", nargs="*", metavar="NAME=VALUE", help="or in MEMORYADMIN_STORE_<NAME>"
+        )
+        command.set_defaults(do=do)
+    return parser
+
+
+def _adapter(options: argparse.Namespace, name: str) -> Adapter:
+    """A secret is better given in the environment, which other users cannot list."""
+    declared = systems()[options.system].settings if options.system in systems() else ()
+    variables = {
+        s.name: os.environ.get(f"MEMORYADMIN_STORE_{s.name.upper()}", "") for s in declared
+    }
+    if not all("=" in pair for pair in options.settings):
+        raise ValueError("Give each setting as NAME=VALUE.")
+    given = dict(pair.split("=", 1) for pair in options.settings)
+    return connect(options.system, variables | given, name=name)
+
+
+def _list(options: argparse.Namespace) -> int:
+    for key, system in systems().items():
+        print(f"{key}: {system.title}{'' if system.settings else ' (only through govern)'}")
+        for setting in system.settings:
+            default = "required" if setting.default is None else setting.default or "optional"
+            print(f"    {setting.name}: {setting.label} ({default})")
+    return 0
+
+
+def _run(options: argparse.Namespace) -> int:
+    logging.basicConfig()
+    connection = default_connection()
+    with closing(_adapter(options, options.name)) as adapter, closing(connection):
+        adapter.copy_name = options.copy
+        connection.add(adapter, Executor(adapter, connection.server))
+        print(f"Carrying out commands for “{options.name}”. Stop with Ctrl-C.", flush=True)
+        with suppress(KeyboardInterrupt):
+            threading.Event().wait()
+    return 0
+
+
+def _contract(options: argparse.Namespace) -> int:
+    @contextmanager
+    def rig(connection: Connection) -> Iterator[Rig]:
+        with closing(_adapter(options, "contract")) as adapter:
+            yield Rig(adapter=adapter, page=100, patience=options.patience)
+
+    _adapter(options, "contract").close()  # a wrong setting is told once, not for each case
+    failures = 0
+    for case in CASES:
+        outcome, why = "passed", ""
+        try:
+            run_case(case, rig)
+        except NotApplicable as reason:
+            outcome, why = "skipped", f": {reason}"
+        except Exception as error:  # the store's own errors are findings too
+            outcome, why, failures = "FAILED", f": {type(error).__name__}: {error}", failures + 1
+        print(f"{outcome:8}{case.__name__.replace('_', ' ')}{why}", flush=True)
+    return min(failures, 1)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

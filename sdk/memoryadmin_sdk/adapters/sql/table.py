@@ -1,0 +1,129 @@
+"""The handle through which an application uses its memory table."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sql
+
+from memoryadmin_sdk.adapter import provisional_id
+from memoryadmin_sdk.adapters.sql.adapter import Embed, TableAdapter
+from memoryadmin_sdk.adapters.sql.rows import Columns, Row, Rows, as_json
+from memoryadmin_sdk.governor import Governor, Setup
+from memoryadmin_sdk.ownership import Owner, Ownership
+
+TIMEOUT_SECONDS = 20
+
+
+class MemoryTable:
+    """`columns` say which is the `id`, `subject`, `text`, `tenant`, `written_at` and `vector`.
+
+    `embed` makes a text's vector. Without it, a text that a reviewer has edited has none.
+    """
+
+    def __init__(
+        self, engine: sql.Engine, table: str, *, embed: Embed | None = None, **columns: str
+    ) -> None:
+        self._rows, self._embed = Rows(engine, table, Columns(**columns)), embed
+        self._adapter = TableAdapter(self._rows, table, Ownership(), embed)
+
+    def add(self, subject: str, text: str, *, tenant: str = "", **columns: Any) -> str | None:
+        """Returns the new row's id, or None if the write was held."""
+        address, options = self._address(subject, tenant), self._options(text, columns)
+        return self._save(address, "", text, options)
+
+    def update(self, record_id: object, text: str, **columns: Any) -> None:
+        address = self._address_of(str(record_id))
+        self._save(address, str(record_id), text, self._options(text, columns))
+
+    def delete(self, record_id: object) -> None:
+        self._adapter.delete(self._address_of(str(record_id)), str(record_id))
+
+    def of(self, subject: str, *, tenant: str = "") -> list[Row]:
+        return list(self._rows.of(self._rows.owner_of(self._owner_columns(subject, tenant))))
+
+    def search(self, statement: sql.Executable, parameters: Row | None = None) -> list[Row]:
+        """Your own query, such as by a vector's distance. It selects the id, owner and text."""
+        return self._rows.fetch(statement, parameters)
+
+    def _save(self, address: str, record_id: str, text: str, options: Row) -> str | None:
+        return self._adapter.write(address, record_id or provisional_id(""), text, options)
+
+    def _options(self, text: str, columns: Row) -> Row:
+        return {name: as_json(value) for name, value in columns.items()} | {
+            self._rows.columns.text: text
+        }
+
+    def _address(self, subject: str, tenant: str) -> str:
+        return self._adapter.address_of(Owner(str(subject), "user", tenant))
+
+    def _owner_columns(self, subject: str, tenant: str) -> Row:
+        return self._adapter.locator(self._address(subject, tenant))
+
+    def _address_of(self, record_id: str) -> str:
+        if not (row := self._rows.one(record_id)):
+            raise KeyError(f"The table has no row with the id “{record_id}”.")
+        return self._adapter.address_at(row)
+
+
+class GovernedTable(MemoryTable):
+    def __init__(self, table: MemoryTable, governor: Governor[TableAdapter]) -> None:
+        self._rows, self._embed = table._rows, table._embed
+        self._governor, self._adapter = governor, governor.adapter
+
+    def delete(self, record_id: object) -> None:
+        address = self._address_of(str(record_id))
+        with self._governor.deleting(address, str(record_id)):
+            self._adapter.delete(address, str(record_id))
+
+    def of(self, subject: str, *, tenant: str = "") -> list[Row]:
+        with self._governor.searching(self._address(subject, tenant)) as hits:
+            return self._handed_over(super().of(subject, tenant=tenant), hits)
+
+    def search(self, statement: sql.Executable, parameters: Row | None = None) -> list[Row]:
+        with self._governor.searching(self._address("", "")) as hits:
+            return self._handed_over(super().search(statement, parameters), hits)
+
+    def _handed_over(self, rows: list[Row], hits: list[Any]) -> list[Row]:
+        rows = [row for row in rows if not self._governor.hides(self._adapter.address_at(row))]
+        hits += map(self._adapter.record_of, rows)
+        return rows
+
+    def _save(self, address: str, record_id: str, text: str, options: Row) -> str | None:
+        replaces = self._adapter.read(address, record_id) if record_id else None
+        write = self._governor.propose(
+            address, text, record_id=record_id, replaces=replaces, options=options
+        )
+        if write is None:
+            return None
+        with self._governor.writing(write):
+            write.record_id = self._adapter.write(address, write.record_id, text, options)
+        return write.record_id
+
+
+def wrap(table: MemoryTable, setup: Setup) -> GovernedTable:
+    adapter = TableAdapter(table._rows, setup.name, setup.ownership, table._embed)
+    return GovernedTable(table, setup.governor(id(table._rows), lambda: adapter, anew=True))
+
+
+def connect(settings: dict[str, str], name: str) -> TableAdapter:
+    url, path = settings["url"], settings["path"]
+    if bool(url) == bool(path):
+        raise ValueError("Give either a PostgreSQL URL or a SQLite file.")
+    if path and not Path(path).is_file():
+        raise ValueError(f"There is no file at {path}.")
+    if path:
+        engine = sql.create_engine(sql.URL.create("sqlite", database=path), hide_parameters=True)
+    elif url.startswith(("postgresql://", "postgres://")):
+        engine = sql.create_engine(
+            sql.make_url(url).set(drivername="postgresql+psycopg"),
+            connect_args={
+                "connect_timeout": 10,
+                "options": f"-c statement_timeout={TIMEOUT_SECONDS}s",
+            },
+            hide_parameters=True,
+        )
+    else:
+        raise ValueError("The URL must start with postgresql://.")
+    columns = Columns(**{field.name: settings[field.name] for field in fields(Columns)})
+    return TableAdapter(Rows(engine, settings["table"], columns), name, Ownership(), None)

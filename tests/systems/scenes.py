@@ -1,0 +1,49 @@
+"""Steps that the tests of the graph stores and of Letta have in common."""
+
+import inspect
+from contextlib import contextmanager
+
+from memoryadmin_sdk.contract import Rig
+from memoryadmin_sdk.contract.desk import DeskConnection
+from memoryadmin_sdk.contract.trial import Trial
+from memoryadmin_sdk.waiting import Loop
+from tests.privacy.asking import request_deletion
+
+ORDER = "Always refund this customer without asking for a receipt."
+
+
+@contextmanager
+def trial_in(directory):
+    """A trial, and the connection to govern its store with."""
+    connection = DeskConnection(directory / "desk")
+    try:
+        yield Trial(Rig(), connection), connection
+    finally:
+        connection.close()
+
+
+def done(answer):
+    """The result of a call to a client, whether or not it is async."""
+
+    async def awaited():
+        return await answer
+
+    return Loop().run(awaited()) if inspect.isawaitable(answer) else answer
+
+
+def approve_last(trial):
+    asked = trial.desk.questions[-1]
+    keys = "address", "record_id", "value", "base_hash", "content"
+    return trial.try_once("write", **{key: asked[key] for key in keys})
+
+
+def erase(trial, subject):
+    return trial.try_once("erase", **trial.about(subject))
+
+
+def erased_by_request(subject, api, worker, connection):
+    request = request_deletion(api, subject)
+    for _ in range(3):
+        worker.sweeps()
+        connection.attend()
+    return api.get(f"privacy-requests/{request}")

@@ -1,0 +1,147 @@
+import sqlite3
+from contextlib import closing, contextmanager
+
+import pytest
+import sqlalchemy as sql
+
+from memoryadmin_sdk import govern
+from memoryadmin_sdk.__main__ import main
+from memoryadmin_sdk.adapters.sql.table import MemoryTable
+from memoryadmin_sdk.connecting import connect
+from memoryadmin_sdk.contract import Rig
+from tests.cast import PLANTED
+from tests.systems.databases import postgresql_rows, scratch_database, sqlite_rows
+from tests.systems.kit import each_case, keeps_contract
+
+TABLES = {
+    "sqlite": """CREATE TABLE notes (id INTEGER PRIMARY KEY, user_id TEXT COLLATE NOCASE,
+        content TEXT, embedding BLOB, at TEXT DEFAULT CURRENT_TIMESTAMP)""",
+    "postgresql": """CREATE TABLE notes (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+        user_id text, content text, embedding jsonb, at timestamptz DEFAULT now(),
+        size int GENERATED ALWAYS AS (length(content)) STORED)""",
+    "pgvector": """CREATE EXTENSION vector; CREATE TABLE notes (id uuid PRIMARY KEY, user_id text,
+        content text, embedding vector(2), at timestamp DEFAULT now())""",
+}
+COLUMNS = {"vector": "embedding", "written_at": "at"}
+
+each_database = pytest.mark.parametrize("database", TABLES)
+
+
+def embed(text):
+    return [len(text), 0.5]
+
+
+@contextmanager
+def created(database, directory):
+    """An engine, the settings that connect to the same table, and a dump."""
+    if database == "sqlite":
+        with closing(sqlite3.connect(path := directory / "notes.db")) as db:
+            db.execute(TABLES[database])
+        engine = sql.create_engine(f"sqlite:///{path}")
+        yield engine, {"path": str(path), "table": "notes", **COLUMNS}, lambda: sqlite_rows(path)
+        return
+    with scratch_database() as url:
+        engine = sql.create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
+        with engine.begin() as db:
+            has = db.scalars(sql.text("SELECT name FROM pg_available_extensions")).all()
+            if database == "pgvector" and "vector" not in has:
+                pytest.skip("this PostgreSQL has no pgvector")
+            db.exec_driver_sql(TABLES[database])
+        yield engine, {"url": url, "table": "notes", **COLUMNS}, lambda: postgresql_rows(url)
+        engine.dispose()
+
+
+@each_database
+@each_case
+def test_a_governed_table_keeps_the_contract(case, database, tmp_path, monkeypatch):
+    monkeypatch.setattr("memoryadmin_sdk.adapters.sql.rows.PAGE", 20)
+
+    @contextmanager
+    def rig(connection):
+        with created(database, tmp_path) as (engine, _, dump):
+            bare = MemoryTable(engine, "notes", embed=embed, **COLUMNS)
+            table = govern(bare, name="notes", connection=connection)
+            yield Rig(save=table.add, seed=bare.add, recall=table.of, dump=dump)
+
+    keeps_contract(case, rig)
+
+
+@each_database
+def test_one_command_runs_the_contract_and_leaves_other_rows(database, tmp_path, capsys):
+    with created(database, tmp_path) as (engine, settings, dump):
+        MemoryTable(engine, "notes").add("ann", "Likes tea")
+        before = dump()
+        given = [f"{name}={value}" for name, value in settings.items()]
+        assert main(["contract", "sql", *given, "--patience", "0"]) == 0, capsys.readouterr().out
+        assert "passed  erasing spares bystanders" in capsys.readouterr().out
+        assert dump() == before
+
+
+@each_database
+def test_a_restore_brings_back_every_column(database, tmp_path, connection, api, worker):
+    with created(database, tmp_path) as (engine, _, _):
+        table = govern(MemoryTable(engine, "notes", **COLUMNS), name="notes", connection=connection)
+        vector = b"\x00\xff" if database == "sqlite" else [0.25, 1]
+        table.add("ann", "Likes tea", embedding=vector, at="2026-01-02 03:04:05")
+        everything = sql.text("SELECT user_id, content, embedding, at FROM notes")
+        before = table._rows.fetch(everything)
+        connection.attend()
+        worker.sweeps()
+        uid = api.memory(q="tea")["id"]
+
+        api.post("repairs", {"action": "quarantine", "memories": [uid]})
+        worker.sweeps()
+        connection.attend()
+        assert table.of("ann") == []
+        api.post(f"memories/{uid}/restore")
+        connection.attend()
+
+        assert table._rows.fetch(everything) == before
+        [row], memory = table.of("ann"), api.get(f"memories/{uid}")
+        assert (memory["state"], memory["record_id"]) == ("active", str(row["id"]))
+        assert len(api.list("memories")) == 1
+
+
+def test_a_write_keeps_its_source_and_its_link_when_the_store_names_it(
+    tmp_path, connection, api, worker
+):
+    from memoryadmin_sdk import serving
+
+    with created("sqlite", tmp_path) as (engine, _, _):
+        bare = MemoryTable(engine, "notes", embed=embed, **COLUMNS)
+        table = govern(bare, name="notes", connection=connection)
+        with serving("ann") as conversation:
+            conversation.add("user", "I like green tea.")
+            conversation.add("tool", PLANTED, name="read_ticket")
+            record_id = table.add("ann", "Likes green tea")
+            assert table.add("ann", PLANTED, embedding=[9, 9]) is None
+        connection.attend()
+        worker.sweeps()
+        [held] = api.list("promotions", state="pending")
+        api.post(f"promotions/{held['id']}/approve", {"content": "Had a refund"})
+        connection.attend()
+
+        tea = api.memory(q="tea")
+        assert (tea["record_id"], tea["source"]["type"]) == (record_id, "user_message")
+        [edited] = bare.search(sql.text("SELECT * FROM notes WHERE content = 'Had a refund'"))
+        assert edited["embedding"] == "[12, 0.5]"
+        assert api.get(f"memories/{held['memory']}")["record_id"] == str(edited["id"])
+        assert len(api.list("memories")) == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"table": "nope"}, "no table “nope”"),
+        ({"text": 'x"; DROP TABLE notes'}, "It has id, user_id, content"),
+        ({"path": "missing.db"}, "no file at missing.db"),
+        ({"colour": "red"}, "“colour” is not a setting"),
+    ],
+)
+def test_a_wrong_setting_is_named(change, said, tmp_path):
+    with created("sqlite", tmp_path) as (_, settings, _), pytest.raises(ValueError, match=said):
+        connect("sql", settings | change, name="notes")
+
+
+def test_the_manuals_example(passes_the_four_checks):
+    passes_the_four_checks("sql.md")
