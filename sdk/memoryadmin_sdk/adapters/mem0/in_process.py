@@ -1,0 +1,63 @@
+"""The adapter beside an application, which has its embedder and any kind of vector store."""
+
+import inspect
+from typing import Any
+
+from mem0.utils.lemmatization import lemmatize_for_bm25
+
+from memoryadmin_sdk.adapter import Copy
+from memoryadmin_sdk.adapters.mem0.adapter import Mem0Adapter
+from memoryadmin_sdk.adapters.mem0.history import History
+from memoryadmin_sdk.adapters.mem0.payloads import Point
+from memoryadmin_sdk.adapters.mem0.scopes import ids_of
+from memoryadmin_sdk.adapters.mem0.vectors import (
+    Collection,
+    OtherCollection,
+    QdrantCollection,
+    qdrant_collections,
+)
+from memoryadmin_sdk.files import copy_at, copy_in_memory
+from memoryadmin_sdk.ownership import Ownership
+from memoryadmin_sdk.waiting import Loop
+
+
+class InProcess(Mem0Adapter):
+    filters_reads = True
+
+    def __init__(self, memory: Any, name: str, ownership: Ownership) -> None:
+        history = History(memory.config.history_db_path, lambda: memory.db)
+        super().__init__(name, ownership, *_collections(memory), history)
+        self._memory = memory
+
+    def default_copy(self) -> Copy:
+        folder = self.memories.folder if isinstance(self.memories, QdrantCollection) else None
+        if self.history.file or not folder:
+            return super().default_copy()
+        return copy_in_memory(self._memory) if folder == ":memory:" else copy_at(folder)
+
+    def store(self, point: Point, old: Point | None, options: dict[str, Any]) -> None:
+        memory, text = self._memory, point.payload["data"]
+        payload = point.payload | {"text_lemmatized": lemmatize_for_bm25(text)}
+        vector = memory.embedding_model.embed(text, "update" if old else "add")
+        if old:
+            memory.vector_store.update(vector_id=point.id, vector=vector, payload=payload)
+            self.unlink(point.address, {point.id})
+        else:
+            memory.vector_store.insert(vectors=[vector], ids=[point.id], payloads=[payload])
+        linking = memory._link_entities_for_memory(point.id, text, ids_of(point.address))
+        if inspect.iscoroutine(linking):
+            Loop().run(linking)
+
+
+def _collections(memory: Any) -> tuple[Collection, Collection]:
+    provider = memory.config.vector_store.provider
+    if provider == "qdrant":
+        return qdrant_collections(memory.vector_store.client, memory.collection_name)
+
+    def embed(text: str) -> Any:
+        return memory.embedding_model.embed(text, "update")
+
+    return (
+        OtherCollection(lambda: memory.vector_store, embed, provider),
+        OtherCollection(lambda: memory.entity_store, embed, provider),
+    )

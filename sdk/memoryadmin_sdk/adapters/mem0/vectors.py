@@ -1,0 +1,140 @@
+"""One collection of a vector store. Mem0's own `get_all` stops at 20, and cannot list users."""
+
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from qdrant_client import QdrantClient, models
+
+from memoryadmin_sdk.adapters.mem0.payloads import Point
+from memoryadmin_sdk.adapters.mem0.scopes import ids_of
+from memoryadmin_sdk.files import rewrite_sqlite
+
+PAGE = 500
+
+
+class Collection(ABC):
+    @abstractmethod
+    def matching(self, ids: dict[str, str]) -> Iterator[Point]:
+        """At least those with these ids. A store may take `*` for anything, or ignore case."""
+
+    @abstractmethod
+    def get(self, point_id: str) -> Point | None: ...
+
+    @abstractmethod
+    def delete(self, point_id: str) -> None: ...
+
+    @abstractmethod
+    def relink(self, entity: Point, links: list[str]) -> None: ...
+
+    @abstractmethod
+    def purge(self) -> str:
+        """A sentence for the receipt."""
+
+    def vector_of(self, point_id: str) -> Any:
+        """As JSON, if the store hands it out."""
+        return None
+
+    def at(self, address: str) -> list[Point]:
+        return [point for point in self.matching(ids_of(address)) if point.address == address]
+
+
+class QdrantCollection(Collection):
+    """Mem0 makes the entities' collection on first use, so that one is `optional`."""
+
+    def __init__(self, client: QdrantClient, name: str, *, optional: bool = False) -> None:
+        self._client, self._name, self._optional = client, name, optional
+
+    @property
+    def folder(self) -> str | None:
+        """Where an embedded Qdrant keeps its files, or ":memory:". None for a server."""
+        return getattr(self._client._client, "location", None)
+
+    def matching(self, ids: dict[str, str]) -> Iterator[Point]:
+        if self._optional and not self._client.collection_exists(self._name):
+            return
+        conditions: list[models.Condition] = [
+            models.FieldCondition(key=name, match=models.MatchValue(value=value))
+            for name, value in ids.items()
+        ]
+        only, offset = models.Filter(must=conditions) if ids else None, None
+        while True:
+            page, offset = self._client.scroll(self._name, only, limit=PAGE, offset=offset)
+            yield from (Point(str(row.id), row.payload or {}) for row in page)
+            if offset is None:
+                return
+
+    def get(self, point_id: str) -> Point | None:
+        rows = self._client.retrieve(self._name, [point_id]) if is_uuid(point_id) else []
+        return Point(point_id, rows[0].payload or {}) if rows else None
+
+    def delete(self, point_id: str) -> None:
+        self._client.delete(self._name, models.PointIdsList(points=[point_id]))
+
+    def relink(self, entity: Point, links: list[str]) -> None:
+        self._client.set_payload(self._name, {"linked_memory_ids": links}, [entity.id])
+
+    def vector_of(self, point_id: str) -> Any:
+        rows = self._client.retrieve(self._name, [point_id], with_vectors=True)
+        return rows[0].model_dump(mode="json")["vector"] if rows else None
+
+    def put(self, point: Point, vector: Any) -> None:
+        whole = models.PointStruct(id=point.id, vector=vector, payload=point.payload)
+        self._client.upsert(self._name, [whole])
+
+    def purge(self) -> str:
+        if self.folder is None:
+            return "The Qdrant server keeps deleted points in its files until it compacts them."
+        file = Path(self.folder, "collection", self._name, "storage.sqlite")
+        was_rewritten = self.folder != ":memory:" and rewrite_sqlite(file)
+        return "Qdrant's files were rewritten without the deleted points." if was_rewritten else ""
+
+
+class OtherCollection(Collection):
+    """Through Mem0's own driver, which has a limit and no cursor."""
+
+    def __init__(self, driver: Callable[[], Any], embed: Callable[[str], Any], title: str) -> None:
+        self._driver, self._embed, self._title = driver, embed, title
+
+    def matching(self, ids: dict[str, str]) -> Iterator[Point]:
+        limit = PAGE
+        while len(rows := self._rows(ids, limit)) >= limit:
+            limit *= 4
+        return (Point(str(row.id), row.payload or {}) for row in rows)
+
+    def get(self, point_id: str) -> Point | None:
+        row = self._driver().get(vector_id=point_id) if is_uuid(point_id) else None
+        return Point(point_id, row.payload) if row and row.payload else None
+
+    def delete(self, point_id: str) -> None:
+        self._driver().delete(vector_id=point_id)
+
+    def relink(self, entity: Point, links: list[str]) -> None:
+        payload = entity.payload | {"linked_memory_ids": links}
+        vector = self._embed(payload["data"])  # some drivers cannot update without one
+        self._driver().update(vector_id=entity.id, vector=vector, payload=payload)
+
+    def purge(self) -> str:
+        return f"The files of the vector store ({self._title}) were not rewritten or searched."
+
+    def _rows(self, ids: dict[str, str], limit: int) -> Any:
+        listed = self._driver().list(filters=ids or None, top_k=limit) or []
+        return listed[0] if listed and isinstance(listed[0], list | tuple) else listed
+
+
+def is_uuid(text: str) -> bool:
+    """Mem0's ids all are, and some stores answer any other with an error."""
+    try:
+        return str(uuid.UUID(text)) == text
+    except ValueError:
+        return False
+
+
+def qdrant_collections(
+    client: QdrantClient, name: str
+) -> tuple[QdrantCollection, QdrantCollection]:
+    """Of the memories, and of their entities."""
+    entities = QdrantCollection(client, f"{name}_entities", optional=True)
+    return QdrantCollection(client, name), entities
