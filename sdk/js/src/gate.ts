@@ -1,0 +1,174 @@
+/** Asks the gate before a write. While the server is away, the write waits in the spool. */
+
+import { isStoredId, type Owner, PROVISIONAL, type RecordAdapter } from "./adapter.js";
+import { randomHex, textOf } from "./content.js";
+import { forTheGate, type Said } from "./conversation.js";
+import type { Governor } from "./governor.js";
+import { type Exact, put, type Where } from "./record-commands.js";
+import { type Attributes, nanoseconds, recordsAttributes } from "./reporting.js";
+import { Rejected, Unavailable, WrongKey } from "./server.js";
+import type { Shelf } from "./spool.js";
+
+// After a failure, writes go straight to the spool for this long instead of each timing out.
+const PAUSE_MS = 2000;
+// A replay that has taken this long is presumed to have been stopped with its request.
+const REPLAY_MS = 120_000;
+
+/** A write in a form that can be spooled. All but `traceparent` is for the gate. */
+export interface Write extends Where, Owner {
+  value: Exact;
+  context: Said[];
+  at: string;
+  write_id: string;
+  traceparent?: string;
+}
+
+interface Answer {
+  verdict: "allow" | "hold" | "block";
+  reasons: string[];
+  write_id: string | null;
+  record_id: string;
+}
+
+export class Gate {
+  readonly #waiting: Shelf<Write>;
+  readonly #replaying = new Map<string, number>();
+  #pausedUntil = 0;
+
+  constructor(private readonly governor: Governor) {
+    const { adapter, connection } = governor;
+    this.#waiting = connection.shelf("writes", adapter.name, adapter.copy.name);
+  }
+
+  /**
+   * Makes the write with `commit`, which returns the record's id, unless it is held, blocked or
+   * waits. Returns the id that it goes by. `said` is what the call shows of the conversation.
+   */
+  async write(
+    address: string,
+    value: Exact,
+    commit: () => Promise<string | void>,
+    said: Said[] = [],
+  ): Promise<string> {
+    const { connection } = this.governor;
+    const [owner, id] = [this.#store.ownerOf(address), randomHex(16)];
+    const write: Write = {
+      ...owner,
+      address,
+      record_id: PROVISIONAL + id,
+      value,
+      context: forTheGate([...connection.recent.of(owner), ...said]),
+      at: new Date().toISOString(),
+      write_id: id,
+      traceparent: connection.options.traceparent?.(),
+    };
+    if (await this.#permits(write)) await this.#commit(write, commit);
+    return write.record_id;
+  }
+
+  /** Drops the waiting writes that a delete has made pointless, and returns them. */
+  async forget(isDeleted: (write: Write) => boolean): Promise<Write[]> {
+    const dropped = [];
+    for await (const [key, write] of this.#waiting.entries()) {
+      if (!isDeleted(write)) continue;
+      await this.#waiting.delete(key);
+      dropped.push(write);
+    }
+    return dropped;
+  }
+
+  /** A write that the store refuses stays, and does not keep the later ones waiting. */
+  async attend(): Promise<void> {
+    const problems = [];
+    for await (const [key, write] of this.#waiting.entries()) {
+      if (Date.now() < (this.#replaying.get(key) ?? 0)) continue;
+      this.#replaying.set(key, Date.now() + REPLAY_MS);
+      try {
+        await this.#replay(key, write);
+      } catch (error) {
+        if (error instanceof Unavailable) throw error;
+        problems.push(error);
+      } finally {
+        this.#replaying.delete(key);
+      }
+    }
+    if (problems.length) throw problems[0];
+  }
+
+  get #store(): RecordAdapter {
+    return this.governor.adapter as RecordAdapter;
+  }
+
+  async #permits(write: Write): Promise<boolean> {
+    if (Date.now() >= this.#pausedUntil) {
+      try {
+        return await this.#ask(write);
+      } catch (error) {
+        if (error instanceof WrongKey) throw new Rejected(error.message);
+        if (!(error instanceof Unavailable)) throw error;
+        this.#warn(`missed the gate. ${error.message}`);
+        this.#pausedUntil = Date.now() + PAUSE_MS;
+      }
+    }
+    if (this.governor.connection.options.whenAway === "write") return true;
+    await this.#waiting.put(`${nanoseconds()}-${write.write_id}`, write);
+    return false;
+  }
+
+  async #ask(write: Write): Promise<boolean> {
+    const answer = await this.governor.connection.server.call<Answer>("gate", {
+      ...write,
+      traceparent: undefined,
+      store: this.#store.name,
+      copy: this.#store.copy.name,
+      content: textOf(write.value.value),
+    });
+    // Both are an earlier write's, if the same one is already held.
+    [write.write_id, write.record_id] = [answer.write_id ?? "", answer.record_id];
+    if (answer.verdict === "allow") return true;
+    const fate = answer.verdict === "hold" ? "held for review" : "blocked";
+    this.#warn(`was ${fate}. ${answer.reasons.join(" ")}`);
+    // Without an id, it must leave no trace.
+    if (write.write_id) await this.#report(write, answer.verdict, async () => {});
+    return false;
+  }
+
+  async #replay(key: string, write: Write): Promise<void> {
+    const isAllowed = await this.#ask(write).catch((error) => {
+      if (!(error instanceof Rejected)) throw error;
+      this.#warn(`had waited, and was refused. ${error.message}`);
+    });
+    if (isAllowed && (await this.#waiting.get(key))) {
+      await this.#commit(write, () => put(this.#store, write, write.value));
+    }
+    await this.#waiting.delete(key);
+  }
+
+  async #commit(write: Write, commit: () => Promise<string | void>): Promise<void> {
+    await this.governor.claim(write.address, write);
+    await this.#report(write, "allow", commit);
+  }
+
+  #report(write: Write, verdict: string, commit: () => Promise<string | void>): Promise<void> {
+    const block = async (span: Attributes) => {
+      Object.assign(span, {
+        "memoryadmin.write.id": write.write_id,
+        "memoryadmin.verdict": verdict,
+      });
+      try {
+        write.record_id = (await commit()) || write.record_id;
+      } finally {
+        const record = { address: write.address, id: write.record_id, value: write.value.value };
+        // Of an input the store will make records later, or none.
+        const input = { "gen_ai.operation.name": "", "memoryadmin.operation": "submit_input" };
+        const isRecord = verdict !== "allow" || isStoredId(record.id);
+        Object.assign(span, isRecord ? recordsAttributes([record], write) : input);
+      }
+    };
+    return this.governor.span("create_memory", write, block, write.traceparent);
+  }
+
+  #warn(what: string): void {
+    this.governor.connection.warn(`A write to “${this.#store.name}” ${what}`);
+  }
+}
