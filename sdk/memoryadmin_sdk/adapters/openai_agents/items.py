@@ -13,6 +13,8 @@ ALL = 2**31 - 1  # without a limit, a session applies the one in its settings
 CHARACTERS_A_TOKEN = 4
 MAX_CHARACTERS = 200_000
 
+_ATTACHMENTS = ("input_image", "input_file", "input_audio", "computer_screenshot")
+
 
 def said_in(items: Items, earlier: Items = ()) -> list[Said]:
     """A tool is named only in its call, which may be among the `earlier` items."""
@@ -62,6 +64,3 @@ def _text(content: Any) -> str:
         return "\n".join(text_of(part.get("text", part)) for part in parts)
     is_attachment = isinstance(content, dict) and content.get("type") in _ATTACHMENTS
     return "" if is_attachment else text_of(content)
-
-
-_ATTACHMENTS = ("input_image", "input_file", "input_audio", "computer_screenshot")

@@ -24,7 +24,7 @@ def wrap(session: Any, setup: Setup, *, reopen: Reopen | None = None) -> Any:
     from memoryadmin_sdk.adapters.openai_agents.governed import governed
 
     layers = _layers(session)
-    if not isinstance(layers[-1], OwnSession):
+    if not issubclass(type(layers[-1]), OwnSession):
         raise TypeError(f"{type(layers[-1]).__name__} is not a session that you store yourself.")
     governor, loop = _governor(layers[-1], setup, reopen)
     # An earlier process may have noted owners, whether or not this session names one.

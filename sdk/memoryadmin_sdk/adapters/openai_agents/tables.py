@@ -41,7 +41,7 @@ class Tables:
     def delete(self, thread: str) -> None:
         for table in self._all():
             self.database.delete(table, session_id=thread)
-        if self._has_branches():
+        if self._has_branches() and self.database.has(_GENERATIONS):
             # By this count an open session learns that its branch is gone, so the row stays.
             self.database.run(
                 f"UPDATE {_GENERATIONS} SET generation = generation + 1 WHERE session_id = :id",
@@ -54,12 +54,8 @@ class Tables:
     def _has_branches(self) -> bool:
         """In a file with several pairs of tables, the tables beside them belong to one pair."""
         owner = "SELECT 1 FROM pragma_foreign_key_list('message_structure') WHERE \"table\" = :it"
-        database = self.database
-        return (
-            database.dialect == "sqlite"
-            and database.has(_GENERATIONS)
-            and bool(database.run(f"{owner} COLLATE NOCASE", it=self._messages))
-        )
+        is_sqlite = self.database.dialect == "sqlite"
+        return is_sqlite and bool(self.database.run(f"{owner} COLLATE NOCASE", it=self._messages))
 
     def _offset(self) -> timedelta:
         """The columns have no time zone, and only SQLite fills them in UTC."""
