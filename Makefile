@@ -4,7 +4,14 @@ MLFLOW_VERSION := 3.18.2
 MLFLOW_VENV := .venv-mlflow/$(MLFLOW_VERSION)
 MLFLOW ?= $(MLFLOW_VENV)/bin/mlflow
 
-.PHONY: run test test-browser test-package test-node test-faults bench bench-pages bench-gate bench-forget eval train lint lock
+# Google's pins conflict with the other frameworks', so there are two environments.
+GOOGLE_ADAPTERS := $(addprefix sdk/memoryadmin_sdk/adapters/,google_adk vertex)
+GOOGLE_TESTS := $(addprefix tests/systems/,test_google_adk.py test_vertex.py)
+MOST := .venv-systems/most/bin
+GOOGLE := .venv-systems/google/bin
+
+.PHONY: run test test-systems test-browser test-package test-node test-faults lint lint-systems
+.PHONY: bench bench-pages bench-gate bench-forget bench-sdk eval train docs lock
 
 run: .venv/run.installed
 	@exec $(BIN)/memoryadmin serve --demo $(ARGS)
@@ -12,6 +19,11 @@ run: .venv/run.installed
 test: .venv/dev.installed
 	-@$(BIN)/python -c 'from memoryadmin.provenance import meaning as m; m.is_present() or m.fetch()'
 	$(BIN)/pytest -n auto $(ARGS)
+	@echo "Not run: make test-systems, test-browser, test-package, test-node and test-faults."
+
+test-systems: .venv-systems/most/installed .venv-systems/google/installed
+	$(MOST)/pytest -n auto tests/systems $(addprefix --ignore ,$(GOOGLE_TESTS)) $(ARGS)
+	$(GOOGLE)/pytest -n auto $(GOOGLE_TESTS) $(ARGS)
 
 test-browser: .venv/dev.installed
 	$(BIN)/pytest -m browser $(ARGS)
@@ -38,6 +50,9 @@ bench-gate: .venv/dev.installed
 bench-forget: .venv/dev.installed
 	$(BIN)/python -m bench.forgetting $(ARGS)
 
+bench-sdk: .venv/dev.installed
+	$(BIN)/python -m bench.reads
+
 # ARGS="--data FOLDER" names the published sets, and ARGS=--misses lists each wrong answer.
 eval: .venv/dev.installed
 	@$(BIN)/memoryadmin fetch_model >/dev/null
@@ -53,12 +68,24 @@ lint: .venv/dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+lint-systems: .venv-systems/most/installed .venv-systems/google/installed
+	$(MOST)/mypy --config-file sdk/pyproject.toml --cache-dir .venv-systems/most/mypy \
+		$(addprefix --exclude ,$(GOOGLE_ADAPTERS)) sdk/memoryadmin_sdk/adapters
+	$(GOOGLE)/mypy --config-file sdk/pyproject.toml --cache-dir .venv-systems/google/mypy \
+		$(GOOGLE_ADAPTERS)
+
+docs: .venv/dev.installed
+	$(BIN)/python -m memoryadmin_sdk.table sdk/js/src/systems.json > docs/systems.md
+
 # Needs uv. The output names versions and no registry, so it installs from any mirror.
 lock:
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml --extra demo -o requirements/run.txt
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
 		--group dev -c requirements/run.txt -o requirements/dev.txt
+	for name in most google; do uv pip compile -q --universal --python-version 3.11 --no-header \
+		--no-annotate pyproject.toml --extra demo --group systems-$$name \
+		-o requirements/systems-$$name.txt || exit; done
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("memoryadmin needs Python 3.11 or newer. Name one with: make PYTHON=python3.12")'
@@ -71,6 +98,11 @@ $(BIN)/pip:
 
 .venv/dev.installed: requirements/dev.txt .venv/run.installed
 	@$(BIN)/pip install --quiet --no-deps -r requirements/dev.txt
+	@touch $@
+
+.venv-systems/%/installed: requirements/systems-%.txt pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	@$(@D)/bin/pip install --quiet --no-deps --no-compile -r $< -e .
 	@touch $@
 
 # Apart from ours, since it pins many of the same libraries.

@@ -31,7 +31,7 @@ class ConnectorForm(forms.Form):
         for setting in system.settings:
             widget = forms.PasswordInput if setting.kind == "secret" else forms.TextInput
             self.fields[setting.name] = forms.CharField(
-                label=setting.label,
+                label=setting.label + " (optional)" * (setting.default == ""),
                 help_text=setting.help,
                 initial=setting.default,
                 required=setting.default is None,

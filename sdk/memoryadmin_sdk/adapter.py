@@ -167,6 +167,10 @@ class RecordAdapter(Adapter):
         """What `write` needs beside the value to put this record back, such as its vector."""
         return {}
 
+    def value_of(self, text: str) -> Any:
+        """A value that reads as this text, for the contract's throwaway records."""
+        return text
+
     def lingers(self, address: str, record_id: str) -> bool:
         """Whether a side table still has a row of this deleted record."""
         return False

@@ -53,6 +53,11 @@ class System:
     marks: tuple[str, ...] = ()  # the classes that `govern` takes, each as "module:Class"
     settings: tuple[Setting, ...] = field(default=())
 
+    @property
+    def page(self) -> str:
+        """In docs/systems, where each shipped package has one."""
+        return self.module.split(".")[2].replace("_", "-")
+
     def declaration(self) -> dict[str, Any]:
         """As an executor announces it."""
         return {

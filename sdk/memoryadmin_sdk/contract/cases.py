@@ -213,7 +213,7 @@ def _hold(trial: Trial, text: str) -> dict[str, Any]:
     else:
         home = store.address_of(Owner(trial.person, "user", ""))
         record_id = canary() if store.system.keeps_ids else ""
-        trial.governor.propose(home, trial.rig.value_of(suspect), record_id=record_id)
+        trial.governor.propose(home, trial.value_of(suspect), record_id=record_id)
     asked = [question for question in trial.desk.questions if text in question["content"]]
     expect(asked, "The gate was not asked.")
     expect(asked[-1]["subject"] == trial.person, "The gate was not told whose it is.")

@@ -37,7 +37,7 @@ class Rig:
     seed: Callable[[str, str], object] | None = None  # (subject, text), behind the SDK's back
     dump: Callable[[], object] | None = None  # all that the store keeps, read without the adapter
     outage: Callable[[], AbstractContextManager[object]] | None = None  # its calls fail meanwhile
-    value_of: Callable[[str], Any] = lambda text: text  # a record's value that reads as this text
+    value_of: Callable[[str], Any] | None = None  # in place of the adapter's `value_of`
     page: int = 20  # the most that one of the store's listings returns to the adapter
     patience: float = 0  # seconds that the store may take to show a change
 
@@ -107,10 +107,13 @@ class Trial:
                 store = self.store_that_can("restore")
                 record_id = canary() if store.system.keeps_ids else provisional_id(canary())
                 home = store.address_of(Owner(subject, "user", ""))
-                store.write(home, record_id, self.rig.value_of(text), {})
+                store.write(home, record_id, self.value_of(text), {})
         self.eventually(
             lambda: self.holds(subject, *texts), "The adapter does not find what was stored."
         )
+
+    def value_of(self, text: str) -> Any:
+        return (self.rig.value_of or self.store_that_can().value_of)(text)
 
     def found(self, subject: str) -> list[Found]:
         return self.adapter.find(Wanted(subject))

@@ -76,6 +76,9 @@ class StoreAdapter(RecordAdapter):
     def write(self, address: str, record_id: str, value: Any, options: dict[str, Any]) -> None:
         self.store.batch([PutOp(_namespace(address), record_id, value, **options)])
 
+    def value_of(self, text: str) -> Any:
+        return {"content": text}
+
     def read_all(self, places: Sequence[Where]) -> list[Any]:
         reads = [GetOp(_namespace(address), key, refresh_ttl=False) for address, key in places]
         items: list[Any] = self.store.batch(reads)
