@@ -21,6 +21,7 @@ ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 HOME = prepare_home(os.environ.get("MEMORYADMIN_HOME") or platformdirs.user_data_dir("memoryadmin"))
 
 SECRET_KEY = os.environ.get("MEMORYADMIN_SECRET_KEY") or stored_secret(HOME)
+SECRET_KEY_FALLBACKS = os.environ.get("MEMORYADMIN_OLD_SECRET_KEYS", "").split()
 
 PUBLIC_URL = os.environ.get("MEMORYADMIN_PUBLIC_URL", "").rstrip("/")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
