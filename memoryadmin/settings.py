@@ -57,6 +57,7 @@ INSTALLED_APPS = [
     "django_htmx",
     "drf_spectacular",
     "template_partials",
+    "memoryadmin.database",
     "memoryadmin.audit",
     "memoryadmin.accounts",
     "memoryadmin.notify",

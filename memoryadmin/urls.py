@@ -139,7 +139,7 @@ api: list[URLPattern] = [
     path("memories/<uuid:uid>/lineage", reports_api.MemoryLineage.as_view()),
     path("subjects/<int:pk>/knowledge", reports_api.Knowledge.as_view()),
     path("thread", reports_api.Thread.as_view()),
-    path("costs", reports_api.Costs.as_view()),
+    path("costs", reports_api.CostReport.as_view()),
     path("decisions", decisions_api.Decisions.as_view()),
     path("decisions/<uuid:uid>", decisions_api.OneDecision.as_view()),
     path("findings", findings_api.Findings.as_view()),

@@ -18,6 +18,7 @@ from memoryadmin.audit.filters import EntryFilter
 from memoryadmin.audit.models import Entry
 from memoryadmin.core.pages import paginate
 from memoryadmin.core.spreadsheets import csv_download
+from memoryadmin.database.totals import totals_by
 
 
 @page(GET=Permission.AUDIT)
@@ -25,8 +26,8 @@ def audit_log(request: PageRequest) -> HttpResponse:
     everything = _entries(request)
     filters = EntryFilter(request.GET, everything)
     found = filters.qs if filters.is_valid() else everything.none()
-    entries, names = paginate(request, found.order_by("-number")), _names(everything)
-    actions = set(everything.values_list("action", flat=True).distinct())
+    entries, names = paginate(request, found.order_by("-number")), _names(request)
+    actions = set(totals_by("label", request.project.pk, "audited_actions"))
     chosen = {name: value for name in filters.filters if (value := request.GET.get(name))}
     # What a link asks for stays in the form, even when no entry has it.
     if actor := chosen.get("actor"):
@@ -55,15 +56,15 @@ def export(request: PageRequest) -> HttpResponseBase:
         return redirect(reverse("audit", args=[slug], query=request.GET))
     # Before the first byte, so that a download that is broken off is on record too.
     audit.record("audit.exported", request.actor, count=filters.qs.count(), through=last)
-    return csv_download(f"audit-{last}", COLUMNS, rows_of(filters.qs, _names(filters.qs)))
+    return csv_download(f"audit-{last}", COLUMNS, rows_of(filters.qs, _names(request)))
 
 
 def _entries(request: PageRequest) -> QuerySet[Entry]:
     return Entry.objects.filter(project_id=request.project.pk)
 
 
-def _names(entries: QuerySet[Entry]) -> dict[str, str]:
+def _names(request: PageRequest) -> dict[str, str]:
     """An altered entry may hold any actor, and the page must still open to say so."""
-    actors = list(entries.values_list("actor", flat=True).distinct())
+    actors = totals_by("label", request.project.pk, "actors")
     names = actor_names(actor for actor in actors if re.fullmatch("(user|key):[0-9]+", actor))
     return {actor: names.get(actor, actor) for actor in actors}

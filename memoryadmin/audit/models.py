@@ -5,6 +5,7 @@ import orjson
 from django.db import models
 
 from memoryadmin.core.erasure import Keep
+from memoryadmin.database.rollups import Rollup
 
 
 class Entry(models.Model):
@@ -19,9 +20,11 @@ class Entry(models.Model):
     hash = models.CharField(max_length=64)
 
     on_erasure = [Keep("It holds only our own ids and keyed hashes.")]
+    rolled_up = [Rollup("audited_actions", label="@.action"), Rollup("actors", label="@.actor")]
 
     class Meta:
         constraints = [models.UniqueConstraint("project_id", "number", name="one_entry_a_number")]
+        indexes = [models.Index(fields=["project_id", "action", "number"], name="entry_by_action")]
 
     def hash_after(self, previous: str) -> str:
         at = self.at.astimezone(UTC).isoformat()

@@ -3,6 +3,7 @@ from django.db import models
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.encryption import EncryptedJSONField
 from memoryadmin.core.erasure import Delete, Keep
+from memoryadmin.database.rollups import Rollup
 from memoryadmin.ledger.models import Event, Store, Subject
 
 
@@ -79,10 +80,11 @@ class Command(models.Model):
     moved_to = models.UUIDField(null=True, help_text="The memory that a move has made.")
 
     on_erasure = [Delete(via="cause__memory"), Delete(via="subject")]
+    rolled_up = [Rollup("pending_commands", "@.state = 'pending'", store="@.store_id")]
 
     class Meta:
         indexes = [
-            # Without statistics, SQLite takes the foreign key's own index over a partial one.
+            models.Index(fields=["project", "state", "id"], name="commands_by_state"),
             models.Index(fields=["copy", "state", "id"], name="outbox"),
             models.Index(fields=["project", "kind"], name="commands_by_kind"),
             models.Index(fields=["moved_to"], condition=models.Q(kind="move"), name="moves"),

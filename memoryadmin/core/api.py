@@ -1,13 +1,19 @@
 """The REST API's conventions for bodies and lists."""
 
+import re
 from collections.abc import Mapping
 from typing import IO, Any
 
 import orjson
 from rest_framework import serializers
-from rest_framework.exceptions import ParseError
-from rest_framework.pagination import CursorPagination
+from rest_framework.exceptions import ParseError, ValidationError
+from rest_framework.pagination import BasePagination
 from rest_framework.parsers import JSONParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+
+from memoryadmin.core.paging import BadCursor, page_of
 
 MAX_NESTING = 100
 
@@ -44,8 +50,32 @@ class Strict(serializers.Serializer[Any]):
         return super().to_internal_value(data)
 
 
-class Pages(CursorPagination):
-    ordering: tuple[str, ...] = ("-pk",)
-    page_size = 100
-    page_size_query_param = "limit"
-    max_page_size = 1000
+class Pages(BasePagination):
+    """In the order of the view's rows, or else the newest first."""
+
+    size, max_size = 100, 1000
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
+        limit = request.query_params.get("limit") or str(self.size)
+        if not re.fullmatch("[0-9]{1,18}", limit) or not int(limit):
+            raise ValidationError({"limit": [f"Give a number from 1 to {self.max_size:,}."]})
+        cursor, self._url = request.query_params.get("cursor", ""), request.build_absolute_uri()
+        try:
+            self._page = page_of(queryset, cursor, min(int(limit), self.max_size))
+        except BadCursor:
+            raise ValidationError({"cursor": ["This is no cursor of this list."]}) from None
+        return self._page.rows
+
+    def get_paginated_response(self, data: Any) -> Response:
+        cursor = self._page.next
+        url = replace_query_param(self._url, "cursor", cursor) if cursor else None
+        return Response({"results": data, "next": url})
+
+    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        fields = {"results": schema, "next": {"type": "string", "format": "uri", "nullable": True}}
+        return {"type": "object", "required": list(fields), "properties": fields}
+
+    def get_schema_operation_parameters(self, view: Any) -> list[dict[str, Any]]:
+        limit = {"type": "integer", "minimum": 1, "maximum": self.max_size, "default": self.size}
+        schemas = {"limit": limit, "cursor": {"type": "string"}}
+        return [{"name": name, "in": "query", "schema": each} for name, each in schemas.items()]

@@ -1,21 +1,25 @@
 """Small helpers for views."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
-from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseRedirect
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from memoryadmin.core.errors import Refused
+from memoryadmin.core.paging import BadCursor, Page, page_of
 
 
-def paginate(request: HttpRequest, rows: QuerySet[Any], size: int = 50) -> Page[Any]:
-    return Paginator(rows, size).get_page(request.GET.get("page"))
+def paginate(request: HttpRequest, rows: QuerySet[Any], size: int = 50) -> Page:
+    """The first page, if the one asked for has been emptied or is none of this list."""
+    with suppress(BadCursor):
+        if (cursor := request.GET.get("page")) and (page := page_of(rows, cursor, size)):
+            return page
+    return page_of(rows, "", size)
 
 
 def public_url(request: HttpRequest, path: str = "") -> str:

@@ -1,4 +1,4 @@
-from django.db.models import Prefetch, QuerySet, Sum
+from django.db.models import Prefetch, QuerySet
 from rest_framework import generics
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -6,6 +6,7 @@ from rest_framework.response import Response
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.dashboard import serializers
+from memoryadmin.database.totals import total
 from memoryadmin.ingest.backlog import backlog_of
 from memoryadmin.ingest.rules import masker_of
 from memoryadmin.ledger.ancestry import Person
@@ -24,8 +25,8 @@ class Status(ProjectAPIView[Trace]):
         project = self.actor.project
         return Response(
             {
-                "spans": project.traces.aggregate(spans=Sum("span_count", default=0))["spans"],
-                "memories": project.memories.count(),
+                "spans": total(project.pk, "traces", of="size"),
+                "memories": total(project.pk, "memories"),
                 "backlog": backlog_of(project),
             }
         )
@@ -33,7 +34,7 @@ class Status(ProjectAPIView[Trace]):
 
 class Memories(ProjectAPIView[Memory], generics.ListAPIView[Memory]):
     access = _READ
-    queryset = Memory.objects.select_related("store", "subject")
+    queryset = Memory.objects.select_related("store", "subject").order_by("-first_seen_at")
     serializer_class = serializers.MemorySerializer
     filterset_class = MemoryFilter
 
@@ -57,7 +58,7 @@ class Uses(ProjectAPIView[Event], generics.ListAPIView[Event]):
 
 class Traces(ProjectAPIView[Trace], generics.ListAPIView[Trace]):
     access = _READ
-    queryset = Trace.objects.select_related("user")
+    queryset = Trace.objects.select_related("user").order_by("-started_at")
     serializer_class = serializers.TraceSerializer
     filterset_class = TraceFilter
 
@@ -74,7 +75,7 @@ class OneTrace(ProjectAPIView[Trace], generics.RetrieveAPIView[Trace]):
 
 class Subjects(ProjectAPIView[Subject], generics.ListAPIView[Subject]):
     access = _READ
-    queryset = Subject.objects.all()
+    queryset = Subject.objects.order_by("external_id", "tenant")
     serializer_class = serializers.SubjectSerializer
 
 

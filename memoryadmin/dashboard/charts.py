@@ -1,13 +1,10 @@
 """Numbers for the charts. Templates draw them as SVG, so the stylesheet colours them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, time, timedelta
-from typing import Any
+from datetime import date, timedelta
 
-from django.db.models import Count, DateField, QuerySet
-from django.db.models.functions import Cast
 from django.utils import timezone
 
 
@@ -39,12 +36,8 @@ class Share:
     width: str = "0"
 
 
-def daily(rows: QuerySet[Any], days: int, url: Callable[[date], str]) -> DailyChart:
-    """Counts rows by the day of their `at`."""
+def daily(by_day: Mapping[date, int], days: int, url: Callable[[date], str]) -> DailyChart:
     first = timezone.now().date() - timedelta(days=days - 1)
-    recent = rows.filter(at__gte=datetime.combine(first, time(), UTC))
-    # On SQLite, TruncDate would call Python for every row.
-    by_day = dict(recent.values_list(Cast("at", DateField())).annotate(Count("id")))
     counts = {day: by_day.get(day, 0) for day in (first + timedelta(n) for n in range(days))}
     top, slot = _round_up(max(counts.values())), 100 / days
     bars = [

@@ -5,7 +5,8 @@ from django.urls import reverse
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.roles import Permission
-from memoryadmin.review.models import Promotion
+from memoryadmin.database.totals import total
+from memoryadmin.review.queue import count_waiting
 
 _SECTIONS = {
     "Ledger": [
@@ -56,8 +57,8 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
         return {}
     project = actor.project
     badges = {
-        "review": project.promotions.filter(state=Promotion.State.PENDING).count(),
-        "findings": project.findings.filter(state="open").count(),
+        "review": count_waiting(project),
+        "findings": total(project.pk, "findings", label__startswith="open "),
         "privacy": project.privacy_requests.filter(completed_at=None).count(),
     }
 

@@ -55,28 +55,40 @@ def insert_rows(model: type[models.Model], rows: Sequence[Row], *, replace_on: s
         changing = [column for column in columns if column.strip('"') not in replace_on.split(", ")]
         updates = ", ".join(f"{column} = excluded.{column}" for column in changing)
         conflict = f"ON CONFLICT ({replace_on}) DO UPDATE SET {updates}"
-    values, one_row = _values(model, names, rows), f"({_marks(len(names))})"
+    table, values = f"{model._meta.db_table} ({', '.join(columns)})", _values(model, names, rows)
     with _cursor() as cursor:
-        # Many rows a statement: a trigger's full-text index is flushed at the end of each.
-        for chunk in chunks(values, ROWS_A_STATEMENT):
-            cursor.execute(
-                f"INSERT INTO {model._meta.db_table} ({', '.join(columns)}) "
-                f"VALUES {', '.join([one_row] * len(chunk))} {conflict}",
-                list(chain.from_iterable(chunk)),
-            )
+        if connection.vendor == "sqlite":
+            # Many rows a statement: a trigger's full-text index is flushed at the end of each.
+            for chunk in chunks(values, ROWS_A_STATEMENT):
+                marks = ", ".join([f"({_marks(len(names))})"] * len(chunk))
+                cursor.execute(f"INSERT INTO {table} VALUES {marks} {conflict}", [*chain(*chunk)])
+        elif replace_on:
+            sql = f"INSERT INTO {table} SELECT * FROM {_unnested(model, names)} {conflict}"
+            cursor.execute(sql, _columns(values))
+        else:
+            with cursor.copy(f"COPY {table} FROM STDIN") as copy:
+                for row in values:
+                    copy.write_row(row)
 
 
 def update_rows(
     model: type[models.Model], rows: Sequence[Row], *, by: Sequence[str] = ("id",)
 ) -> None:
     """Set the other columns wherever the columns `by` match."""
-    if rows:
-        names = [name for name in rows[0] if name not in by]
-        changes = ", ".join(f'"{name}" = {_marks(1)}' for name in names)
-        matches = " AND ".join(f'"{name}" = {_marks(1)}' for name in by)
-        sql = f"UPDATE {model._meta.db_table} SET {changes} WHERE {matches}"
-        with _cursor() as cursor:
-            cursor.executemany(sql, _values(model, [*names, *by], rows))
+    if not rows:
+        return
+    names = [name for name in rows[0] if name not in by]
+    table, values = model._meta.db_table, _values(model, [*names, *by], rows)
+    given = {name: "?" if connection.vendor == "sqlite" else f'given."{name}"' for name in rows[0]}
+    changes = ", ".join(f'"{name}" = {given[name]}' for name in names)
+    matches = " AND ".join(f'{table}."{name}" = {given[name]}' for name in by)
+    with _cursor() as cursor:
+        if connection.vendor == "sqlite":
+            cursor.executemany(f"UPDATE {table} SET {changes} WHERE {matches}", values)
+        else:
+            source = _unnested(model, [*names, *by])
+            sql = f"UPDATE {table} SET {changes} FROM {source} WHERE {matches}"
+            cursor.execute(sql, _columns(values))
 
 
 def select_rows(
@@ -127,6 +139,17 @@ def _cursor() -> Iterator[Any]:
 
 def _marks(count: int) -> str:
     return ", ".join(["?" if connection.vendor == "sqlite" else "%s"] * count)
+
+
+def _unnested(model: type[models.Model], names: Sequence[str]) -> str:
+    """A table made of `_columns`, so that one statement and one trigger call serve all rows."""
+    types = {field.attname: field.cast_db_type(connection) for field in model._meta.fields}
+    arrays = ", ".join(f"%s::{types[name]}[]" for name in names)
+    return f"""unnest({arrays}) AS given ("{'", "'.join(names)}")"""
+
+
+def _columns(values: Sequence[Sequence[Any]]) -> list[list[Any]]:
+    return [list(column) for column in zip(*values, strict=True)]
 
 
 def _values(model: type[models.Model], names: list[str], rows: Sequence[Row]) -> list[Any]:

@@ -39,7 +39,7 @@ class Services(ProjectAPIView[Tally]):
     def get(self, request: Request) -> Response:
         project = self.actor.project
         names = service_names(project)
-        services = [describe_service(project, name) for name in names[:MAX_SERVICES]]
+        services = [describe_service(project, row["service"]) for row in names[:MAX_SERVICES]]
         return Response(ServicesSerializer({"results": services, "next": None}).data)
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import Count, Q, QuerySet
 
 from memoryadmin.accounts.models import Project
+from memoryadmin.database.totals import total
 from memoryadmin.ingest import dialects
 from memoryadmin.ingest.dialects.base import Gap
 from memoryadmin.ingest.models import Tally
@@ -52,21 +54,23 @@ def of_service(project: Project, service: str) -> list[Shortfall]:
         e.trace_id for e in events if e.subject_id
     }
     nameless = sum(not event.record_id for event in records)
-    ever_wrote = project.events.filter(op=Op.WRITE, trace__service=service).exists()
+    ever_wrote = any(e.op == Op.WRITE for e in events) or total(project.pk, "writes", label=service)
 
     found = [
         (Gap.CONTENT, "Recent runs that show no text", len(runs.keys() - with_content), len(runs)),
         (Gap.USER, "Recent runs that name no user", len(runs.keys() - with_user), len(runs)),
         (Gap.IDS, "Recent writes and retrievals with no record id", nameless, len(records)),
     ]
-    extents = {gap: f"{what}: {count} of {total}." for gap, what, count, total in found if count}
+    extents = {gap: f"{what}: {count} of {among}." for gap, what, count, among in found if count}
     if not ever_wrote:
         extents[Gap.WRITES] = "None of its spans shows a memory being written."
     return _with_advice(extents, project, [service])
 
 
 def of_store(store: Store) -> list[Shortfall]:
-    latest = Memory.objects.filter(pk__in=store.memories.order_by("-pk").values("pk")[:MEMORIES])
+    latest = Memory.objects.filter(
+        pk__in=store.memories.order_by("-first_seen_at").values("pk")[:MEMORIES]
+    )
     missing = {
         Gap.CONTENT: (Q(content=""), "no text"),
         Gap.USER: (Q(subject=None, scope=Scope.USER), "no subject"),
@@ -84,7 +88,7 @@ def of_store(store: Store) -> list[Shortfall]:
     if not (counts["all"] or store.checkpoints.exists() or store.copies.exists()):
         extents[Gap.CONTENT] = "Its spans name the store, but show none of its records."
     told = Event.objects.filter(memory__uid__in=latest.values("uid")).exclude(trace=None)
-    services = told.values_list("trace__service", flat=True)[:100] if extents else []
+    services = told.values_list("service", flat=True)[:100] if extents else []
     return _with_advice(extents, store.project, set(services))
 
 
@@ -110,8 +114,8 @@ class Service:
     shortfalls: list[Shortfall]
 
 
-def service_names(project: Project) -> QuerySet[Tally, str]:
-    return project.tallies.values_list("service", flat=True).distinct().order_by("service")
+def service_names(project: Project) -> QuerySet[Any]:
+    return project.tallies.values("service").distinct().order_by("service")
 
 
 def describe_service(project: Project, name: str) -> Service:

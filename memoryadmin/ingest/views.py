@@ -45,9 +45,8 @@ def connect(request: PageRequest) -> HttpResponse:
 
 @page(GET=Permission.VIEW)
 def coverage(request: PageRequest) -> HttpResponse:
-    names = service_names(request.project)
-    shown = paginate(request, names, size=10)
-    services = [describe_service(request.project, name) for name in shown]
+    shown = paginate(request, service_names(request.project), size=10)
+    services = [describe_service(request.project, row["service"]) for row in shown]
     return render(request, "ingest/coverage.html", {"page": shown, "services": services})
 
 

@@ -1,19 +1,18 @@
 """What memory adds to prompts, and what is kept for nothing."""
 
-from datetime import datetime
-from typing import NamedTuple
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any, NamedTuple
 
-from django.db.models import Count, Exists, OuterRef, QuerySet, Sum
-from django.db.models.functions import Coalesce, Length
+from django.db.models import QuerySet, Sum
+from django.utils import timezone
 
 from memoryadmin.accounts.models import Project
+from memoryadmin.database.totals import total, totals
 from memoryadmin.ledger.models import Event, Memory
-from memoryadmin.ledger.queries import uses
-from memoryadmin.ledger.words import Op, Outcome, State
 
 CHARACTERS_A_TOKEN = 4
-TOP = 10
-GROUPS = {"agent": "trace__service", "store": "store__name", "memory": "memory"}
+TOP, CANDIDATES = 10, 200
 
 
 class Cost(NamedTuple):
@@ -22,31 +21,56 @@ class Cost(NamedTuple):
     tokens: int
 
 
-def tokens_by(group: str, project: Project, since: datetime) -> list[Cost]:
-    """An estimate, counted once for each retrieval. The costliest first."""
-    reads = uses(project.events.filter(at__gte=since)).values_list(GROUPS[group])
-    sums = reads.annotate(count=Count("pk"), size=Coalesce(Sum(Length("content")), 0))
-    return [
-        Cost(str(name), count, round(size / CHARACTERS_A_TOKEN))
-        for name, count, size in sums.order_by("-size")[:TOP]
-        if name
-    ]
+@dataclass(frozen=True)
+class Costs:
+    """Of whole days in UTC, ending today. Tokens are estimated, once for each retrieval."""
+
+    project: Project
+    days: int
+
+    @property
+    def first_day(self) -> date:
+        return timezone.now().date() - timedelta(days=self.days - 1)
+
+    @property
+    def since(self) -> datetime:
+        return datetime.combine(self.first_day, time(), UTC)
+
+    def figures(self) -> dict[str, int]:
+        pk, period = self.project.pk, {"day__gte": self.first_day}
+        return {
+            "tokens": _tokens(total(pk, "uses", of="size", day__gte=self.first_day)),
+            "never_used": total(pk, "unused"),
+            "searches": total(pk, "searches", "count", **period),
+            "empty_searches": total(pk, "searches", "count", label="empty", **period),
+            "new_memories": total(pk, "first_seen", "count", **period),
+        }
+
+    def by_agent(self) -> list[Cost]:
+        return [Cost(*row) for row in self._by("label") if row[0]]
+
+    def by_store(self) -> list[Cost]:
+        rows = self._by("store_id")
+        stores = self.project.stores.in_bulk([pk for pk, _, _ in rows])
+        return [Cost(stores[pk].name, *rest) for pk, *rest in rows if pk in stores]
+
+    def by_memory(self) -> list[tuple[Memory, Cost]]:
+        """Over their whole lives and at their present length, among the most used."""
+        used = self.project.memories.filter(use_count__gt=0).order_by("-use_count")
+        costs = [
+            (m, Cost(str(m.uid), m.use_count, _tokens(m.use_count * len(m.content))))
+            for m in used.only("project", "uid", "use_count", "content", "state")[:CANDIDATES]
+        ]
+        return sorted(costs, key=lambda pair: -pair[1].tokens)[:TOP]
+
+    def empty_searches(self) -> QuerySet[Event]:
+        return self.project.events.filter(shows_nothing=True, echo=False, at__gte=self.since)
+
+    def _by(self, column: str) -> list[tuple[Any, int, int]]:
+        days = totals(self.project.pk, "uses", day__gte=self.first_day).values_list(column)
+        sums = days.annotate(uses=Sum("count"), characters=Sum("size")).order_by("-characters")
+        return [(key, uses, _tokens(characters)) for key, uses, characters in sums[:TOP]]
 
 
-def tokens_in_all(project: Project, since: datetime) -> int:
-    size = uses(project.events.filter(at__gte=since)).aggregate(size=Sum(Length("content")))["size"]
-    return round((size or 0) / CHARACTERS_A_TOKEN)
-
-
-def never_used(project: Project) -> QuerySet[Memory]:
-    return project.memories.filter(state=State.ACTIVE, last_used_at=None)
-
-
-def searches(project: Project, since: datetime) -> QuerySet[Event]:
-    return project.events.filter(op=Op.SEARCH, outcome=Outcome.REPORTED, echo=False, at__gte=since)
-
-
-def empty_searches(project: Project, since: datetime) -> QuerySet[Event]:
-    """Those whose span shows no result, whether it found none or hides them."""
-    hits = Event.objects.filter(trace=OuterRef("trace"), span_id=OuterRef("span_id"), op=Op.READ)
-    return searches(project, since).exclude(trace=None).filter(~Exists(hits))
+def _tokens(characters: int) -> int:
+    return round(characters / CHARACTERS_A_TOKEN)

@@ -15,7 +15,7 @@ from memoryadmin.ledger.models import Derivation, Event, Memory, Trace
 from memoryadmin.ledger.queries import uses
 from memoryadmin.ledger.words import Outcome
 
-MAX_FAMILY = 900
+MAX_FAMILY, LATEST_USES = 900, 900
 
 # A write that the gate stopped makes no descendant of the record that it was aimed at.
 _TOOK_HOLD = Q(write__outcome__in=(Outcome.REPORTED, Outcome.ALLOWED)) | Q(
@@ -68,14 +68,17 @@ class Lineage:
     def uids(self) -> list[UUID]:
         return [kin.memory.uid for kin in self.family]
 
-    @cached_property
-    def runs(self) -> list[int]:
-        """The latest to arrive first."""
+    def runs(self, uses: int | None = LATEST_USES) -> list[int]:
+        """Those of its latest uses, the last to arrive first."""
         pks = {
-            *self._reads.values_list("trace", flat=True),
-            *self._quotes.values_list("trace", flat=True),
+            *self._reads.order_by("-pk").values_list("trace", flat=True)[:uses],
+            *self._quotes.order_by("-pk").values_list("trace", flat=True)[:uses],
         }
         return sorted(filter(None, pks), reverse=True)
+
+    @property
+    def has_earlier_uses(self) -> bool:
+        return sum(kin.memory.use_count for kin in self.family) > LATEST_USES
 
     def exposures(self, runs: Collection[int]) -> Iterator[Exposure]:
         family = set(self.uids)

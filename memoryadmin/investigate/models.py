@@ -5,6 +5,7 @@ from django.urls import reverse
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.erasure import Blank, Delete, Keep
+from memoryadmin.database.rollups import Rollup
 from memoryadmin.ledger.models import Event, Subject, Trace, memory_link
 
 
@@ -58,15 +59,23 @@ class Finding(models.Model):
     changed_at = models.DateTimeField(auto_now=True)
     changed_by = models.CharField(max_length=40, default="")
     recurred = models.BooleanField(default=False, help_text="It came back after it was resolved.")
+    gravity = models.IntegerField(help_text="Its type's place in `KINDS`.")
+    last_at = models.DateTimeField(help_text="Of its occurrences.")
 
     on_erasure = [Keep("It holds a keyed hash, and goes once it has no occurrence.")]
+    rolled_up = [Rollup("findings", label="@.state || ' ' || @.type")]
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["project", "state", "gravity", "-last_at", "-id"], name="gravest")
+        ]
 
     def get_absolute_url(self) -> str:
         return reverse("finding", args=[self.project.slug, self.uid])
 
 
 class Occurrence(models.Model):
-    finding = models.ForeignKey(Finding, models.CASCADE, related_name="occurrences")
+    finding = models.ForeignKey(Finding, models.CASCADE, related_name="occurrences", db_index=False)
     trace = models.ForeignKey(Trace, models.CASCADE, null=True, related_name="occurrences")
     span_id = models.CharField(max_length=16, default="")
     at = models.DateTimeField()
@@ -80,6 +89,9 @@ class Occurrence(models.Model):
         *(Delete(via=link) for link in ("trace", "memory", "person")),
         Blank(via="other", columns=("other",)),
     ]
+
+    class Meta:
+        indexes = [models.Index(fields=["finding", "at", "id"], name="occurrence_by_time")]
 
 
 class Repair(models.Model):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Exists, Max, OuterRef, QuerySet
+from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery
 from django.urls import reverse
 from django.utils import timezone
 
@@ -13,7 +13,7 @@ from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.audit import log as audit
-from memoryadmin.database.bulk import chunks, insert_rows
+from memoryadmin.database.bulk import chunks, insert_rows, update_rows
 from memoryadmin.database.locks import writing
 from memoryadmin.investigate.findings import KINDS, Hit
 from memoryadmin.investigate.models import Finding, Occurrence
@@ -21,13 +21,17 @@ from memoryadmin.notify.notices import Topic, notify
 
 State = Finding.State
 SETTABLE = [State.OPEN.value, State.RESOLVED.value, State.IGNORED.value]
+GRAVITY = {name: place for place, name in enumerate(KINDS)}
 
 
 def shown(project: Project) -> QuerySet[Any]:
-    """Findings, each with its `count` and `last_at`."""
-    findings = project.findings.exclude(state=State.SUSPECTED)
-    counted = findings.annotate(count=Count("occurrences"), last_at=Max("occurrences__at"))
-    return counted.filter(count__gt=0)
+    """Findings, each with its `count` and the id of its `latest` occurrence."""
+    theirs = Occurrence.objects.filter(finding=OuterRef("pk"))
+    findings = project.findings.exclude(state=State.SUSPECTED).filter(Exists(theirs))
+    return findings.annotate(
+        count=Subquery(theirs.values("finding").annotate(count=Count("pk")).values("count")),
+        latest=Subquery(theirs.order_by("-at", "-pk").values("pk")[:1]),
+    )
 
 
 def replace_occurrences(project: Project, traces: Collection[int], hits: Sequence[Hit]) -> None:
@@ -41,6 +45,9 @@ def replace_occurrences(project: Project, traces: Collection[int], hits: Sequenc
     findings = _findings_for(project, dict(zip(uids, hits, strict=True)))
     pairs = list(dict.fromkeys(zip(uids, hits, strict=True)))
     insert_rows(Occurrence, [{"finding_id": findings[uid].pk, **hit.row()} for uid, hit in pairs])
+    latest = {uid: hit.at for uid, hit in sorted(pairs, key=lambda pair: pair[1].at)}
+    later = {findings[uid].pk: at for uid, at in latest.items() if at > findings[uid].last_at}
+    update_rows(Finding, [{"id": pk, "last_at": at} for pk, at in later.items()])
 
     recurring = {uid for uid, h in pairs if (uid, h.trace_id, h.span_id, h.memory) not in known}
     if raised := [findings[uid] for uid in recurring if _is_due(findings[uid])]:
@@ -76,7 +83,14 @@ def settle_findings(project: Project) -> None:
 def _findings_for(project: Project, hits: dict[UUID, Hit]) -> dict[UUID, Finding]:
     found = Finding.objects.in_bulk(list(hits), field_name="uid") if hits else {}
     new = [
-        Finding(project=project, uid=uid, type=h.type, variant=h.variant)
+        Finding(
+            project=project,
+            uid=uid,
+            type=h.type,
+            variant=h.variant,
+            gravity=GRAVITY[h.type],
+            last_at=h.at,
+        )
         for uid, h in hits.items()
         if uid not in found
     ]

@@ -3,8 +3,9 @@ from django.urls import reverse
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.erasure import Blank, Delete, Keep
+from memoryadmin.database.rollups import Rollup
 from memoryadmin.ledger.ancestry import Person
-from memoryadmin.ledger.words import Layer, Scope
+from memoryadmin.ledger.words import TOOK_EFFECT, Layer, Scope
 
 
 class Store(models.Model):
@@ -44,6 +45,7 @@ class Subject(models.Model):
     alias_of = models.ForeignKey("self", models.SET_NULL, null=True, related_name="aliases")
 
     on_erasure = [Delete(via="pk")]
+    rolled_up = [Rollup("subjects")]
 
     class Meta:
         constraints = [
@@ -77,11 +79,16 @@ class Trace(models.Model):
     )
 
     on_erasure = [Delete(via="pk")]
+    rolled_up = [
+        Rollup("traces", size="@.span_count"),
+        Rollup("backlog", "@.awaits_analysis OR @.awaits_reading"),
+    ]
 
     class Meta:
         constraints = [models.UniqueConstraint("project", "otel_id", name="one_trace_an_id")]
         indexes = [
             models.Index(fields=["project", "started_at"], name="trace_by_time"),
+            models.Index(fields=["project", "service", "started_at"], name="trace_by_service"),
             models.Index(fields=["project", "thread", "started_at"], name="trace_by_thread"),
             models.Index(
                 fields=["project", "kept_since"],
@@ -165,11 +172,38 @@ class Memory(models.Model):
     version_count = models.IntegerField()
 
     on_erasure = [Delete(via="pk")]
+    rolled_up = [
+        Rollup("memories", store="@.store_id", label="@.state"),
+        Rollup("sources", label="@.source_type"),
+        Rollup("first_seen", day="@.first_seen_at"),
+        Rollup("created", "@.state = 'active'", day="@.created_at"),
+        Rollup("unused", "@.state = 'active' AND @.use_count = 0"),
+        Rollup(
+            "dated", "@.state = 'active' AND @.expires_at IS NOT NULL AND NOT @.expiry_reviewed"
+        ),
+    ]
 
     class Meta:
         indexes = [
             models.Index(fields=["project", "first_seen_at"], name="memory_by_time"),
-            models.Index(fields=["store", "record_id"], name="memory_by_record"),
+            *(
+                models.Index(
+                    fields=["project", column, "first_seen_at"], name=f"memory_by_{column}"
+                )
+                for column in ("state", "source_type", "scope", "kind", "use_count")
+            ),
+            models.Index(fields=["store", "first_seen_at"], name="memory_by_store"),
+            models.Index(fields=["record_id", "store"], name="memory_by_record"),
+            models.Index(
+                fields=["project", "first_seen_at"],
+                condition=models.Q(has_secret=True),
+                name="memories_with_secrets",
+            ),
+            models.Index(
+                fields=["project", "first_seen_at"],
+                condition=models.Q(created_at=None),
+                name="memories_of_no_age",
+            ),
             models.Index(
                 fields=["project", "expires_at"],
                 condition=models.Q(expires_at__isnull=False),
@@ -181,7 +215,9 @@ class Memory(models.Model):
         ]
 
 
-def memory_link(related_name: str) -> "models.ForeignKey[Memory | None, Memory | None]":
+def memory_link(
+    related_name: str, *, db_index: bool = True
+) -> "models.ForeignKey[Memory | None, Memory | None]":
     """A link by uid. It is written before the fold decides whether there is a memory to show."""
     return models.ForeignKey(
         Memory,
@@ -189,10 +225,12 @@ def memory_link(related_name: str) -> "models.ForeignKey[Memory | None, Memory |
         to_field="uid",
         null=True,
         db_constraint=False,
+        db_index=db_index,
         related_name=related_name,
     )
 
 
+_TOOK_EFFECT = tuple(sorted(map(str, TOOK_EFFECT)))
 # Nearly always the two are the same, and indexing both would slow ingest for nothing.
 USER_IS_NOT_SUBJECT = ~models.Q(user=models.F("subject"))
 
@@ -223,6 +261,8 @@ class Event(models.Model):
     call_id = models.TextField(default="")
     named_subject = models.TextField(default="")
     subject_guess = models.TextField(default="")
+    service = models.TextField(default="", help_text="Its span's.")
+    shows_nothing = models.BooleanField(default=False, help_text="A search with no result shown.")
 
     # These depend on other spans of the trace, and change when more of them arrive.
     user = models.ForeignKey(
@@ -230,7 +270,7 @@ class Event(models.Model):
     )
     subject = models.ForeignKey(Subject, models.DO_NOTHING, null=True, related_name="events")
     subject_inferred = models.BooleanField(default=False)
-    memory = memory_link("events")
+    memory = memory_link("events", db_index=False)
     echo = models.BooleanField(default=False, help_text="Another span reports the same call.")
 
     on_erasure = [
@@ -239,10 +279,38 @@ class Event(models.Model):
         Blank(via="user", columns=("user", "source")),
         Blank(via="trace", columns=("trace", "source")),
     ]
+    rolled_up = [
+        Rollup(
+            "writes",
+            f"@.op = 'write' AND NOT @.echo AND @.outcome IN {_TOOK_EFFECT}",
+            day="@.at",
+            label="@.service",
+        ),
+        Rollup(
+            "uses",
+            "@.op = 'read' AND NOT @.echo",
+            day="@.at",
+            store="@.store_id",
+            label="@.service",
+            size="length(@.content)",
+        ),
+        Rollup(
+            "searches",
+            "@.op = 'search' AND NOT @.echo AND @.outcome = 'reported'",
+            day="@.at",
+            label="CASE WHEN @.shows_nothing THEN 'empty' ELSE '' END",
+        ),
+    ]
 
     class Meta:
         indexes = [
             models.Index(fields=["project", "at"], name="event_by_time"),
+            models.Index(fields=["memory", "id"], name="event_by_memory"),
+            models.Index(
+                fields=["project", "at"],
+                condition=models.Q(shows_nothing=True),
+                name="empty_searches",
+            ),
             models.Index(
                 fields=["user"], condition=USER_IS_NOT_SUBJECT, name="event_by_other_user"
             ),
@@ -291,7 +359,7 @@ class Checkpoint(models.Model):
     trace = models.ForeignKey(Trace, models.CASCADE, related_name="checkpoints")
     span_id = models.CharField(max_length=16)
     at = models.DateTimeField()
-    store = models.ForeignKey(Store, models.CASCADE, related_name="checkpoints")
+    store = models.ForeignKey(Store, models.CASCADE, related_name="checkpoints", db_index=False)
     operation = models.CharField(max_length=20)
     thread = models.TextField()
     checkpoint_id = models.TextField(db_index=True)
@@ -303,9 +371,19 @@ class Checkpoint(models.Model):
     expired_at = models.DateTimeField(null=True, help_text="When a rule ordered it pruned.")
 
     on_erasure = [Delete(via="trace")]
+    rolled_up = [
+        Rollup(
+            "checkpoints",
+            project="(SELECT project_id FROM ledger_store WHERE id = @.store_id)",
+            store="@.store_id",
+        )
+    ]
 
     class Meta:
-        indexes = [models.Index(fields=["store", "thread"], name="checkpoint_by_thread")]
+        indexes = [
+            models.Index(fields=["store", "thread"], name="checkpoint_by_thread"),
+            models.Index(fields=["store", "at"], name="checkpoint_by_time"),
+        ]
 
 
 class LegalHold(models.Model):

@@ -1,17 +1,20 @@
 """Ways to look things up in the ledger, shared by pages and the API."""
 
 import re
+from datetime import UTC, date, datetime, time
 from typing import Any
 from uuid import UUID
 
 import django_filters
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.http import Http404
 
 from memoryadmin.accounts.models import Project
-from memoryadmin.database.search import matching
-from memoryadmin.ledger.models import Checkpoint, Event, Memory, Redirect, Store, Trace
-from memoryadmin.ledger.words import TOOK_EFFECT, Kind, Op, Scope, SourceType, State
+from memoryadmin.database.search import any_of, search
+from memoryadmin.ledger.models import Checkpoint, Event, Memory, Redirect, Store, Subject, Trace
+from memoryadmin.ledger.words import Kind, Op, Scope, SourceType, State
+
+MAX_USERS = 100  # whose ids are like the text that traces are searched for
 
 # Thai, Japanese and Chinese: neither index can find a word within these.
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
@@ -21,9 +24,42 @@ def choices(words: Any) -> list[tuple[str, str]]:
     return [(word.value, word.value.replace("_", " ").capitalize()) for word in words]
 
 
+class DayFilter(django_filters.DateFilter):  # type: ignore[misc]
+    """A day in UTC, as a range, which an index serves."""
+
+    def filter(self, rows: QuerySet[Any], day: date | None) -> QuerySet[Any]:
+        ends = [datetime.combine(day, end, UTC) for end in (time.min, time.max)] if day else ()
+        return rows.filter((f"{self.field_name}__range", ends)) if ends else rows
+
+
+class PersonFilter(django_filters.CharFilter):  # type: ignore[misc]
+    def filter(self, rows: QuerySet[Any], external_id: str) -> QuerySet[Any]:
+        return rows.filter(_named(self.field_name, external_id)) if external_id else rows
+
+
+def _named(link: str, external_id: str) -> Q:
+    """With the project, which the index of subjects begins with."""
+    return Q((f"{link}__external_id", external_id), (f"{link}__project", F("project")))
+
+
+def subjects_matching(subjects: QuerySet[Subject], text: str) -> QuerySet[Subject]:
+    return (
+        search(subjects, "subject_search", text)
+        if re.search(r"[^\W_]", text)
+        else subjects.filter(external_id=text)
+    )
+
+
+def by_trace_id(text: str) -> list[Q]:
+    """The text as a thread, and as the start of a trace's id."""
+    digits = text.lower()
+    start = Q(otel_id__range=(digits, digits.ljust(32, "f")))
+    return [Q(thread=text), *[start] * bool(re.fullmatch("[0-9a-f]{6,32}", digits))]
+
+
 class MemoryFilter(django_filters.FilterSet):  # type: ignore[misc]
     q = django_filters.CharFilter(method="search", label="Words, a subject or a record id")
-    subject = django_filters.CharFilter("subject__external_id")
+    subject = PersonFilter("subject")
     tenant = django_filters.CharFilter("subject__tenant")
     store = django_filters.CharFilter("store__name")
     state = django_filters.ChoiceFilter(choices=choices(State), empty_label="Any state")
@@ -35,29 +71,32 @@ class MemoryFilter(django_filters.FilterSet):  # type: ignore[misc]
     created_after = django_filters.IsoDateTimeFilter("created_at", lookup_expr="gt")
     created_before = django_filters.IsoDateTimeFilter("created_at", lookup_expr="lte")
     first_seen_after = django_filters.IsoDateTimeFilter("first_seen_at", lookup_expr="gt")
-    first_seen_on = django_filters.DateFilter("first_seen_at", lookup_expr="date")
+    first_seen_on = DayFilter("first_seen_at")
     age_unknown = django_filters.BooleanFilter("created_at", lookup_expr="isnull")
     has_secret = django_filters.BooleanFilter()
-    unused = django_filters.BooleanFilter("last_used_at", lookup_expr="isnull")
+    unused = django_filters.BooleanFilter(method="never_used")
 
     agent = django_filters.CharFilter(method="recalled_by", label="A service that retrieved it")
 
+    def never_used(self, memories: QuerySet[Memory], _: str, never: bool) -> QuerySet[Memory]:
+        return memories.filter(use_count=0) if never else memories.exclude(use_count=0)
+
     def recalled_by(self, memories: QuerySet[Memory], _: str, service: str) -> QuerySet[Memory]:
-        reads = Event.objects.filter(memory=OuterRef("uid"), op=Op.READ, trace__service=service)
+        reads = Event.objects.filter(memory=OuterRef("uid"), op=Op.READ, service=service)
         return memories.filter(Exists(reads))
 
     def search(self, memories: QuerySet[Memory], _: str, text: str) -> QuerySet[Memory]:
-        by_id = Q(subject__external_id=text) | Q(record_id=text)
+        by_id = _named("subject", text), Q(record_id=text)
         if _UNSPACED_SCRIPT.search(text):
-            return memories.filter(Q(content__contains=text) | by_id)
-        return memories.filter(Q(pk__in=matching("memory_search", text)) | by_id)
+            return any_of(memories, Q(content__contains=text), *by_id)
+        return search(memories, "memory_search", text, *by_id)
 
 
 class TraceFilter(django_filters.FilterSet):  # type: ignore[misc]
-    q = django_filters.CharFilter(method="search", label="A trace id, a user, a thread or a name")
-    user = django_filters.CharFilter("user__external_id")
+    q = django_filters.CharFilter(method="search", label="A trace id, user, thread or service")
+    user = PersonFilter("user")
     thread = django_filters.CharFilter("thread")
-    day = django_filters.DateFilter("started_at", lookup_expr="date")
+    day = DayFilter("started_at")
     memory = django_filters.UUIDFilter(method="with_memory")
     did = django_filters.ChoiceFilter(
         method="with_op",
@@ -66,8 +105,9 @@ class TraceFilter(django_filters.FilterSet):  # type: ignore[misc]
     )
 
     def search(self, traces: QuerySet[Trace], _: str, text: str) -> QuerySet[Trace]:
-        by_id = Q(otel_id__startswith=text.lower()) | Q(thread__icontains=text)
-        return traces.filter(by_id | Q(user__external_id__icontains=text) | Q(name__icontains=text))
+        users = subjects_matching(Subject.objects.all(), text).values_list("pk", flat=True)
+        by_user = Q(user__in=list(users[:MAX_USERS]))
+        return any_of(traces, *by_trace_id(text), _named("user", text), by_user, Q(service=text))
 
     def with_memory(self, traces: QuerySet[Trace], _: str, uid: UUID) -> QuerySet[Trace]:
         return traces.filter(pk__in=Event.objects.filter(memory__uid=uid).values("trace"))
@@ -78,11 +118,6 @@ class TraceFilter(django_filters.FilterSet):  # type: ignore[misc]
 
 def uses(events: QuerySet[Event]) -> QuerySet[Event]:
     return events.filter(op=Op.READ, echo=False)
-
-
-def writes(events: QuerySet[Event]) -> QuerySet[Event]:
-    """Those that reached a store."""
-    return events.filter(op=Op.WRITE, outcome__in=TOOK_EFFECT, echo=False)
 
 
 def find_memory(project: Project, uid: UUID) -> Memory:

@@ -23,7 +23,7 @@ from memoryadmin.ledger.merging import merge
 from memoryadmin.ledger.models import Checkpoint, Event, Span, Trace
 from memoryadmin.ledger.observations import Observation, StoreName, moment
 from memoryadmin.ledger.placing import Placement
-from memoryadmin.ledger.words import CHECKPOINT_LAYERS, Outcome, Role
+from memoryadmin.ledger.words import CHECKPOINT_LAYERS, Op, Outcome, Role
 
 Row = dict[str, Any]
 
@@ -152,13 +152,14 @@ class _Batch:
         }
 
     def _event_row(self, arrival: Arrival, placement: Placement) -> Row:
-        event = placement.event
+        event, span = placement.event, arrival.family.spans[placement.span_id]
+        is_answered_search = event.op == Op.SEARCH and event.outcome == Outcome.REPORTED
         return {
             "project_id": self.project.pk,
             "trace_id": arrival.trace_pk,
             "span_id": placement.span_id,
             "position": placement.position,
-            "at": moment(arrival.family.spans[placement.span_id].end_ns),
+            "at": moment(span.end_ns),
             "op": str(event.op),
             "outcome": str(event.outcome),
             "store_id": self.stores[placement.store].pk,
@@ -176,6 +177,8 @@ class _Batch:
             "call_id": event.call_id,
             "named_subject": event.subject,
             "subject_guess": event.subject_guess,
+            "service": span.service,
+            "shows_nothing": is_answered_search and all(e.op != Op.READ for e in span.events),
             **self._placed(placement),
         }
 

@@ -10,6 +10,7 @@ from memoryadmin.core.errors import Refused
 from memoryadmin.core.jobs import ring
 from memoryadmin.database.locks import writing
 from memoryadmin.ledger.models import Memory
+from memoryadmin.retention.forecast import forecast
 from memoryadmin.retention.models import MAX_DAYS, Keeping, OwnData, Rule, Run
 
 _IN_DAYS = (Rule.Limit.AGE, Rule.Limit.UNUSED, Rule.Limit.IDLE)
@@ -35,6 +36,7 @@ def draft_rule(project: Project, **terms: Any) -> Rule:
 
 def add_rule(rule: Rule, *, actor: Actor) -> Rule:
     actor.require(Permission.ADMINISTER)
+    rule.forecast = forecast(rule)
     with writing(actor.project_id):
         rule.save()
         audit.record("retention.set", actor, rule=rule.pk, store=rule.store_id, amount=rule.amount)

@@ -20,6 +20,7 @@ from memoryadmin.ledger.models import Checkpoint, Store
 from memoryadmin.ledger.words import Op, Outcome, State
 from memoryadmin.notify.notices import Topic, notify
 from memoryadmin.retention import selection
+from memoryadmin.retention.forecast import forecast
 from memoryadmin.retention.models import Keeping, Rule, Run
 
 BATCH = 250
@@ -30,7 +31,7 @@ UNUSUAL_SHARE, UNUSUAL_COUNT = 0.25, 20
 
 def start_run(rule: Rule) -> None:
     now, project = timezone.now(), rule.project
-    due = selection.count_due(rule, now)
+    due, soon = selection.count_due(rule, now), forecast(rule)
     among = selection.threads_covered(rule) if rule.is_for_threads else selection.covered(rule)
     out_of = among.count() if due else 0
     # Pruning leaves every thread resumable, and a question removes nothing.
@@ -38,7 +39,7 @@ def start_run(rule: Rule) -> None:
     is_unusual = removes and due >= UNUSUAL_COUNT and due > UNUSUAL_SHARE * out_of
     with writing(project.pk):
         is_ours = Rule.objects.filter(pk=rule.pk, next_at=rule.next_at)
-        if not (is_ours.update(next_at=now + INTERVAL) and due):
+        if not (is_ours.update(next_at=now + INTERVAL, forecast=soon) and due):
             return
         state = Run.State.STOPPED if is_unusual else Run.State.ORDERING
         run = rule.runs.create(

@@ -36,6 +36,7 @@ class Rule(models.Model):
     sensitive = models.BooleanField(default=False, help_text="Only sensitive memories.")
     created_at = models.DateTimeField(auto_now_add=True)
     next_at = models.DateTimeField(default=timezone.now)
+    forecast = models.JSONField(default=dict, blank=True, help_text="As of its last run.")
 
     on_erasure = [STAFF_ONLY]
 

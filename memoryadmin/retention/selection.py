@@ -14,7 +14,7 @@ from memoryadmin.retention.models import Keeping, Rule
 from memoryadmin.review.models import Judgement
 
 Limit = Rule.Limit
-Threads = QuerySet[Any, Any]  # of dicts: store, thread, last_at, saved and user
+Threads = QuerySet[Any, Any]  # of dicts: store, thread, last_at, latest, saved and user
 
 _RECENCY = Greatest(Coalesce("last_used_at", "written_at"), "written_at")
 
@@ -81,6 +81,7 @@ def threads_covered(rule: Rule) -> Threads:
         checkpoints = checkpoints.exclude(thread__in=on_hold.values("thread"))
     return checkpoints.values("store", "thread").annotate(
         last_at=Max("at"),
+        latest=Max("pk"),
         saved=Count("pk", filter=Q(operation="create_checkpoint")),
         user=Max("trace__user"),
     )

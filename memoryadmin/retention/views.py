@@ -12,15 +12,15 @@ from memoryadmin.accounts.models import Project
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.errors import Refused
 from memoryadmin.core.pages import back, reporting
+from memoryadmin.database.totals import total
+from memoryadmin.ledger.models import Checkpoint, Memory
 from memoryadmin.ledger.queries import choices, find_memory
 from memoryadmin.ledger.words import Kind, Layer, Scope, SourceType, State
 from memoryadmin.retention import actions, selection
+from memoryadmin.retention.forecast import forecast
 from memoryadmin.retention.models import MAX_DAYS, Rule, Run
 from memoryadmin.retention.own_data import own_data_of
 from memoryadmin.retention.results import Result, results_of
-
-SOON = timedelta(days=7)
-SHOWN = 5
 
 
 def _any(words: Any) -> forms.ChoiceField:
@@ -56,16 +56,16 @@ class OwnDataForm(forms.Form):
     )
 
 
-def _reach(rule: Rule, ahead: timedelta) -> dict[str, Any]:
-    at = timezone.now() + ahead
-    found = {"rule": rule, "due": selection.count_due(rule, at)}
+def _reach(rule: Rule, foreseen: dict[str, Any]) -> dict[str, Any]:
+    found = {"rule": rule, "due": foreseen["due"]}
     if rule.is_for_threads:
-        return found | {"threads": selection.overdue_threads(rule, at).order_by("last_at")[:SHOWN]}
-    overdue = selection.overdue(rule, at)
-    first = selection.actionable(rule, overdue).order_by("expires_at", "written_at")
+        names = Checkpoint.objects.filter(pk__in=foreseen["first"]).values("thread")
+        threads = selection.threads_covered(rule).filter(thread__in=names)
+        return found | {"threads": threads.order_by("last_at")}
+    first = Memory.objects.filter(pk__in=foreseen["first"], state=State.ACTIVE)
     return found | {
-        "overdue": overdue.count,
-        "first": first.select_related("store", "subject")[:SHOWN],
+        "overdue": lambda: selection.overdue(rule, timezone.now()).count(),
+        "first": first.select_related("store", "subject").order_by("expires_at", "written_at"),
     }
 
 
@@ -83,15 +83,15 @@ def rules(request: PageRequest) -> HttpResponse:
     active = project.memories.filter(state=State.ACTIVE).select_related("store", "subject")
     context = {
         "form": form,
-        "preview": _reach(form.rule, timedelta()) if form.is_valid() else None,
-        "rules": [_reach(rule, SOON) for rule in project.retention_rules.order_by("pk")],
+        "preview": _reach(form.rule, forecast(form.rule, timedelta())) if form.is_valid() else None,
+        "rules": [_reach(rule, rule.forecast) for rule in project.retention_rules.order_by("pk")],
         "stopped": project.retention_runs.filter(state=Run.State.STOPPED),
         "runs": [(run, results.get(run.pk, Result())) for run in runs],
         "is_busy": any(result.waiting for result in results.values())
         or any(run.state == Run.State.ORDERING for run in runs),
         "doubted": active.filter(keepings__asked_at__isnull=False)[:20],
         "undated": not project.retention_rules.filter(limit=Rule.Limit.EXPIRY_DATE).exists()
-        and active.filter(expires_at__isnull=False, expiry_reviewed=False).count(),
+        and total(project.pk, "dated"),
         "own": own,
         "own_form": OwnDataForm(initial=vars(own)),
     }

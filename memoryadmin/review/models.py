@@ -6,6 +6,7 @@ from django.urls import reverse
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.encryption import EncryptedJSONField
 from memoryadmin.core.erasure import STAFF_ONLY, Blank, Delete
+from memoryadmin.database.rollups import Rollup
 from memoryadmin.ledger.models import Event, Subject, Trace
 from memoryadmin_sdk.content import hash_of
 
@@ -98,9 +99,15 @@ class Promotion(models.Model):
     )
 
     on_erasure = [Delete(via="proposal__memory"), Blank(via="proposal__user", columns=("reason",))]
+    rolled_up = [Rollup("promotions", label="@.state")]
 
     class Meta:
-        indexes = [models.Index(fields=["project", "state", "-risk"], name="promotion_queue")]
+        indexes = [
+            models.Index(fields=["project", "state", "-risk", "id"], name="promotion_queue"),
+            models.Index(fields=["project", "-risk", "id"], name="promotion_by_risk"),
+            models.Index(fields=["project", "decided_at"], name="promotion_by_verdict"),
+            models.Index(fields=["group", "state", "id"], name="promotion_by_group"),
+        ]
 
     def get_absolute_url(self) -> str:
         return reverse("promotion", args=[self.project.slug, self.uid])

@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
+from memoryadmin.database.totals import total
 from memoryadmin.review.models import Promotion
 from memoryadmin.review.signals import SIGNALS
 
@@ -22,6 +23,10 @@ def promotions_of(project: Project) -> QuerySet[Promotion]:
 def waiting(project: Project) -> QuerySet[Promotion]:
     """The riskiest first, and of equal ones the oldest."""
     return promotions_of(project).filter(state=Promotion.State.PENDING).order_by("-risk", "pk")
+
+
+def count_waiting(project: Project) -> int:
+    return total(project.pk, "promotions", label=Promotion.State.PENDING)
 
 
 def ahead_of(promotion: Promotion) -> Q:
@@ -59,7 +64,8 @@ class Standing(NamedTuple):
 
 def standings(project: Project) -> dict[str, Standing]:
     states = (Promotion.State.APPROVED, Promotion.State.REJECTED)
-    verdicts = project.promotions.filter(state__in=states).order_by("-pk")[:COUNTED]
+    verdicts = project.promotions.filter(state__in=states, decided_at__isnull=False)
+    verdicts = verdicts.order_by("-decided_at")[:COUNTED]
     decided, upheld = Counter[str](), Counter[str]()
     for signals, state, changes in verdicts.values_list("signals", "state", "changes"):
         decided.update(signals.keys())

@@ -70,7 +70,7 @@ def test_the_overviews_counts_link_to_their_rows(story, administrator):
     assert "2 in 30 days" in page
     assert "3 in 90 days" in administrator.opens(days=90)
 
-    [link] = re.findall(r'href="([^"]+)">\s*<span>30 to 90 days', page)
+    [link] = re.findall(r'href="([^"]+)">\s*<span>31 to 90 days', page)
     rows = administrator.client.get(html.unescape(link)).content.decode()
     assert "Writes from" in rows
     assert "Lives in" not in rows

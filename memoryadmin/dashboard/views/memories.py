@@ -1,3 +1,4 @@
+from collections import Counter
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -13,6 +14,7 @@ from memoryadmin.core.diffs import word_diff
 from memoryadmin.core.pages import paginate
 from memoryadmin.dashboard import charts
 from memoryadmin.dashboard.links import link, linked_filters
+from memoryadmin.database.totals import total
 from memoryadmin.investigate.models import Finding
 from memoryadmin.ledger.facts import contradicted
 from memoryadmin.ledger.folding import history_of
@@ -23,7 +25,8 @@ from memoryadmin.review.judging import judgement_of
 from memoryadmin.review.models import Promotion
 
 MAX_VERSIONS = 50
-_ORDERS = {"new": "-first_seen_at", "old": "first_seen_at", "used": "-use_count"}
+CHARTED_USES = 2000
+_ORDERS = {"old": ["first_seen_at"], "used": ["-use_count", "-first_seen_at"]}
 _IN_THE_FORM = {"q", "state", "source", "scope", "kind", "order", "page"}
 
 
@@ -39,11 +42,13 @@ def memories(request: PageRequest) -> HttpResponse:
     rows = request.project.memories.select_related("store", "subject")
     filters = MemoryFilter(request.GET, rows)
     order = request.GET.get("order", "")
+    is_filtered = any(request.GET.get(name) for name in filters.filters)
     context = {
         "form": filters.form,
         "order": order,
-        "is_filtered": any(request.GET.get(name) for name in filters.filters),
-        "page": paginate(request, filters.qs.order_by(_ORDERS.get(order, "-first_seen_at"), "-pk")),
+        "is_filtered": is_filtered,
+        "page": paginate(request, filters.qs.order_by(*_ORDERS.get(order, ["-first_seen_at"]))),
+        "total": 0 if is_filtered else total(request.project.pk, "memories"),
         "linked_filters": linked_filters(filters, _IN_THE_FORM),
     }
     return render(request, "dashboard/memories.html", context)
@@ -57,7 +62,8 @@ def memory(request: PageRequest, uid: UUID) -> HttpResponse:
         return redirect("memory", project.slug, memory.uid)
     history = history_of(memory)
     shown = _with_links(memory, history.versions if history else [])
-    reads = uses(memory.events.all())
+    reads = uses(memory.events.order_by("-pk"))
+    by_day = Counter(at.date() for at in reads.values_list("at", flat=True)[:CHARTED_USES])
     context: dict[str, Any] = {
         "memory": memory,
         "current": next((s for s in shown if history and s.version is history.current), None),
@@ -70,7 +76,8 @@ def memory(request: PageRequest, uid: UUID) -> HttpResponse:
         "versions": shown,
         "earlier": len(history.versions) - len(shown) if history else 0,
         "heard_at": memory.store.copies.aggregate(at=Max("heard_at"))["at"],
-        "usage": charts.daily(reads, 60, lambda d: link("traces", project, day=d, memory=uid)),
+        "usage": charts.daily(by_day, 60, lambda d: link("traces", project, day=d, memory=uid)),
+        "charted": CHARTED_USES if memory.use_count > CHARTED_USES else None,
         "uses": _latest(reads),
     }
     return render(request, "dashboard/memory.html", context)
@@ -78,7 +85,7 @@ def memory(request: PageRequest, uid: UUID) -> HttpResponse:
 
 def _latest(reads: QuerySet[Event]) -> list[Event]:
     """Among the last to arrive, which the index finds without sorting them all."""
-    recent = reads.select_related("trace", "user").order_by("-pk")[:100]
+    recent = reads.select_related("trace", "user")[:30]
     return sorted(recent, key=lambda read: read.at, reverse=True)[:10]
 
 

@@ -1,6 +1,6 @@
 from datetime import timedelta
+from math import inf
 
-from django.db.models import Count, Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -8,23 +8,22 @@ from django.utils import timezone
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.models import Project
 from memoryadmin.accounts.roles import Permission
-from memoryadmin.commands.models import Command
 from memoryadmin.dashboard import charts
 from memoryadmin.dashboard.charts import Share
 from memoryadmin.dashboard.links import link
+from memoryadmin.database.rollups import NO_DAY
+from memoryadmin.database.totals import total, totals_by
 from memoryadmin.ingest.backlog import backlog_of
-from memoryadmin.ledger.models import Memory
-from memoryadmin.ledger.queries import uses, writes
-from memoryadmin.ledger.words import State
+from memoryadmin.ledger.words import Op, State
 
 PERIODS = ["7", "30", "90"]
 _USUAL_SOURCES = ["user_message", "tool_result", "document", "model", "unknown"]
 _AGES = {
-    "Under a day": (0, 1),
+    "Today": (0, 0),
     "1 to 7 days": (1, 7),
-    "7 to 30 days": (7, 30),
-    "30 to 90 days": (30, 90),
-    "Over 90 days": (90, None),
+    "8 to 30 days": (8, 30),
+    "31 to 90 days": (31, 90),
+    "Over 90 days": (91, inf),
 }
 
 
@@ -32,24 +31,19 @@ _AGES = {
 def overview(request: PageRequest) -> HttpResponse:
     project = request.project
     days = days_of(request)
-    active = project.memories.filter(state=State.ACTIVE)
-    events = project.events.all()
+    pk = project.pk
     context = {
         "has_data": project.traces.exists() or project.memories.exists(),
         "days": days,
         "periods": map(int, PERIODS),
-        "active": active.count(),
-        "unused": active.filter(last_used_at=None).count(),
-        "subjects": project.subjects.count(),
-        "commands": project.commands.filter(state=Command.State.PENDING).count(),
+        "active": total(pk, "memories", label=State.ACTIVE),
+        "unused": total(pk, "unused"),
+        "subjects": total(pk, "subjects"),
+        "commands": total(pk, "pending_commands"),
         "backlog": backlog_of(project),
-        "writes": charts.daily(
-            writes(events), days, lambda d: link("traces", project, day=d, did="write")
-        ),
-        "uses": charts.daily(
-            uses(events), days, lambda d: link("traces", project, day=d, did="read")
-        ),
-        "ages": charts.scaled(_by_age(project, active)),
+        "writes": _daily(project, days, "writes", Op.WRITE),
+        "uses": _daily(project, days, "uses", Op.READ),
+        "ages": charts.scaled(_by_age(project)),
         "sources": charts.scaled(_by_source(project)),
         "recent": project.memories.select_related("store", "subject").order_by("-first_seen_at")[
             :6
@@ -62,17 +56,24 @@ def days_of(request: PageRequest) -> int:
     return int(request.GET["days"]) if request.GET.get("days") in PERIODS else 30
 
 
-def _by_age(project: Project, memories: QuerySet[Memory]) -> list[Share]:
-    now = timezone.now()
-    shares = []
+def _daily(project: Project, days: int, name: str, op: Op) -> charts.DailyChart:
+    first = timezone.now().date() - timedelta(days)
+    counts = totals_by("day", project.pk, name, day__gt=first)
+    return charts.daily(counts, days, lambda day: link("traces", project, day=day, did=op.value))
+
+
+def _by_age(project: Project) -> list[Share]:
+    midnight = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    by_day, shares = totals_by("day", project.pk, "created"), []
+    unknown = by_day.pop(NO_DAY, 0)
+    ages = {(midnight.date() - day).days: count for day, count in by_day.items()}
     for label, (least, most) in _AGES.items():
-        bounds = {"created_before": now - timedelta(least)} if least else {}
-        bounds |= {"created_after": now - timedelta(most)} if most else {}
-        lookups = {"created_before": "created_at__lte", "created_after": "created_at__gt"}
-        count = memories.filter(Q(**{lookups[name]: at for name, at in bounds.items()})).count()
-        filters = {name: at.isoformat() for name, at in bounds.items()}
+        count = sum(n for age, n in ages.items() if least <= max(age, 0) <= most)
+        bounds = {"created_before": midnight - timedelta(least - 1)} if least else {}
+        bounds |= {"created_after": midnight - timedelta(most)} if most != inf else {}
+        filters = {name: (at - at.resolution).isoformat() for name, at in bounds.items()}
         shares.append(Share(label, count, link("memories", project, state="active", **filters)))
-    if unknown := memories.filter(created_at=None).count():
+    if unknown:
         url = link("memories", project, state="active", age_unknown="true")
         shares.append(Share("Unknown", unknown, url))
     return shares
@@ -80,7 +81,7 @@ def _by_age(project: Project, memories: QuerySet[Memory]) -> list[Share]:
 
 def _by_source(project: Project) -> list[Share]:
     counts = dict.fromkeys(_USUAL_SOURCES, 0)
-    counts |= project.memories.values_list("source_type").annotate(Count("id"))
+    counts |= totals_by("label", project.pk, "sources")
     return [
         Share(source, count, link("memories", project, source=source))
         for source, count in sorted(counts.items(), key=lambda item: -item[1])

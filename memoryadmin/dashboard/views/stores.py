@@ -1,5 +1,6 @@
 from os.path import commonprefix
 from string import digits
+from typing import Any
 
 from django.db.models import Count, Max, Q
 from django.http import HttpResponse
@@ -7,9 +8,10 @@ from django.shortcuts import get_object_or_404, render
 
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
-from memoryadmin.commands.models import Command
+from memoryadmin.commands.models import Command, Copy
 from memoryadmin.connect.views import panels_of
 from memoryadmin.core.pages import paginate
+from memoryadmin.database.totals import totals_by
 from memoryadmin.ingest import coverage
 from memoryadmin.ingest.backlog import backlog_of
 from memoryadmin.ingest.forms import StorePatternForm
@@ -23,21 +25,20 @@ def stores(request: PageRequest) -> HttpResponse:
     project, search = request.project, request.GET.get("q", "").strip()
     found = stores_in_use(project.stores.filter(name__icontains=search))
     rows = paginate(request, found.order_by("name"))
-    shown = Store.objects.filter(pk__in=[store.pk for store in rows])
+    shown, pk = [store.pk for store in rows], project.pk
+    copies = Copy.objects.filter(store__in=shown, retired_at=None)
     figures = {
-        "active": Count("memories", filter=Q(memories__state=State.ACTIVE)),
-        "checkpoint_count": Count("checkpoints"),
-        "waiting": Count("commands", filter=Q(commands__state=Command.State.PENDING)),
-        "is_connected": Count("connector"),
-        "heard_at": Max("copies__heard_at", filter=Q(copies__retired_at=None)),
+        "active": totals_by("store_id", pk, "memories", store_id__in=shown, label=State.ACTIVE),
+        "checkpoint_count": totals_by("store_id", pk, "checkpoints", store_id__in=shown),
+        "waiting": totals_by("store_id", pk, "pending_commands", store_id__in=shown),
+        "is_connected": dict(project.connectors.filter(store__in=shown).values_list("store", "pk")),
+        "heard_at": dict(copies.values_list("store").annotate(Max("heard_at"))),
     }
-    # One query a figure: joined in one, the rows would multiply.
-    for name, figure in figures.items():
-        values = dict(shown.values_list("pk").annotate(value=figure))
+    for name, values in figures.items():
         for store in rows:
-            setattr(store, name, values.get(store.pk))
+            setattr(store, name, values.get(store.pk, None if name == "heard_at" else 0))
     # A full page of names that begin alike is an application with a store id for each user.
-    names = [store.name for store in rows][5:-5] if rows.has_next() else []
+    names = [store.name for store in rows][5:-5] if rows.next else []
     prefix = commonprefix(names).rstrip(digits)  # noqa: RUF071
     context = {
         "page": rows,
@@ -58,16 +59,20 @@ def store(request: PageRequest, pk: int) -> HttpResponse:
         "store": store,
         "shortfalls": coverage.of_store(store),
         "copies": store.copies.filter(retired_at=None).order_by("name"),
-        "states": store.memories.values_list("state").annotate(Count("id")).order_by("state"),
+        "states": totals_by("label", store.project_id, "memories", store_id=pk).items(),
         "memories": store.memories.select_related("store", "subject").order_by("-first_seen_at")[
             :10
         ],
-        "threads": store.checkpoints.values("thread")
-        .annotate(count=Count("id"), at=Max("at"))
-        .order_by("-at")[:10],
+        "threads": _latest_threads(store),
         "commands": [
             *commands.filter(pending).order_by("pk")[:50],
             *commands.exclude(pending).order_by("-pk")[:10],
         ],
     }
     return render(request, "dashboard/store.html", context)
+
+
+def _latest_threads(store: Store) -> Any:
+    recent = store.checkpoints.order_by("-at").values_list("thread", flat=True)[:1000]
+    theirs = store.checkpoints.filter(thread__in=list(dict.fromkeys(recent))[:10])
+    return theirs.values("thread").annotate(count=Count("id"), at=Max("at")).order_by("-at")

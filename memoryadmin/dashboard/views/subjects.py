@@ -6,22 +6,29 @@ from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.pages import paginate
 from memoryadmin.dashboard.views.traces import with_activity
+from memoryadmin.database.totals import total
 from memoryadmin.ledger.aliases import with_aliases
 from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import Subject
+from memoryadmin.ledger.queries import subjects_matching
 from memoryadmin.ledger.words import State
 
 
 @page(GET=Permission.VIEW)
 def subjects(request: PageRequest) -> HttpResponse:
-    found = request.project.subjects.filter(external_id__icontains=request.GET.get("q", "").strip())
+    found, text = request.project.subjects.all(), request.GET.get("q", "").strip()
+    found = subjects_matching(found, text) if text else found
     rows = paginate(request, found.order_by("external_id", "tenant"))
     counted = Subject.objects.filter(pk__in=[subject.pk for subject in rows]).annotate(
         active=Count("memories", filter=Q(memories__state=State.ACTIVE)),
         held=Count("memories", filter=Q(memories__state=State.HELD)),
         last_used_at=Max("memories__last_used_at"),
     )
-    context = {"page": rows, "subjects": counted.order_by("external_id", "tenant")}
+    context = {
+        "page": rows,
+        "subjects": counted.order_by("external_id", "tenant"),
+        "total": 0 if text else total(request.project.pk, "subjects"),
+    }
     return render(request, "dashboard/subjects.html", context)
 
 

@@ -78,12 +78,12 @@ class DecisionFilter(django_filters.FilterSet):  # type: ignore[misc]
 class FewAtATime(Pages):
     """Each decision is explained as it is read."""
 
-    page_size, max_page_size = 25, 100
+    size, max_size = 25, 100
 
 
 class DecisionView(ProjectAPIView[Decision]):
     access = {"GET": Permission.VIEW}
-    queryset = Decision.objects.select_related("trace__project")
+    queryset = Decision.objects.select_related("trace__project").order_by("-at")
     serializer_class = DecisionSerializer
     lookup_field = "uid"
 

@@ -1,7 +1,7 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
 from rest_framework.request import Request
@@ -13,7 +13,7 @@ from memoryadmin.investigate.findings import KINDS
 from memoryadmin.investigate.models import CheckResult, Finding, Occurrence
 from memoryadmin.investigate.raising import SETTABLE, set_state, shown
 
-MAX_MEMORIES = 5000
+MAX_MEMORIES, LISTED = 5000, 1000
 
 
 class FindingSerializer(serializers.ModelSerializer[Finding]):
@@ -42,7 +42,9 @@ class FindingSerializer(serializers.ModelSerializer[Finding]):
         return KINDS[finding.type].meanings[finding.variant]
 
     def get_memories(self, finding: Finding) -> list[str]:
-        pairs = finding.occurrences.order_by("at").values_list("other", "memory")[:MAX_MEMORIES]
+        first = getattr(finding, "first_occurrences", None)
+        first = first or finding.occurrences.order_by("at")[:MAX_MEMORIES]
+        pairs = [(occurrence.other_id, occurrence.memory_id) for occurrence in first]
         return list(dict.fromkeys(str(uid) for pair in pairs for uid in pair if uid))
 
 
@@ -79,7 +81,17 @@ class FindingView(ProjectAPIView[Finding]):
 
 
 class Findings(FindingView, generics.ListAPIView[Finding]):
+    """Of each finding, the list has the memories of the first occurrences only."""
+
     filterset_fields = ["type", "state"]
+
+    def get_queryset(self) -> QuerySet[Finding]:
+        first = Occurrence.objects.only("finding", "other", "memory").order_by("at")[:LISTED]
+        return (
+            super()
+            .get_queryset()
+            .prefetch_related(Prefetch("occurrences", first, "first_occurrences"))
+        )
 
 
 class OneFinding(FindingView, generics.RetrieveAPIView[Finding]):
@@ -106,7 +118,7 @@ class Occurrences(ProjectAPIView[Occurrence], generics.ListAPIView[Occurrence]):
         finding = generics.get_object_or_404(
             self.actor.project.findings.all(), uid=self.kwargs["uid"]
         )
-        return finding.occurrences.select_related("trace", "person")
+        return finding.occurrences.select_related("trace", "person").order_by("-at")
 
 
 class Checks(ProjectAPIView[CheckResult], generics.ListAPIView[CheckResult]):

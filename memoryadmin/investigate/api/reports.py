@@ -1,7 +1,6 @@
 """Routes that put together what a page shows."""
 
 from collections.abc import Callable
-from datetime import timedelta
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -15,8 +14,8 @@ from rest_framework.response import Response
 
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
-from memoryadmin.investigate import costs
 from memoryadmin.investigate.api.decisions import BriefDecisionSerializer
+from memoryadmin.investigate.costs import Costs
 from memoryadmin.investigate.knowledge import known_of
 from memoryadmin.investigate.lineage import Lineage
 from memoryadmin.investigate.searching import search
@@ -95,7 +94,7 @@ class MemoryLineage(Report):
     @_taking(PageQuery)
     def get(self, request: Request, uid: UUID) -> Response:
         found = Lineage(find_memory(self.actor.project, uid))
-        page = Paginator(found.runs, RUNS_A_PAGE).get_page(self.asked(PageQuery)["page"])
+        page = Paginator(found.runs(uses=None), RUNS_A_PAGE).get_page(self.asked(PageQuery)["page"])
         memories = [
             {
                 "id": memory.uid,
@@ -150,29 +149,19 @@ class Thread(Report):
         return Response({"runs": runs})
 
 
-class Costs(Report):
+class CostReport(Report):
     """Tokens are estimated from the length of what was retrieved."""
 
     @_taking(DaysQuery)
     def get(self, request: Request) -> Response:
-        project, since = (
-            self.actor.project,
-            timezone.now() - timedelta(self.asked(DaysQuery)["days"]),
-        )
-        by_group = {group: costs.tokens_by(group, project, since) for group in costs.GROUPS}
-        return Response(
-            {
-                "tokens": costs.tokens_in_all(project, since),
-                **{
-                    f"by_{group}": [row._asdict() for row in rows]
-                    for group, rows in by_group.items()
-                },
-                "never_used": costs.never_used(project).count(),
-                "searches": costs.searches(project, since).count(),
-                "empty_searches": costs.empty_searches(project, since).count(),
-                "new_memories": project.memories.filter(first_seen_at__gte=since).count(),
-            }
-        )
+        costs = Costs(self.actor.project, self.asked(DaysQuery)["days"])
+        groups = {
+            "by_agent": costs.by_agent(),
+            "by_store": costs.by_store(),
+            "by_memory": [cost for _, cost in costs.by_memory()],
+        }
+        listed = {name: [cost._asdict() for cost in rows] for name, rows in groups.items()}
+        return Response(costs.figures() | listed)
 
 
 def _operation(moment: Moment) -> dict[str, Any]:

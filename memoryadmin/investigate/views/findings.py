@@ -1,7 +1,6 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Case, Count, When
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
@@ -10,10 +9,11 @@ from memoryadmin.accounts.actors import actor_names
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.errors import Refused
 from memoryadmin.core.pages import paginate, reporting
+from memoryadmin.database.totals import totals_by
 from memoryadmin.investigate.checks import latest_checks
 from memoryadmin.investigate.findings import KINDS
 from memoryadmin.investigate.models import Decision, Finding, Occurrence
-from memoryadmin.investigate.raising import SETTABLE, set_state, shown
+from memoryadmin.investigate.raising import GRAVITY, SETTABLE, set_state, shown
 from memoryadmin.ledger.facts import contradicted
 from memoryadmin.ledger.models import Event
 
@@ -24,17 +24,19 @@ _LINKS = ("memory__subject", "other__subject", "person", "trace__user")
 def findings(request: PageRequest) -> HttpResponse:
     project, state = request.project, request.GET.get("state", "open")
     rows, name = shown(project).filter(state=state), request.GET.get("type")
-    gravity = Case(*(When(type=type_, then=place) for place, type_ in enumerate(KINDS)))
-    listed = paginate(
-        request, (rows.filter(type=name) if name else rows).order_by(gravity, "-last_at")
-    )
-    counts = dict(project.findings.filter(state=state).values_list("type").annotate(Count("pk")))
+    rows = rows.filter(gravity=GRAVITY.get(name, -1)) if name else rows
+    listed = paginate(request, rows.order_by("gravity", "-last_at"))
+    last = Occurrence.objects.filter(pk__in=[row.latest for row in listed]).select_related(*_LINKS)
+    latest = {occurrence.finding_id: occurrence for occurrence in _described(last)}
+    counts = totals_by("label", project.pk, "findings")
     context = {
         "page": listed,
-        "rows": [(row, KINDS[row.type], _described(_latest(row)[:1])) for row in listed],
+        "rows": [(row, KINDS[row.type], latest.get(row.pk)) for row in listed],
         "state": state,
         "states": SETTABLE,
-        "kinds": [(kind, counts[type_]) for type_, kind in KINDS.items() if type_ in counts],
+        "kinds": [
+            (kind, n) for type_, kind in KINDS.items() if (n := counts.get(f"{state} {type_}"))
+        ],
     }
     return render(request, "investigate/findings.html", context)
 
@@ -59,6 +61,7 @@ def finding(request: PageRequest, uid: UUID) -> HttpResponse:
         "meaning": kind.meanings[found.variant],
         "by": actor_names([found.changed_by]).get(found.changed_by) if found.changed_by else None,
         "page": rows,
+        "total": found.count,
         "occurrences": occurrences,
         "latest": occurrences[0],
         "facts": facts,
@@ -83,7 +86,8 @@ def _described(rows: Any) -> list[Occurrence]:
     )
     by_span = {(decision.trace_id, decision.span_id): decision for decision in made}
     events = Event.objects.filter(trace__in=[o.trace_id for o in occurrences]).exclude(content=None)
-    texts = {(e.span_id, e.memory_id): e.content for e in events.exclude(memory=None)[:5000]}
+    told = events.exclude(memory=None).values_list("span_id", "memory", "content")[:5000]
+    texts = {(span, memory): content for span, memory, content in told}
     for occurrence in occurrences:
         now = occurrence.memory.content if occurrence.memory else ""
         occurrence.text = texts.get((occurrence.span_id, occurrence.memory_id), now)

@@ -2,7 +2,6 @@ from collections.abc import Iterator
 from uuid import UUID
 
 from django import forms
-from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, render
@@ -12,6 +11,7 @@ from django.utils import timezone
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.audit import log as audit
+from memoryadmin.core.pages import paginate
 from memoryadmin.core.spreadsheets import csv_download
 from memoryadmin.investigate.graph import HEIGHT, WIDTH, draw
 from memoryadmin.investigate.knowledge import known_of
@@ -47,8 +47,9 @@ def lineage(request: PageRequest, uid: UUID) -> HttpResponse:
     source_url = (
         reverse("trace", args=[request.project.slug, trace.otel_id]) if trace else "#source"
     )
-    runs = Paginator(found.runs, RUNS_A_PAGE).get_page(request.GET.get("page"))
-    exposures = list(found.exposures(list(runs)))
+    latest = found.runs()
+    runs = paginate(request, Trace.objects.filter(pk__in=latest).only("pk"), RUNS_A_PAGE)
+    exposures = list(found.exposures([run.pk for run in runs]))
     context = {
         "lineage": found,
         "memory": found.root,
@@ -58,6 +59,7 @@ def lineage(request: PageRequest, uid: UUID) -> HttpResponse:
         "derived": len(found.family) - 1,
         "is_cut": len(found.family) >= MAX_FAMILY,
         "page": runs,
+        "runs": len(latest),
         "exposures": exposures,
         "decisions": sum(len(exposure.decisions) for exposure in exposures),
         "people": len({exposure.trace.user_id for exposure in exposures} - {None}),
@@ -110,7 +112,7 @@ def _rows(found: Lineage) -> Iterator[list[object]]:
             "",
             "",
         ]
-    for trace, met_at, uids, by_text, decisions in found.exposures(found.runs):
+    for trace, met_at, uids, by_text, decisions in found.exposures(found.runs(uses=None)):
         person, memories = _id_of(trace.user), " ".join(map(str, uids))
         yield [
             "quotation" if by_text else "retrieval",

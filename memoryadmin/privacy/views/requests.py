@@ -1,10 +1,12 @@
 import base64
+from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
 from django import forms
 from django.contrib import messages
-from django.db.models import F
+from django.db.models import Value
+from django.db.models.functions import Coalesce
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -26,6 +28,7 @@ from memoryadmin.privacy.models import PrivacyRequest
 
 Identity = PrivacyRequest.Identity
 
+_NEVER = datetime(9999, 1, 1, tzinfo=UTC)
 _IDENTITIES = [(Identity.VOUCHED, "I vouch for it"), (Identity.UNVERIFIED, "Not verified yet")]
 
 
@@ -62,9 +65,8 @@ def requests(request: PageRequest) -> HttpResponse:
                 return redirect(actions.open_request(**terms, actor=request.actor))
         matches = project.subjects.filter(external_id=terms["subject"]).order_by("tenant")
         context = {"terms": terms, "matches": matches.filter(tenant=terms["tenant"]) or matches}
-    rows = project.privacy_requests.order_by(
-        F("completed_at").desc(nulls_first=True), "received_on"
-    )
+    rows = project.privacy_requests.annotate(ended=Coalesce("completed_at", Value(_NEVER)))
+    rows = rows.order_by("-ended", "received_on")
     by_hand = project.commands.filter(cause__memory__comebacks__isnull=False)
     comebacks = by_hand.filter(state=Command.State.PENDING)
     context |= {"form": form, "page": paginate(request, rows), "comebacks": comebacks[:20]}

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.commands.api import CommandSerializer
-from memoryadmin.core.api import Pages, Strict
+from memoryadmin.core.api import Strict
 from memoryadmin.core.errors import Refused
 from memoryadmin.ledger.fields import IdField, SourceSerializer, TextField
 from memoryadmin.ledger.words import Scope
@@ -62,11 +62,6 @@ class RejectionSerializer(Strict):
     reason = TextField(max_length=MAX_REASON, default="")
 
 
-class RiskiestFirst(Pages):
-    ordering = ("-risk", "pk")
-    offset_cutoff = 10**9  # many have the same risk
-
-
 class PromotionView(ProjectAPIView[Promotion]):
     queryset = Promotion.objects.select_related("proposal__store", "proposal__subject", "result")
     serializer_class: type[serializers.Serializer[Any]] = PromotionSerializer
@@ -75,11 +70,12 @@ class PromotionView(ProjectAPIView[Promotion]):
 
 class Promotions(PromotionView, generics.ListAPIView[Promotion]):
     access = {"GET": Permission.VIEW}
-    queryset = PromotionView.queryset.defer("exact_write").prefetch_related(
-        "result__commands__store", "result__commands__copy"
+    queryset = (
+        PromotionView.queryset.defer("exact_write")
+        .order_by("-risk", "pk")
+        .prefetch_related("result__commands__store", "result__commands__copy")
     )
     filterset_fields = ["state", "live", "group"]
-    pagination_class = RiskiestFirst
 
 
 class OnePromotion(PromotionView, generics.RetrieveAPIView[Promotion]):

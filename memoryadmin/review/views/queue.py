@@ -1,7 +1,7 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Min
+from django.db.models import Count, Exists, OuterRef
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
@@ -29,13 +29,15 @@ def listing(request: PageRequest) -> HttpResponse:
     project, decided = request.project, "decided" in request.GET
     waiting = queue.waiting(project)
     if decided:
-        closed = queue.promotions_of(project).exclude(state=Promotion.State.PENDING)
+        closed = queue.promotions_of(project).filter(decided_at__isnull=False)
         rows = paginate(
             request, closed.order_by("-decided_at").prefetch_related("result__commands")
         )
     else:
-        groups = waiting.order_by().values("group")
-        rows = paginate(request, waiting.filter(pk__in=groups.annotate(a=Min("pk")).values("a")))
+        pending = Promotion.objects.filter(state=Promotion.State.PENDING)
+        earlier = pending.filter(group=OuterRef("group"), pk__lt=OuterRef("pk"))
+        rows = paginate(request, waiting.filter(~Exists(earlier)))
+        groups = pending.filter(group__in=[row.group for row in rows])
         sizes = dict(groups.values_list("group").annotate(Count("pk")))
         for row in rows:
             row.near_copies = sizes.get(row.group, 1) - 1
@@ -87,7 +89,7 @@ def _while_waiting(request: PageRequest, promotion: Promotion, names: dict[str, 
     by_another = is_claimed and promotion.claimed_by != request.actor.reference
     return {
         "place": waiting.filter(queue.ahead_of(promotion)).count() + 1,
-        "waiting": waiting.count(),
+        "waiting": queue.count_waiting(request.project),
         "previous": queue.before(promotion, request.actor),
         "replaces": _replaced_by(promotion),
         "overtaken": is_overtaken(promotion),

@@ -1,0 +1,24 @@
+from django.db import models
+
+from memoryadmin.core.erasure import Keep
+
+
+class Total(models.Model):
+    """How many rows of another table there are of one sort. Only `rollups`' triggers write it."""
+
+    project_id = models.BigIntegerField()
+    name = models.CharField(max_length=20)
+    day = models.DateField()
+    store_id = models.BigIntegerField()
+    label = models.TextField()
+    count = models.BigIntegerField()
+    size = models.BigIntegerField()
+
+    on_erasure = [Keep("It holds only counts, which fall with the rows that they count.")]
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                "project_id", "name", "day", "store_id", "label", name="one_total_a_sort"
+            )
+        ]
