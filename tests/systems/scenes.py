@@ -1,8 +1,10 @@
-"""Steps that the tests of the graph stores and of Letta have in common."""
+"""Steps that the tests of several systems have in common."""
 
 import inspect
 from contextlib import contextmanager
+from unittest.mock import patch
 
+from memoryadmin_sdk.__main__ import main
 from memoryadmin_sdk.contract import Rig
 from memoryadmin_sdk.contract.desk import DeskConnection
 from memoryadmin_sdk.contract.trial import Trial
@@ -47,3 +49,13 @@ def erased_by_request(subject, api, worker, connection):
         worker.sweeps()
         connection.attend()
     return api.get(f"privacy-requests/{request}")
+
+
+def contract_by_command(system, settings, capsys):
+    """`memoryadmin-sdk contract`, with a small page. None may fail. Returns how many passed."""
+    pairs = [f"{name}={value}" for name, value in settings.items()]
+    with patch("memoryadmin_sdk.__main__.Rig", lambda **given: Rig(**given | {"page": 5})):
+        status = main(["contract", "--patience", "10", system, *pairs])
+    printed = capsys.readouterr()
+    assert status == 0, printed.out + printed.err
+    return sum(line.startswith("passed") for line in printed.out.splitlines())
