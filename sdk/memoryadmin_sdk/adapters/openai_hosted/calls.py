@@ -1,0 +1,79 @@
+"""Our own calls to OpenAI. They block, whether or not the client is async."""
+
+import inspect
+from collections.abc import Awaitable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from openai import AsyncOpenAI, BadRequestError, NotFoundError, OpenAI
+
+from memoryadmin_sdk.adapter import NotConfirmed
+from memoryadmin_sdk.waiting import Loop
+
+Client = OpenAI | AsyncOpenAI
+
+PAGE = 100
+
+
+def is_conversation(thread: str) -> bool:
+    return thread.startswith("conv")
+
+
+class Calls:
+    def __init__(self, client: Client) -> None:
+        self._client: Any = client
+        self.loop = Loop()
+
+    def created_at(self, thread: str) -> datetime | None:
+        """None if there is no such conversation or response."""
+        kind = self._client.conversations if is_conversation(thread) else self._client.responses
+        with suppress(NotFoundError):
+            return datetime.fromtimestamp(self._result(kind.retrieve(thread)).created_at, UTC)
+        return None
+
+    def delete_response(self, response_id: str) -> None:
+        responses = self._client.responses
+        with suppress(NotFoundError):
+            response = self._result(responses.retrieve(response_id))
+            if response.background and response.status in ("queued", "in_progress"):
+                self._result(responses.cancel(response_id))
+            self._result(responses.delete(response_id))
+
+    def delete_conversation(self, conversation: str) -> None:
+        self.empty(conversation)
+        with suppress(NotFoundError):
+            self._result(self._client.conversations.delete(conversation))
+
+    def empty(self, conversation: str) -> None:
+        """Items outlive their conversation, the only way to them, so they are read back now."""
+        items = self._client.conversations.items
+        for item_id in list(self._item_ids(conversation)):
+            with suppress(NotFoundError):
+                self._result(items.delete(item_id, conversation_id=conversation))
+        if any(self._item_ids(conversation)):
+            raise NotConfirmed("The conversation still has items, so it was not deleted.")
+
+    def check_key(self) -> None:
+        with suppress(BadRequestError):
+            self.created_at("conv_0")
+
+    def close(self) -> None:
+        self._result(self._client.close())
+
+    def _item_ids(self, conversation: str) -> Iterator[str]:
+        items, query = self._client.conversations.items, {"limit": PAGE}
+        with suppress(NotFoundError):
+            while True:
+                page = self._result(items.list(conversation, **query))
+                yield from (item.id for item in page.data)
+                if not page.has_more:
+                    return
+                query["after"] = page.last_id
+
+    def _result(self, outcome: Any) -> Any:
+        return self.loop.run(_awaited(outcome)) if inspect.isawaitable(outcome) else outcome
+
+
+async def _awaited(outcome: Awaitable[Any]) -> Any:
+    return await outcome
