@@ -1,3 +1,4 @@
+import asyncio
 import json
 import shutil
 import sqlite3
@@ -295,6 +296,19 @@ def test_a_session_that_was_used_again_does_not_expire(kind, store_of, desk):
     now, minutes = datetime.now(UTC), timedelta(minutes=5)
     desk[0].order("prune", "overtaken", thread="t1", idle_since=(now - minutes).isoformat())
     assert desk[0].order("prune", thread="t1", idle_since=(now + minutes).isoformat())["found"]
+
+
+def test_erasing_between_runs_leaves_the_applications_connections_alone(desk):
+    needs("asyncpg")
+    with scratch_database() as url, asyncio.Runner() as application:
+        own = url.replace("postgresql:", "postgresql+asyncpg:")
+        session = chats(
+            SQLAlchemySession.from_url("t1", url=own, create_tables=True), "ann", desk[1]
+        )
+        application.run(session.add_items([{"role": "user", "content": CANARY}]))
+        assert erase(desk[0], "ann")["found"] == 1
+        assert application.run(session.get_items()) == []
+        application.run(session.engine.dispose())
 
 
 def test_a_restored_backup_is_erased_again(store, desk, tmp_path):

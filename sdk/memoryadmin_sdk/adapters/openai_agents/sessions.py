@@ -57,6 +57,15 @@ def _is_a(session: Any, module: str, name: str) -> bool:
     return kind is not None and isinstance(session, kind)
 
 
+def _beside(engine: Any) -> Any:
+    """With a pool of our own: a pooled connection is tied to a loop that may not be running."""
+    from sqlalchemy import Engine
+
+    if engine.dialect.name == "sqlite":  # its driver serves any loop, and may hold the only copy
+        return engine
+    return type(engine)(Engine(engine.pool.recreate(), engine.dialect, engine.url))
+
+
 def _governor(session: Any, setup: Setup, reopen: Reopen | None) -> tuple[Governor[Any], Loop]:
     name, ownership = setup.name, setup.ownership.of_all_handles()
 
@@ -66,7 +75,7 @@ def _governor(session: Any, setup: Setup, reopen: Reopen | None) -> tuple[Govern
 
     if _is_a(session, "extensions.memory.sqlalchemy_session", "SQLAlchemySession"):
         loop = _ENGINE_LOOPS.setdefault(url := str(session.engine.url), Loop())
-        database = database_of(SimpleNamespace(db_engine=session.engine), loop)
+        database = database_of(SimpleNamespace(db_engine=_beside(session.engine)), loop)
         if database.dialect == "sqlite" and not session.engine.url.database:
             database.copy = files.copy_in_memory(session.engine)
         place = url if database.copy.name == "shared" else database.copy
