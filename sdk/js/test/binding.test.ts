@@ -120,7 +120,7 @@ it("takes neither a pretend delete nor a failed read for absence", async () => {
 
 it("lists each record once, across pages and rounds, and reports no use", async () => {
   const { desk, fake } = await opened();
-  const ids = Array.from({ length: 503 }, (_, n) => fake.add(n % 2 ? "bob" : "ann", `${n}`).id);
+  const ids = Array.from({ length: 503 }, (_, n) => fake.add(n === 1 ? "bob" : "ann", `${n}`).id);
   const page = async (offset: number) =>
     (await desk.order("list", { inventory: 1, offset, addresses: ["ann", "bob"] })).value;
   const [first, last] = [await page(0), await page(500)];
@@ -165,8 +165,9 @@ it("spares a shared profile and another tenant's, even if the ledger names them"
 });
 
 it("calls an erasure partial if a profile's name cannot be told from the id", async () => {
-  const { desk } = await opened(new Desk(), { subject: (profile) => profile.split("user-")[1] });
+  const { desk } = await opened(new Desk(), { subject: (name) => name.replace("user-", "") });
   assert.equal((await desk.erase("ann")).partial, true);
+  assert.equal((await (await opened()).desk.erase("ann@example.com")).partial, true);
 });
 
 it("hides a restricted person's records, also in a new isolate with the server away", async () => {

@@ -87,7 +87,7 @@ it("does not let a compacting session write erased items back from its cache", a
   const session = governed(compacting, desk, { open });
   await turn(session, "I like tea.");
   await desk.erase("ann");
-  await turn(session, "Hello again.");
+  await session.addItems([user("Hello again.")]); // a whole run would refresh the cache
   await desk.spans();
   await session.runCompaction({ force: true });
   assert.deepEqual(

@@ -116,7 +116,8 @@ export class Profiles implements RecordAdapter {
   }
 
   searched(person: Wanted) {
-    const isGuess = !this.options.addressFor && profileFor(person.subject) !== person.subject;
+    const { addressFor, subject } = this.options;
+    const isGuess = !addressFor && (subject || profileFor(person.subject) !== person.subject);
     if (this.#homeOf(person) && !isGuess) {
       return { checked: "Their profile was listed again, and was empty.", partial: false };
     }

@@ -60,7 +60,7 @@ export function wrapSession<T extends Session>(session: T, options: SessionOptio
     async (...args: unknown[]) =>
       changing(operation, itemsOf(args[0]), () => call(method, args));
 
-  // A compacting session caches its items, and would write them back after an erasure.
+  // A compacting session caches its items, which a manual compaction would write back.
   if (!options.open || "runCompaction" in session) adapter.keep(session, owner);
   return wrapped(session, {
     getItems: reading("getItems", (items) => items),
