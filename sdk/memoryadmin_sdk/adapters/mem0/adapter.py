@@ -6,17 +6,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from memoryadmin_sdk.adapter import Copy, Found, Record, RecordAdapter, Wanted, Where
+from memoryadmin_sdk.adapter import Copy, Found, Record, Wanted, Where
 from memoryadmin_sdk.adapters.mem0 import MEM0
 from memoryadmin_sdk.adapters.mem0.history import History
 from memoryadmin_sdk.adapters.mem0.payloads import Point, payload_of
-from memoryadmin_sdk.adapters.mem0.scopes import by_ids, ids_of, user_of
-from memoryadmin_sdk.adapters.mem0.vectors import Collection, is_uuid
+from memoryadmin_sdk.adapters.mem0.scoped import Scoped
+from memoryadmin_sdk.adapters.mem0.scopes import ids_of, is_uuid
+from memoryadmin_sdk.adapters.mem0.vectors import Collection
 from memoryadmin_sdk.files import copy_at
 from memoryadmin_sdk.ownership import Ownership
 
 
-class Mem0Adapter(RecordAdapter):
+class Mem0Adapter(Scoped):
     """It deletes only by id: to Mem0's `delete_all`, a user called `*` is everyone."""
 
     system = MEM0
@@ -29,7 +30,7 @@ class Mem0Adapter(RecordAdapter):
         entities: Collection,
         history: History,
     ) -> None:
-        super().__init__(name, by_ids(ownership))
+        super().__init__(name, ownership)
         self.memories, self.entities, self.history = memories, entities, history
 
     @abstractmethod
@@ -40,15 +41,11 @@ class Mem0Adapter(RecordAdapter):
         """The history file is one machine's, even where the vector store is shared."""
         return copy_at(self.history.file) if self.history.file else super().default_copy()
 
-    def locator(self, address: str) -> dict[str, str]:
-        return ids_of(address)
-
     def addresses(self) -> set[str]:
         return self._addresses({})
 
     def addresses_of(self, person: Wanted) -> set[str]:
-        is_by_user = self.ownership.subject is user_of
-        return self._addresses({"user_id": person.subject} if is_by_user else {})
+        return self._addresses(self.ids_of_person(person))
 
     def records(self, address: str) -> list[Record]:
         return [point.record() for point in self.memories.at(address)]
@@ -60,11 +57,15 @@ class Mem0Adapter(RecordAdapter):
     def options_of(self, address: str, record_id: str) -> dict[str, Any]:
         if not (point := self._point(address, record_id)):
             return {}
-        vector = self.memories.vector_of(record_id)
-        return {"details": point.details, "vector": vector, "hash": point.payload.get("hash")}
+        embedding = {
+            "vector": self.memories.vector_of(record_id),
+            "hash": point.payload.get("hash"),
+        }
+        return {"address": point.address, "details": point.details, **embedding}
 
     def write(self, address: str, record_id: str, value: Any, options: dict[str, Any]) -> str:
         old = self.memories.get(record_id)
+        address = address or (old.address if old else options["address"])
         if not is_uuid(record_id) or (old and old.address != address):
             record_id, old = str(uuid.uuid4()), None
         details = options.get("details", old.details if old else {})
@@ -78,7 +79,8 @@ class Mem0Adapter(RecordAdapter):
 
     def delete_all(self, places: Sequence[Where]) -> None:
         """The memory goes last, since only it leads to its history if this is cut short."""
-        for address, group in groupby(sorted(places), lambda where: where[0]):
+        homed = [(address or self.home_of(id_) or "", id_) for address, id_ in places]
+        for address, group in groupby(sorted(homed), lambda where: where[0]):
             ids = {
                 record_id for _, record_id in group if not self._is_elsewhere(address, record_id)
             }
@@ -94,10 +96,12 @@ class Mem0Adapter(RecordAdapter):
 
     def unlink(self, address: str, memory_ids: set[str]) -> None:
         for entity in self._entities_near(address):
-            if not (links := [link for link in entity.links if link not in memory_ids]):
-                self.entities.delete(entity.id)
-            elif links != entity.links:
+            if memory_ids.isdisjoint(entity.links):
+                continue
+            if links := [link for link in entity.links if link not in memory_ids]:
                 self.entities.relink(entity, links)
+            else:
+                self.entities.delete(entity.id)
 
     def lingers(self, address: str, record_id: str) -> bool:
         if self._is_elsewhere(address, record_id):
@@ -148,10 +152,10 @@ class Mem0Adapter(RecordAdapter):
 
     def _point(self, address: str, record_id: str) -> Point | None:
         point = self.memories.get(record_id)
-        return point if point and point.address == address else None
+        return point if point and address in (point.address, "") else None
 
     def _is_elsewhere(self, address: str, record_id: str) -> bool:
-        return self.home_of(record_id) not in (address, None)
+        return bool(address) and self.home_of(record_id) not in (address, None)
 
     def _entities_near(self, address: str) -> list[Point]:
         """Mem0 links a memory to any entity that has its ids, even one that has more."""

@@ -19,8 +19,8 @@ Method = Callable[..., Any]
 
 def governed(memory: Any, setup: Setup) -> Intercepted:
     memory, ownership = bare(memory), of_everyone(setup.ownership, MEM0.title)
-    store = memory.config.history_db_path, memory.collection_name
-    governor = setup.governor(store, lambda: InProcess(memory, setup.name, ownership), anew=True)
+    adapter = InProcess(memory, setup.name, ownership)
+    governor = setup.governor((adapter.copy, memory.collection_name), lambda: adapter, anew=True)
     pace = Pace(isinstance(memory, AsyncMemory))
     return Intercepted(memory, _Hooks(memory, governor, pace).by_name(), pace)
 

@@ -2,12 +2,11 @@
 
 import hashlib
 from collections.abc import Mapping
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from memoryadmin_sdk.adapter import Record
-from memoryadmin_sdk.adapters.mem0.scopes import address_of, ids_of, parts_of, value_of
+from memoryadmin_sdk.adapters.mem0.scopes import address_of, ids_of, parts_of, value_of, written_at
 
 IDS = ("agent_id", "run_id", "user_id")  # to the library, an `app_id` is metadata
 
@@ -40,11 +39,7 @@ class Point(NamedTuple):
         return list(self.payload.get("linked_memory_ids") or ())
 
     def record(self) -> Record:
-        written_at = None
-        with suppress(TypeError, ValueError):  # an application may put anything there
-            stamp: Any = self.payload.get("updated_at") or self.payload.get("created_at")
-            written_at = datetime.fromisoformat(stamp)
-        return Record(self.address, self.id, self.value, written_at)
+        return Record(self.address, self.id, self.value, written_at(self.payload))
 
 
 def address_in(fields: Mapping[str, Any]) -> str:

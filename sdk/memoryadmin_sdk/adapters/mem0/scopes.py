@@ -1,7 +1,10 @@
 """Addresses and values, which the library and the hosted platform have in common."""
 
+import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 from urllib.parse import unquote
 
@@ -29,6 +32,14 @@ def refuse_wildcards(*ids: Any) -> None:
         raise ValueError("An empty id or “*” is refused here, since Mem0 may take it for everyone.")
 
 
+def is_uuid(text: str) -> bool:
+    """Mem0's ids all are, and some stores answer any other with an error."""
+    try:
+        return str(uuid.UUID(text)) == text
+    except ValueError:
+        return False
+
+
 def user_of(ids: dict[str, str]) -> str:
     return ids.get("user_id", "")
 
@@ -52,6 +63,12 @@ def value_of(text: str, metadata: Mapping[str, Any] | None) -> Any:
 
 def parts_of(value: Any) -> tuple[str, dict[str, Any]]:
     return (value, {}) if isinstance(value, str) else (value["memory"], value.get("metadata", {}))
+
+
+def written_at(fields: Mapping[str, Any]) -> datetime | None:
+    with suppress(TypeError, ValueError):  # an application may put anything there
+        return datetime.fromisoformat(fields.get("updated_at") or fields.get("created_at") or "")
+    return None
 
 
 def as_messages(given: Any) -> list[dict[str, Any]]:

@@ -1,15 +1,16 @@
 """One collection of a vector store. Mem0's own `get_all` stops at 20, and cannot list users."""
 
-import uuid
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import wrapt
 from qdrant_client import QdrantClient, models
 
 from memoryadmin_sdk.adapters.mem0.payloads import Point
-from memoryadmin_sdk.adapters.mem0.scopes import ids_of
+from memoryadmin_sdk.adapters.mem0.scopes import ids_of, is_uuid
 from memoryadmin_sdk.files import rewrite_sqlite
 
 PAGE = 500
@@ -113,7 +114,7 @@ class OtherCollection(Collection):
 
     def relink(self, entity: Point, links: list[str]) -> None:
         payload = entity.payload | {"linked_memory_ids": links}
-        vector = self._embed(payload["data"])  # some drivers cannot update without one
+        vector = self._embed(entity.payload["data"])  # some drivers cannot update without one
         self._driver().update(vector_id=entity.id, vector=vector, payload=payload)
 
     def purge(self) -> str:
@@ -124,17 +125,28 @@ class OtherCollection(Collection):
         return listed[0] if listed and isinstance(listed[0], list | tuple) else listed
 
 
-def is_uuid(text: str) -> bool:
-    """Mem0's ids all are, and some stores answer any other with an error."""
-    try:
-        return str(uuid.UUID(text)) == text
-    except ValueError:
-        return False
-
-
 def qdrant_collections(
     client: QdrantClient, name: str
 ) -> tuple[QdrantCollection, QdrantCollection]:
     """Of the memories, and of their entities."""
-    entities = QdrantCollection(client, f"{name}_entities", optional=True)
-    return QdrantCollection(client, name), entities
+    memories = QdrantCollection(client, name)
+    if memories.folder and not isinstance(client._client, _OneAtATime):
+        client._client = _OneAtATime(client._client)  # type: ignore[assignment]
+    return memories, QdrantCollection(client, f"{name}_entities", optional=True)
+
+
+class _OneAtATime(wrapt.ObjectProxy):  # type: ignore[type-arg]
+    """An embedded Qdrant has no lock, and commands run on another thread than the application."""
+
+    def __init__(self, engine: Any) -> None:
+        super().__init__(engine)
+        self._self_lock = threading.RLock()
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self.__wrapped__, name)
+
+        def in_turn(*args: Any, **kwargs: Any) -> Any:
+            with self._self_lock:
+                return found(*args, **kwargs)
+
+        return in_turn if callable(found) else found
