@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -409,7 +410,9 @@ def test_a_store_that_is_all_in_memory_is_erased(desk, home):
     assert desk[0].adapter.copy.ephemeral
 
 
-def test_commands_do_not_disturb_searches_of_an_embedded_qdrant(memory, trial):
+def test_commands_do_not_disturb_searches_of_an_embedded_qdrant(memory, trial, request):
+    request.addfinalizer(partial(sys.setswitchinterval, sys.getswitchinterval()))
+    sys.setswitchinterval(1e-6)
     write = trial.adapter.write
     with ThreadPoolExecutor(1) as executor:
         writes = [
