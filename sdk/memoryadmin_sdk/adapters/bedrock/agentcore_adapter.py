@@ -113,7 +113,8 @@ class AgentCoreAdapter(RecordAdapter):
         self, address: str, record_id: str, value: Any, options: dict[str, Any]
     ) -> str | None:
         if options.get("input"):
-            return self._submit(self.locator(address), value, options)
+            self._submit(self.locator(address), value, options)
+            return None
         entry: Json = {"namespaces": [address] if address else [], "timestamp": datetime.now(UTC)}
         entry |= values.fields_of(value) | options.get("entry", {})
         source = options.get("source", address)  # a held update may also move the record
@@ -168,7 +169,7 @@ class AgentCoreAdapter(RecordAdapter):
     def _events(self, address: str) -> Iterator[Json]:
         if not holds_events(address):
             return
-        actor, sessions = {"actorId": self.locator(address)}, []
+        actor, sessions = {"actorId": self.locator(address)}, list[Json]()
         with suppress(self._missing):  # an actor who has had no event
             sessions += self._list("list_sessions", "sessionSummaries", **actor)
         for session in sessions:

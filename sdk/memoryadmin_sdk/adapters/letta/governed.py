@@ -128,8 +128,8 @@ class _Hooks:
     def _read_passages(self, method: Method, agent_id: str, **given: Any) -> Steps:
         address, owner = yield self._place(self._last_home_of_passages, agent_id)
         with self._governor.searching(address, given.get("query") or None, owner) as hits:
-            found = yield method(agent_id, **given)
-            for hit in getattr(found, "results", found):
+            found: Any = yield method(agent_id, **given)
+            for hit in found if isinstance(found, list) else found.results:
                 text = hit.text if isinstance(hit, Passage) else hit.content
                 hits.append(Record(address, hit.id or "", passage_value(text, hit.tags)))
         return found
