@@ -365,4 +365,4 @@ def test_hold_approve_and_erase_through_the_real_server(connection, api, worker,
 
 
 def test_the_manuals_example(passes_the_four_checks):
-    passes_the_four_checks("anthropic.md")
+    passes_the_four_checks("anthropic-tool.md")
