@@ -7,6 +7,7 @@ USAGE = """\
 usage: memoryadmin COMMAND [--help]
 
   serve           run the web server, the worker and the scheduler
+  web, worker, beat   run one of those, on any number of machines
   key             print a new API key
   import_traces   load OTLP files
   sign_in_link    print a one-time sign-in link

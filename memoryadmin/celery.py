@@ -8,21 +8,27 @@ from django.conf import settings
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "memoryadmin.settings")
 
 # Each task, and how many of the shortest intervals pass between its runs.
-SWEEPS = {
-    "ingest.reread": 1,
-    "analysis.analyse": 1,
+_URGENT = {  # someone waits for these: an erasure, an approval, a notice
     "review.tend": 1,
-    "investigate.compare": 1,
-    "investigate.settle": 6,
-    "retention.expire": 1,
-    "retention.expire_own": 60,
     "privacy.advance": 1,
     "privacy.watch": 1,
     "privacy.tend": 60,
     "connect.attend": 1,
-    "connect.take_stock": 1,
     "notify.deliver": 1,
+    "operations.urgent_pulse": 3,
 }
+_BULK = {
+    "ingest.reread": 1,
+    "analysis.analyse": 1,
+    "investigate.compare": 1,
+    "investigate.settle": 6,
+    "retention.expire": 1,
+    "retention.expire_own": 60,
+    "connect.take_stock": 1,
+    "operations.bulk_pulse": 3,
+}
+SWEEPS = _BULK | _URGENT
+QUEUES = ("urgent", "bulk")
 
 app = Celery("memoryadmin")
 app.conf.update(
@@ -33,7 +39,9 @@ app.conf.update(
     beat_scheduler="celery.beat:Scheduler",
     broker_connection_retry_on_startup=True,
     task_acks_late=True,
+    task_default_queue="urgent",
     task_ignore_result=True,
+    task_routes={name: {"queue": "bulk"} for name in _BULK},
     task_publish_retry=False,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,

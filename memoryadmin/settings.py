@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 import platformdirs
 
-from memoryadmin.core.environment import allowed_networks, email_server
+from memoryadmin.core.environment import allowed_networks, email_server, variable
 from memoryadmin.core.home import prepare_home, stored_secret
 from memoryadmin.database.config import database_config
 
@@ -71,11 +71,13 @@ INSTALLED_APPS = [
     "memoryadmin.privacy",
     "memoryadmin.connect",
     "memoryadmin.analysis",
+    "memoryadmin.operations",
     "memoryadmin.dashboard",
     "memoryadmin.server",
 ]
 
 MIDDLEWARE = [
+    "memoryadmin.operations.middleware.Watching",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "memoryadmin.core.middleware.content_security_policy",
@@ -85,6 +87,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "memoryadmin.dashboard.viewing.audit_viewing",
 ]
 ROOT_URLCONF = "memoryadmin.urls"
 
@@ -144,6 +147,7 @@ REST_FRAMEWORK = {
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_PAGINATION_CLASS": "memoryadmin.core.api.Pages",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_THROTTLE_CLASSES": ["memoryadmin.core.throttling.KeyRate"],
     "EXCEPTION_HANDLER": "memoryadmin.core.api_errors.explain",
     "UNAUTHENTICATED_USER": None,
 }
@@ -157,16 +161,28 @@ SPECTACULAR_SETTINGS = {
 BROKER_URL = os.environ.get("CELERY_BROKER_URL", "")
 SWEEP_SECONDS = 5
 
+# Only for what one process may know alone: a key's rate, and who has just seen what.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.locmem.LocMemCache",
+        "OPTIONS": {"MAX_ENTRIES": 10_000},
+    }
+}
+REQUESTS_A_MINUTE = int(variable("MEMORYADMIN_REQUESTS_A_MINUTE", "6000", like="[1-9][0-9]*"))
+
+METRICS_TOKEN = os.environ.get("MEMORYADMIN_METRICS_TOKEN", "")
+TRACES_ENDPOINT = variable("MEMORYADMIN_TRACES_ENDPOINT", "", like="https?://.+")
+TRACES_HEADERS = os.environ.get("MEMORYADMIN_TRACES_HEADERS", "")
+LOG_FORMAT = variable("MEMORYADMIN_LOG_FORMAT", "plain", like="plain|json")
+LOG_LEVEL = variable("MEMORYADMIN_LOG_LEVEL", "warning", like="info|warning|error").upper()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {
-        "plain": {
-            "class": "memoryadmin.core.logs.WithoutTokens",
-            "format": "%(asctime)s %(levelname)s %(name)s: %(message)s",
-        }
+        "plain": {"class": "memoryadmin.core.logs.Plain"},
+        "json": {"class": "memoryadmin.core.logs.Json"},
     },
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": LOG_FORMAT}},
     "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}, "memoryadmin": {"level": LOG_LEVEL}},
 }

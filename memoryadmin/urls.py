@@ -19,6 +19,8 @@ from memoryadmin.investigate.api import reports as reports_api
 from memoryadmin.investigate.views import decisions, findings, lineage, repairs
 from memoryadmin.notify import api as notify_api
 from memoryadmin.notify import views as notify
+from memoryadmin.operations import api as operations_api
+from memoryadmin.operations import views as operations
 from memoryadmin.privacy.api import people as people_api
 from memoryadmin.privacy.api import requests as privacy_api
 from memoryadmin.privacy.portal import door
@@ -37,6 +39,7 @@ handler404 = server.not_found
 
 project_pages: list[URLPattern] = [
     path("connect", ingest.connect, name="connect"),
+    path("status", operations.status_page, name="status"),
     path("coverage", ingest.coverage, name="coverage"),
     path("tools", ingest.tools, name="tools"),
     path("tools/map", ingest.map_tool, name="map-tool"),
@@ -118,6 +121,7 @@ project_pages: list[URLPattern] = [
 api: list[URLPattern] = [
     path("schema", server.Schema.as_view()),
     path("status", dashboard_api.Status.as_view()),
+    path("operations", operations_api.Operations.as_view()),
     path("memories", dashboard_api.Memories.as_view()),
     path("memories/<uuid:uid>", dashboard_api.OneMemory.as_view()),
     path("memories/<uuid:uid>/uses", dashboard_api.Uses.as_view()),
@@ -231,6 +235,7 @@ urlpatterns = [
     path("v1/metrics", otlp.metrics),
     path("api/v1/", include(api)),
     path("healthz", server.health),
+    path("metrics", operations.metrics),
     path("", accounts.home, name="home"),
     path("sign-in", accounts.sign_in, name="sign-in"),
     path("sign-in/<slug:token>", accounts.sign_in_by_link, name="sign-in-link"),

@@ -1,4 +1,5 @@
 import pytest
+from django.core.cache import cache
 from openinference.instrumentation.langchain import LangChainInstrumentor
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace import TracerProvider
@@ -13,6 +14,11 @@ from tests.running import RunningServer
 def _checkpoint_ids_start_from_now(monkeypatch):
     """LangGraph's ids never go back, so one test's journey in time would date the next one's."""
     monkeypatch.setattr("langgraph.checkpoint.base.id._last_v6_timestamp", None)
+
+
+@pytest.fixture(autouse=True)
+def _nothing_is_cached():
+    cache.clear()
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
 import logging
+import threading
 import time
 
 from celery import shared_task
@@ -6,8 +7,8 @@ from django.db import InterfaceError, OperationalError
 from django.db.models import Exists, F, OuterRef, QuerySet
 
 from memoryadmin.accounts.models import Project
-from memoryadmin.core.jobs import alone
 from memoryadmin.database.locks import writing
+from memoryadmin.database.turns import turn
 from memoryadmin.investigate.batch import Batch
 from memoryadmin.investigate.recording import investigate, traces_overtaken
 from memoryadmin.ledger.addressing import join_traced
@@ -26,21 +27,37 @@ BATCH = 200
 MAX_FAILED = 900  # in one sweep
 GATHER_SECONDS = 0.5  # while spans stream in, a few large commits disturb ingest less than many
 
+_running = threading.Lock()
+
 
 @shared_task(name="analysis.analyse")
-@alone
 def analyse() -> None:
-    """Projects take turns, so that a busy one cannot keep another waiting."""
+    """One thread of each worker. Projects take turns, so a busy one keeps no other waiting."""
+    if _running.acquire(blocking=False):
+        try:
+            _work_off_backlog()
+        finally:
+            _running.release()
+
+
+def _work_off_backlog() -> None:
     failed: list[int] = []
-    while len(failed) < MAX_FAILED and (projects := list(_projects_due(failed))):
-        fullest = 0
-        for project in projects:
-            # The oldest first, since a later run may take its source from an earlier one.
-            traces = list(_waiting(failed).filter(project=project).order_by("started_at")[:BATCH])
-            failed += _analyse_or_single_out(project, traces)
-            fullest = max(fullest, len(traces))
-        if fullest < BATCH and _waiting(failed).exists():
+    while len(failed) < MAX_FAILED:
+        sizes = [_take_turn(project, failed) for project in _projects_due(failed)]
+        if not any(sizes):
+            return
+        if max(sizes) < BATCH and _waiting(failed).exists():
             time.sleep(GATHER_SECONDS)
+
+
+def _take_turn(project: Project, failed: list[int]) -> int:
+    with turn(f"analysis.{project.pk}") as is_ours:
+        if not is_ours:
+            return 0
+        # The oldest first, since a later run may take its source from an earlier one.
+        traces = list(_waiting(failed).filter(project=project).order_by("started_at")[:BATCH])
+        failed += _analyse_or_single_out(project, traces) if traces else []
+    return len(traces)
 
 
 def _waiting(failed: list[int]) -> QuerySet[Trace]:

@@ -1,5 +1,3 @@
-import threading
-from collections import defaultdict
 from datetime import timedelta
 
 from celery import shared_task
@@ -12,11 +10,10 @@ from memoryadmin.connect import inventories
 from memoryadmin.connect.actions import take_inventory
 from memoryadmin.connect.executing import attend_to
 from memoryadmin.connect.models import Connector, Inventory, Schedule
-from memoryadmin.core.jobs import alone, isolated, ring
+from memoryadmin.core.jobs import isolated, ring
+from memoryadmin.database.turns import alone, turn
 
 REST_AFTER_FAILURE = timedelta(seconds=30)
-
-_busy: dict[int, threading.Lock] = defaultdict(threading.Lock)
 
 
 @shared_task(name="connect.attend")
@@ -28,12 +25,10 @@ def attend() -> None:
 
 @shared_task(name="connect.attend_to")
 def attend_to_one(pk: int) -> None:
-    if _busy[pk].acquire(blocking=False):
-        try:
-            for connector in connectors_due().filter(pk=pk).select_related("project", "store"):
-                attend_to(connector)
-        finally:
-            _busy[pk].release()
+    with turn(f"connector.{pk}") as is_ours:
+        due = connectors_due().filter(pk=pk).select_related("project", "store")
+        for connector in due if is_ours else ():
+            attend_to(connector)
 
 
 @shared_task(name="connect.take_stock")

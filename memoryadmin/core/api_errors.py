@@ -2,7 +2,6 @@ from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
-from django.db import OperationalError
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
@@ -15,7 +14,4 @@ def explain(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, RequestDataTooBig):
         limit = f"{settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 2**20} MiB"
         return Response({"detail": f"The body is larger than the limit of {limit}."}, status=413)
-    if isinstance(error, OperationalError):
-        detail = "The database is busy or unavailable. Try again."
-        return Response({"detail": detail}, status=503, headers={"Retry-After": "1"})
     return exception_handler(error, context)

@@ -1,10 +1,19 @@
 """Reads the variables that have a syntax. A mistake stops the start, quoting no password."""
 
+import os
+import re
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 SMTP_PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
+
+
+def variable(name: str, default: str, *, like: str) -> str:
+    value = os.environ.get(name, "").strip()
+    if value and not re.fullmatch(like, value):
+        raise SystemExit(f"{name} must be of the form {like}")
+    return value or default
 
 
 def email_server(url: str) -> dict[str, Any]:

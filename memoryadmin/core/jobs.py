@@ -1,8 +1,7 @@
 import logging
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import wraps
+from typing import TypeVar
 
 from celery import current_app
 from django.db import transaction
@@ -10,6 +9,8 @@ from django.db.models import Model
 from kombu.exceptions import KombuError
 
 logger = logging.getLogger(__name__)
+
+M = TypeVar("M", bound=Model)
 
 
 @contextmanager
@@ -21,19 +22,17 @@ def isolated(job: Model) -> Iterator[None]:
         logger.exception("The job for %s %s failed.", job._meta.label, job.pk)
 
 
-def alone(sweep: Callable[[], None]) -> Callable[[], None]:
-    """Return at once if this worker is running the sweep already: it would repeat the same rows."""
-    running = threading.Lock()
+def take_turns(due: Callable[[], Iterable[M]], step: Callable[[M], bool]) -> None:
+    """One step for each, round after round, so that a large job keeps no small one waiting.
 
-    @wraps(sweep)
-    def guarded() -> None:
-        if running.acquire(blocking=False):
-            try:
-                sweep()
-            finally:
-                running.release()
-
-    return guarded
+    A step returns whether it did anything.
+    """
+    is_moving = True
+    while is_moving:
+        is_moving = False
+        for job in due():
+            with isolated(job):
+                is_moving |= step(job)
 
 
 def ring(task: str, *ids: int) -> None:

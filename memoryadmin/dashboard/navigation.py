@@ -35,6 +35,7 @@ _SECTIONS = {
         ("masking", "Masking", Permission.ADMINISTER),
     ],
     "Project": [
+        ("status", "Status", Permission.OPERATE),
         ("members", "Members", Permission.ADMINISTER),
         ("keys", "API keys", Permission.ADMINISTER),
         ("notifications", "Notifications", Permission.ADMINISTER),

@@ -10,14 +10,14 @@ from django.conf import settings
 from django.db import close_old_connections
 from google.protobuf.message import Message
 
-from memoryadmin.ingest import encodings, receiver
+from memoryadmin.ingest import admission, encodings, receiver
 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
 def start(address: str) -> grpc.Server:
     server = grpc.server(
-        ThreadPoolExecutor(2 * receiver.BATCHES_AT_ONCE),
+        ThreadPoolExecutor(admission.AT_ONCE + admission.WAITING_OF_ONE_PROJECT + 1),
         handlers=[
             _handler(signal) for signal in (receiver.TRACES, receiver.LOGS, receiver.METRICS)
         ],

@@ -17,7 +17,8 @@ from memoryadmin.ingest.receiver import Refusal
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}, 503: {"Retry-After": "1"}}
+_RETRY = {"Retry-After": "1"}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "POST"}, 429: _RETRY, 503: _RETRY}
 
 
 def _route(signal: receiver.Signal) -> View:

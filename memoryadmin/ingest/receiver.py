@@ -1,9 +1,7 @@
 """What OTLP over HTTP and over gRPC share: the three signals, admission, and refusals."""
 
 import logging
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import NamedTuple
 
 from django.core.exceptions import PermissionDenied
@@ -18,15 +16,12 @@ from rest_framework.exceptions import AuthenticationFailed
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.api_access import actor_for_key
 from memoryadmin.accounts.roles import Permission
-from memoryadmin.ingest import bodies, encodings, otlp
+from memoryadmin.ingest import admission, bodies, encodings, otlp
 from memoryadmin.ingest.intake import explain_rejections, receive
 
 logger = logging.getLogger(__name__)
 
-# Each batch in hand costs memory, and a thread that pages and the gate also need.
-BATCHES_AT_ONCE = 4
-PATIENCE_SECONDS = 2
-_places = threading.BoundedSemaphore(BATCHES_AT_ONCE)
+_admission = admission.Admission()
 
 Decode = Callable[[Message], None]  # fills the message from the request's body
 
@@ -45,11 +40,14 @@ _STATUSES: dict[type[Exception], int] = {
     PermissionDenied: 403,
     bodies.TooLarge: 413,
     bodies.UnknownEncoding: 415,
+    admission.OverItsShare: 429,
+    admission.Busy: 503,
 }
 _RPC_CODES = {
     401: code_pb2.UNAUTHENTICATED,
     403: code_pb2.PERMISSION_DENIED,
     413: code_pb2.RESOURCE_EXHAUSTED,
+    429: code_pb2.UNAVAILABLE,  # exporters retry RESOURCE_EXHAUSTED only with details
     503: code_pb2.UNAVAILABLE,
 }
 
@@ -100,20 +98,12 @@ def export(signal: Signal, authorization: str, decode: Decode) -> Message:
     try:
         actor = actor_for_key(authorization)
         actor.require(Permission.ACT_AS_AGENT)
-        with _admitted():
+        with _admission.of(actor.project_id):
             return signal.handle(actor, decode)
     except tuple(_STATUSES) as error:
         raise Refusal(_STATUSES[type(error)], str(error)) from None
     except (DatabaseError, OSError) as error:
-        logger.error("A batch was turned away, for its sender to retry: %s", type(error).__name__)
-        raise Refusal(503, "The database is busy or unavailable. Try again.") from None
-
-
-@contextmanager
-def _admitted() -> Iterator[None]:
-    if not _places.acquire(timeout=PATIENCE_SECONDS):
-        raise Refusal(503, "The server is taking in as much as it can. Try again.")
-    try:
-        yield
-    finally:
-        _places.release()
+        logger.error("A batch was turned away, for its sender to retry: %s", error)
+        raise Refusal(
+            503, "The database is busy, unavailable or out of space. Try again."
+        ) from None

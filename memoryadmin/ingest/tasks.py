@@ -4,11 +4,12 @@ from collections import defaultdict
 
 import orjson
 from celery import shared_task
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
 from memoryadmin.accounts.models import Project
-from memoryadmin.core.jobs import alone, isolated, ring
+from memoryadmin.core.jobs import ring, take_turns
 from memoryadmin.database.locks import writing
+from memoryadmin.database.turns import alone
 from memoryadmin.ingest.models import Rescan
 from memoryadmin.ingest.rules import reader_of
 from memoryadmin.ingest.stored import restore
@@ -23,20 +24,28 @@ READ_BATCH = 100
 @shared_task(name="ingest.reread")
 @alone
 def reread() -> None:
-    for rescan in Rescan.objects.select_related("project"):
-        with isolated(rescan):
-            while _scan_batch(rescan):
-                pass
-            while _read_batch(rescan.project):
-                ring("analysis.analyse")
-            with writing(rescan.project_id, in_bulk=True):
-                drop_unused_stores(rescan.project)
-                Rescan.objects.filter(pk=rescan.pk).delete()
-    waiting = Trace.objects.filter(awaits_reading=True)
-    for project in Project.objects.filter(pk__in=waiting.values("project")):
-        with isolated(project):
-            while _read_batch(project):
-                ring("analysis.analyse")
+    take_turns(_projects_due, _step)
+
+
+def _projects_due() -> QuerySet[Project]:
+    unread = Trace.objects.filter(project=OuterRef("pk"), awaits_reading=True)
+    return Project.objects.filter(
+        Exists(unread) | Exists(Rescan.objects.filter(project=OuterRef("pk")))
+    )
+
+
+def _step(project: Project) -> bool:
+    rescan = project.rescans.order_by("pk").first()
+    if rescan and _scan_batch(rescan):
+        return True
+    if _read_batch(project):
+        ring("analysis.analyse")
+        return True
+    if rescan:
+        with writing(project.pk, in_bulk=True):
+            drop_unused_stores(project)
+            Rescan.objects.filter(pk=rescan.pk).delete()
+    return bool(rescan)
 
 
 def _scan_batch(rescan: Rescan) -> bool:
@@ -51,7 +60,6 @@ def _scan_batch(rescan: Rescan) -> bool:
     with writing(rescan.project_id):
         Trace.objects.filter(pk__in=found).update(awaits_reading=True)
         Rescan.objects.filter(pk=rescan.pk).update(after_trace=pks[-1])
-    rescan.after_trace = pks[-1]
     return True
 
 

@@ -2,8 +2,9 @@ from celery import shared_task
 from django.db.models import QuerySet
 
 from memoryadmin.accounts.models import Project
-from memoryadmin.core.jobs import alone, isolated
+from memoryadmin.core.jobs import isolated
 from memoryadmin.database.locks import writing
+from memoryadmin.database.turns import alone
 from memoryadmin.investigate.findings.conflict import with_the_application
 from memoryadmin.investigate.models import Finding, Occurrence
 from memoryadmin.investigate.raising import replace_occurrences, settle_findings

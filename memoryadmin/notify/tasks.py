@@ -7,7 +7,8 @@ from functools import partial
 
 from celery import shared_task
 
-from memoryadmin.core.jobs import alone, isolated
+from memoryadmin.core.jobs import isolated
+from memoryadmin.database.turns import alone
 from memoryadmin.notify import outbox
 from memoryadmin.notify.channels import SENDERS, email
 from memoryadmin.notify.failures import Undelivered

@@ -10,9 +10,10 @@ from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
 from memoryadmin.audit import log as audit
 from memoryadmin.commands.models import Command
-from memoryadmin.core.jobs import alone, isolated
+from memoryadmin.core.jobs import isolated
 from memoryadmin.database.locks import writing
 from memoryadmin.database.purge import purge_deleted_bytes
+from memoryadmin.database.turns import alone
 from memoryadmin.ledger.aliases import ids_of
 from memoryadmin.ledger.holds import held_in
 from memoryadmin.notify.notices import Topic, notify

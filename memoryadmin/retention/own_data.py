@@ -1,6 +1,6 @@
 """Expires our own copies: raw spans, and the history of memories that are gone."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
@@ -22,31 +22,45 @@ def own_data_of(project: Project) -> OwnData:
     return OwnData.objects.filter(project=project).first() or OwnData(project=project)
 
 
-def expire_own_data(project: Project) -> None:
-    terms, now, spans = own_data_of(project), timezone.now(), 0
-    old = project.traces.filter(kept_since__lt=now - timedelta(days=terms.span_days))
-    while _not_held(project, old).exists():
-        with writing(project.pk, in_bulk=True):
-            spans += _drop_spans(list(_not_held(project, old).values_list("pk", flat=True)[:BATCH]))
+def expire_a_batch(project: Project) -> bool:
+    """Returns whether anything was due."""
+    terms, now = own_data_of(project), timezone.now()
+    return _expire_spans(project, now - timedelta(days=terms.span_days)) or _expire_history(
+        project, now - timedelta(days=terms.history_days)
+    )
 
-    gone = project.memories.filter(
-        state__in=(State.DELETED, State.EXPIRED, State.REJECTED, State.BLOCKED),
-        first_seen_at__lt=now - timedelta(days=terms.history_days),
-        evidence_at__lt=now - timedelta(days=terms.history_days),
-    ).exclude(evidence=Outcome.ORDERED)
-    while _unheld_memories(project, gone).exists():
-        with writing(project.pk, in_bulk=True):
-            uids = _unheld_memories(project, gone).values_list("uid", flat=True)[:BATCH]
-            scrub(Doomed(project.pk, memories=set(uids)))
 
-    if spans:
+def _expire_spans(project: Project, cutoff: datetime) -> bool:
+    old = project.traces.filter(kept_since__lt=cutoff).order_by("kept_since")
+    if not _not_held(project, old)[:1]:
+        return False
+    with writing(project.pk, in_bulk=True):
+        spans = _drop_spans(list(_not_held(project, old).values_list("pk", flat=True)[:BATCH]))
+        _add_to(project, "spans_expired", spans)
+    if not _not_held(project, old)[:1]:
         returned = shrink()
         with writing(project.pk):
-            OwnData.objects.get_or_create(project=project)
-            OwnData.objects.filter(project=project).update(
-                spans_expired=F("spans_expired") + spans,
-                bytes_returned=F("bytes_returned") + returned,
-            )
+            _add_to(project, "bytes_returned", returned)
+    return True
+
+
+def _expire_history(project: Project, cutoff: datetime) -> bool:
+    gone = project.memories.filter(
+        state__in=(State.DELETED, State.EXPIRED, State.REJECTED, State.BLOCKED),
+        first_seen_at__lt=cutoff,
+        evidence_at__lt=cutoff,
+    ).exclude(evidence=Outcome.ORDERED)
+    if not _unheld_memories(project, gone).exists():
+        return False
+    with writing(project.pk, in_bulk=True):
+        uids = _unheld_memories(project, gone).values_list("uid", flat=True)[:BATCH]
+        scrub(Doomed(project.pk, memories=set(uids)))
+    return True
+
+
+def _add_to(project: Project, column: str, amount: int) -> None:
+    OwnData.objects.get_or_create(project=project)
+    OwnData.objects.filter(project=project).update(**{column: F(column) + amount})
 
 
 def _drop_spans(pks: list[int]) -> int:

@@ -2,10 +2,11 @@ from celery import shared_task
 from django.utils import timezone
 
 from memoryadmin.accounts.models import Project
-from memoryadmin.core.jobs import alone, isolated
+from memoryadmin.core.jobs import isolated, take_turns
+from memoryadmin.database.turns import alone
 from memoryadmin.retention.expiry import continue_run, expire_reviewed, start_run
 from memoryadmin.retention.models import Rule, Run
-from memoryadmin.retention.own_data import expire_own_data
+from memoryadmin.retention.own_data import expire_a_batch
 
 
 @shared_task(name="retention.expire")
@@ -28,6 +29,4 @@ def expire() -> None:
 @shared_task(name="retention.expire_own")
 @alone
 def expire_own() -> None:
-    for project in Project.objects.all():
-        with isolated(project):
-            expire_own_data(project)
+    take_turns(Project.objects.all, expire_a_batch)

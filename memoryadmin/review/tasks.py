@@ -9,8 +9,9 @@ from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
-from memoryadmin.core.jobs import alone, isolated
+from memoryadmin.core.jobs import isolated
 from memoryadmin.database.locks import writing
+from memoryadmin.database.turns import alone
 from memoryadmin.ledger.words import State
 from memoryadmin.notify.notices import Topic, notify
 from memoryadmin.review.actions import close

@@ -1,4 +1,4 @@
-"""The processes of an embedded installation, and the parent that keeps them running."""
+"""The processes of an installation, and the parent that keeps them running."""
 
 import logging
 import multiprocessing
@@ -8,7 +8,7 @@ import socket
 import threading
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
 from typing import Any
@@ -18,11 +18,14 @@ from celery.exceptions import SecurityWarning
 from django.db import connections
 from gunicorn.app.base import BaseApplication
 
+from memoryadmin.celery import QUEUES, SWEEPS
 from memoryadmin.database.wal import checkpoint_forever
 
 logger = logging.getLogger(__name__)
 
 GRACE_SECONDS = 10
+WEB_THREADS = 12  # more than one project's batches may take: see `ingest.admission`
+WORKER_THREADS = len(SWEEPS)
 
 
 class _Gunicorn(BaseApplication):  # type: ignore[misc]
@@ -44,7 +47,7 @@ def run_web(listener: socket.socket, workers: int) -> None:
     _Gunicorn(
         bind=f"fd://{os.dup(listener.fileno())}",
         workers=workers,
-        threads=8,
+        threads=WEB_THREADS,
         keepalive=6,  # the SDK keeps an idle connection for 5 s, and must not meet its closing
         preload_app=True,
         graceful_timeout=GRACE_SECONDS // 2,
@@ -59,24 +62,29 @@ def run_grpc(address: str) -> None:
     grpc_server.start(address).wait_for_termination()
 
 
-def run_worker() -> None:
-    """Beat is a thread of it: a process of its own would cost 25 MB."""
+def run_worker(queues: Sequence[str]) -> None:
+    """It has a thread for every sweep, so long ones cannot take them all."""
     threading.Thread(target=checkpoint_forever, daemon=True).start()
-    threading.Thread(target=_run_beat, daemon=True).start()
     os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks would unshare much memory
-    # Celery's warning about root concerns pickled messages, and ours are JSON with no arguments.
+    # Celery's warning about root concerns pickled messages, and ours are JSON with only ids.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    options = ["--pool=threads", "--concurrency=3", "--loglevel=WARNING"]
+    options = ["--pool=threads", f"--concurrency={WORKER_THREADS}", "--loglevel=WARNING"]
     alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    current_app.start(["--quiet", "worker", *options, *alone])
+    current_app.start(["--quiet", "worker", f"--queues={','.join(queues)}", *options, *alone])
 
 
-def _run_beat() -> None:
+def run_worker_with_beat() -> None:
+    """A process of its own would cost beat 25 MB."""
+    threading.Thread(target=run_beat, daemon=True).start()
+    run_worker(QUEUES)
+
+
+def run_beat() -> None:
     try:
         beat.Service(current_app, scheduler_cls=beat.Scheduler).start()
     except Exception:
         logger.exception("Beat failed.")
-    os.kill(os.getpid(), signal.SIGTERM)  # the supervisor starts both again
+    os.kill(os.getpid(), signal.SIGTERM)  # the supervisor starts it again
 
 
 class Supervisor:

@@ -1,19 +1,28 @@
-from django.conf import settings
+import time
+
 from django.core.management import CommandError, call_command
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
-from filelock import FileLock
 
 from memoryadmin.database.purge import allow_shrinking
+from memoryadmin.database.turns import turn
 
 
 def migrate() -> None:
     """Bring the database up to date, quietly, and quickly when it already is."""
     try:
-        with FileLock(settings.HOME / "migrate.lock"):
+        while not _migrated():
+            time.sleep(0.1)
+    except OperationalError as error:
+        raise CommandError(f"Cannot open the database: {error}") from None
+
+
+def _migrated() -> bool:
+    """False while another process is at it."""
+    with turn("migrate") as is_ours:
+        if is_ours:
             executor = MigrationExecutor(connection)
             if executor.migration_plan(executor.loader.graph.leaf_nodes()):
                 allow_shrinking()
                 call_command("migrate", verbosity=0, skip_checks=True)
-    except OperationalError as error:
-        raise CommandError(f"Cannot open the database: {error}") from None
+    return is_ours

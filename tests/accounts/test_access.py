@@ -27,6 +27,7 @@ SIGNED_IN = ["", "account", "projects"]
 PAGES = {
     "GET ": MEMBERS,
     "GET /connect": MEMBERS,
+    "GET /status": OPERATORS,
     "GET /coverage": MEMBERS,
     "GET /tools": MEMBERS,
     "GET /tools/map": OPERATORS,

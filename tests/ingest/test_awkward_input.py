@@ -222,8 +222,8 @@ def test_the_same_batch_from_several_senders_at_once_is_stored_once(
 
 
 def test_overload_is_answered_with_a_status_that_exporters_retry(exporter, monkeypatch):
-    monkeypatch.setattr(receiver, "_places", threading.Semaphore(0))
-    monkeypatch.setattr(receiver, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(receiver.admission, "AT_ONCE", 0)
+    monkeypatch.setattr(receiver.admission, "PATIENCE_SECONDS", 0)
     response = send(exporter, b"")
     assert (response.status_code, response["Retry-After"]) == (503, "1")
 

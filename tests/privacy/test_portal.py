@@ -10,7 +10,7 @@ from django.test import Client
 from django.utils.translation import trans_real
 
 from memoryadmin.accounts.actions import create_project
-from memoryadmin.core.logs import WithoutTokens
+from memoryadmin.core.logs import Plain
 from tests.cast import Key, database_text, text_of
 from tests.spans import Run
 
@@ -57,7 +57,7 @@ def test_a_link_opens_no_other_projects_portal(api):
 def test_a_link_is_never_logged(api):
     link = link_for(api)
     record = logging.makeLogRecord({"msg": "Gone: %s", "args": (link,)})
-    assert WithoutTokens().format(record).endswith("/enter/[token]")
+    assert Plain().format(record).endswith("/enter/[token]")
 
 
 def test_asking_by_email_does_not_reveal_who_is_known(exporter, project, settings):

@@ -1,0 +1,53 @@
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from memoryadmin.accounts.api_access import ProjectAPIView
+from memoryadmin.accounts.roles import Permission
+from memoryadmin.commands.models import Copy
+from memoryadmin.operations import status
+
+MAX_COPIES = 100
+
+
+class QueueSerializer(serializers.Serializer[status.Queue]):
+    name = serializers.CharField()
+    last_beat = serializers.DateTimeField(allow_null=True)
+    is_late = serializers.BooleanField()
+
+
+class SilentCopySerializer(serializers.ModelSerializer[Copy]):
+    store = serializers.CharField(source="store.name")
+
+    class Meta:
+        model = Copy
+        fields = ["id", "store", "name", "heard_at"]
+
+
+class OperationsSerializer(serializers.Serializer[Any]):
+    queues = QueueSerializer(many=True)
+    database_bytes = serializers.IntegerField()
+    free_bytes = serializers.IntegerField(allow_null=True, help_text="Null on PostgreSQL.")
+    backlog = serializers.IntegerField()
+    waiting_promotions = serializers.IntegerField()
+    pending_commands = serializers.IntegerField()
+    oldest_command_at = serializers.DateTimeField(
+        source="oldest_command.created_at", allow_null=True
+    )
+    open_requests = serializers.IntegerField()
+    overdue_requests = serializers.IntegerField()
+    silent_copies = SilentCopySerializer(many=True)
+
+
+class Operations(ProjectAPIView[Copy]):
+    """What the status page shows."""
+
+    access = {"GET": Permission.OPERATE}
+    serializer_class = OperationsSerializer
+
+    def get(self, request: Request) -> Response:
+        found = vars(status.of_installation()) | vars(status.of_project(self.actor.project))
+        found["silent_copies"] = found["silent_copies"][:MAX_COPIES]
+        return Response(OperationsSerializer(found).data)
