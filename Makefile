@@ -11,7 +11,7 @@ MOST := .venv-systems/most/bin
 GOOGLE := .venv-systems/google/bin
 
 .PHONY: run test test-systems test-browser test-package test-node test-faults lint lint-systems
-.PHONY: bench bench-pages bench-gate bench-forget bench-sdk eval train docs lock
+.PHONY: bench bench-pages bench-gate bench-forget bench-sdk bench-scale eval train docs lock
 
 run: .venv/run.installed
 	@exec $(BIN)/memoryadmin serve --demo $(ARGS)
@@ -43,6 +43,10 @@ bench: .venv/dev.installed $(filter $(MLFLOW_VENV)/%,$(MLFLOW))
 
 bench-pages: .venv/dev.installed
 	$(BIN)/python -m bench.pages
+
+# For PostgreSQL: .ci/with-services make bench-scale
+bench-scale: .venv/dev.installed
+	$(BIN)/python -m bench.scale $(ARGS)
 
 bench-gate: .venv/dev.installed
 	$(BIN)/python -m bench.gate

@@ -65,22 +65,24 @@ class RunningServer:
             timeout=120,
         )
 
-    def start(self, *arguments, port=0):
+    def start(self, *arguments, port=0, command="serve"):
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*self.program, "serve", "--port", str(port), "--grpc-port", "0", *arguments],
+                [*self.program, command, "--port", str(port), "--grpc-port", "0", *arguments],
                 env=self.environment,
                 cwd=self.home,
                 stdout=log,
                 stderr=log,
             )
-        eventually(lambda: "Ctrl-C" in self.output or self.process.poll() is not None, 180)
+        last_words = "Ctrl-C" if command == "serve" else "ready at"
+        eventually(lambda: last_words in self.output or self.process.poll() is not None, 180)
         assert self.process.poll() is None, self.output
         self.url = re.search(r"ready at (\S+)", self.output)[1]
-        self.grpc_url = re.search(r"gRPC is at (\S+),", self.output)[1]
         self.port = urlsplit(self.url).port
-        self.sign_in_link = re.search(r"\S+/sign-in/\S+", self.output)[0]
-        self.printed = dict(re.findall(r"export (\w+)=(\S+)", self.output))
+        if command == "serve":
+            self.grpc_url = re.search(r"gRPC is at (\S+),", self.output)[1]
+            self.sign_in_link = re.search(r"\S+/sign-in/\S+", self.output)[0]
+            self.printed = dict(re.findall(r"export (\w+)=(\S+)", self.output))
         return self
 
     @property

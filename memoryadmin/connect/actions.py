@@ -37,6 +37,8 @@ def connect_store(*, name: str, system: str, settings: dict[str, str], actor: Ac
         store.save()
         told = {"system": system, "settings": values, "test_asked_at": timezone.now(), "error": ""}
         connector, is_new = actor.project.connectors.update_or_create(store=store, defaults=told)
+        # From now on an erasure waits for it, whether or not the connection has worked yet.
+        store.copies.get_or_create(name=Copy.CONNECTED, defaults={"heard_at": timezone.now()})
         if is_new:
             Schedule.objects.get_or_create(store=store, defaults={"hours": DEFAULT_HOURS})
         audit.record("store.connected", actor, store=store.pk)

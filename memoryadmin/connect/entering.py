@@ -8,7 +8,7 @@ from rest_framework import serializers
 
 from memoryadmin.commands.models import Command
 from memoryadmin.connect.models import Drift, Inventory, Sighting
-from memoryadmin.database.bulk import insert_rows
+from memoryadmin.database.bulk import insert_rows, select_rows
 from memoryadmin.ingest.rules import masker_of
 from memoryadmin.ledger import tombstones
 from memoryadmin.ledger.acts import record_acts
@@ -48,6 +48,11 @@ def enter_page(inventory: Inventory, page: Command) -> None:
         record_uid(project, inventory.store, record["address"], record["id"]): record
         for record in _of_the_living(inventory, checked.validated_data, page.created_at)
     }
+    # Another copy may have listed the same records.
+    twice = select_rows(
+        Sighting, ["memory_id"], "memory_id", listed, f"AND inventory_id = {inventory.pk:d}"
+    )
+    inventory.records += len(listed) - len(set(twice))
     _note_sightings(inventory, dict.fromkeys(listed, True))
 
     known = Memory.objects.in_bulk(listed, field_name="uid")
@@ -64,7 +69,6 @@ def enter_page(inventory: Inventory, page: Command) -> None:
         if (kind := _drift(record, known.get(uid) or joined.get(uid)))
     }
     unseen = [uid for uid, kind in drift.items() if kind == Drift.Kind.WRITTEN]
-    inventory.records += len(listed)
     inventory.new_records += len(unseen)
 
     found = [Sourced(e, e.content, unknown_source()) for e in events if e.content]

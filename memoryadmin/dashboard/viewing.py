@@ -1,4 +1,4 @@
-"""Audits who was shown people's data. A new route counts as showing it, unless it is listed here."""
+"""Audits who was shown people's data. A route counts as showing it unless it is listed here."""
 
 import re
 from typing import Any

@@ -118,9 +118,12 @@ def _places(
     known = {pk for footprint in footprints for pk in footprint.holdings}
     others = Store.objects.filter(pk__in=known - {command.store_id for command in commands})
     people = [footprint.person for footprint in footprints]
-    rows = [
-        (c.store, c.copy_id, c.found, _result(c), without_ids(c.checked, people)) for c in commands
-    ]
+    # Each of the person's ids has a command of its own. Those that ended alike make one row.
+    found: dict[tuple[Store, int | None, str, str], int | None] = {}
+    for c in commands:
+        place = c.store, c.copy_id, _result(c), without_ids(c.checked, people)
+        found[place] = c.found if place not in found else (found[place] or 0) + (c.found or 0)
+    rows = [(store, copy, count, *how) for (store, copy, *how), count in found.items()]
     rows += [(store, None, None, *otherwise) for store in others.order_by("name")]
     return [
         {

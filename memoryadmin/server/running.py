@@ -5,9 +5,10 @@ import os
 import sys
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from celery import current_app
 from django.conf import settings
@@ -34,20 +35,17 @@ class RunningCommand(BaseCommand):
 
     @contextmanager
     def supervising(self) -> Iterator[processes.Supervisor]:
-        with TemporaryDirectory(prefix="memoryadmin-") as counters:
-            if settings.METRICS_TOKEN:  # its library reads this when it is imported
-                os.environ["PROMETHEUS_MULTIPROC_DIR"] = counters
-            # Loaded before the forks and hidden from the collector, the code stays shared.
-            get_resolver().check()
-            current_app.loader.import_default_modules()
-            gc.freeze()
-            gc.set_threshold(50_000)  # a batch makes many objects, and next to no cycles
-            sys.setswitchinterval(0.0005)  # or a gate call waits 5 ms behind ingest at every query
-            supervisor = processes.Supervisor()
-            try:
-                yield supervisor
-            finally:
-                supervisor.stop()
+        # Loaded before the forks and hidden from the collector, the code stays shared among them.
+        get_resolver().check()
+        current_app.loader.import_default_modules()
+        gc.freeze()
+        gc.set_threshold(50_000)  # a batch makes many objects, and next to no cycles
+        sys.setswitchinterval(0.0005)  # or a gate call waits 5 ms behind ingest at every query
+        supervisor = processes.Supervisor()
+        try:
+            yield supervisor
+        finally:
+            supervisor.stop()
 
 
 class WebCommand(RunningCommand):
@@ -56,6 +54,13 @@ class WebCommand(RunningCommand):
         parser.add_argument("--port", type=int, default=8000, help="default: %(default)s")
         parser.add_argument("--grpc-port", type=int, help=f"default: {GRPC_PORT}, if it is free")
         parser.add_argument("--workers", type=int, default=2, help="web processes (default: 2)")
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        """The processes add up their metrics in files, which must be named before any import."""
+        with ExitStack() as stack:
+            if settings.METRICS_TOKEN:
+                os.environ["PROMETHEUS_MULTIPROC_DIR"] = stack.enter_context(TemporaryDirectory())
+            return super().execute(*args, **options)
 
     def listen(self, host: str, port: int, grpc_port: int | None) -> None:
         self._listener = sockets.listen(host, port, "--port")

@@ -228,6 +228,7 @@ def test_every_route_states_its_permission():
 def test_only_the_listed_routes_are_outside_a_project():
     inside = {*pages(), *dict(api_routes()), *dict(portal_pages())}
     others = {route: access for route, access in routes() if route not in inside}
+    assert others.pop("metrics") == "metrics token"
     assert others == dict.fromkeys(PUBLIC, "anyone") | dict.fromkeys(SIGNED_IN, "signed in")
 
 
@@ -297,5 +298,6 @@ def test_another_projects_key_sees_none_of_our_rows(world):
         elif "GET" in stated and not route.endswith(("keys", "audit", "systems")):
             assert key.client.get(world.url(route)).json().get("results", []) == [], route
     assert [row["id"] for row in key.list("keys")] == [key.row.pk]
-    assert [row["action"] for row in key.list("audit")] == ["key.created", "project.created"]
+    changes = [row["action"] for row in key.list("audit") if "viewed" not in row["action"]]
+    assert changes == ["key.created", "project.created"]
     assert key.get("status") == {"spans": 0, "memories": 0, "backlog": 0}

@@ -39,7 +39,7 @@ def test_who_saw_a_persons_data_is_on_record_by_our_own_ids(project, exporter, a
         (member, "downloaded.health", None),
     ]
     assert "quillwort" not in str(list(Entry.objects.values()))
-    assert api.get("audit/chain")["intact"]
+    assert api.get("audit/chain")["fault"] is None
 
 
 def test_the_same_look_is_entered_once_an_hour_and_a_refused_one_never(exporter, reviewer):

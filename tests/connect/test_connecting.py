@@ -21,17 +21,26 @@ def test_a_form_connects_tests_and_takes_stock(table, administrator, settles, pr
     settles()
     page = administrator.reads(f"/stores/{project.stores.get().pk}")
     assert "Connected" in page and "1 record, 1 new to the ledger" in page
-    assert systems()["sql"].hold.note in page
+    assert systems()["sql"].hold.note.replace("`", "") in page
 
 
-def test_a_failed_test_says_why_and_no_erasure_waits_for_it(table, api, settles):
+def test_a_failed_test_says_why_and_an_erasure_waits_until_it_is_mended(
+    table, api, settles, reviewer
+):
+    table.gains(("a", "ann", "Likes tea"))
     connect(api, **table.settings | {"text": "body"})
     settles(1)
     [connection] = api.list("connections")
     assert "no column “body”" in connection["error"]
     request = api.post("privacy-requests", {"type": "deletion", "subject": "ann"})
     settles(2)
+    assert api.get(f"privacy-requests/{request['id']}")["state"] == "in_stores"
+    assert "connection fails" in reviewer.reads("/stores")
+
+    connect(api, **table.settings)
+    settles()
     assert api.get(f"privacy-requests/{request['id']}")["state"] == "completed"
+    assert table.texts() == []
 
 
 def test_an_erasure_waits_for_a_connected_store_that_has_stopped_working(

@@ -101,7 +101,7 @@ def test_the_stores_page_costs_the_same_however_many_there_are(
 ):
     exporter.export(*(Run(store=f"user-{n}").writes("k", "A") for n in range(200)))
     with django_assert_max_num_queries(20):
-        assert "1\u201350 of 200" in administrator.reads("/stores")
+        assert administrator.reads("/stores").count("observed 1") == 50
 
 
 def test_an_own_mask_covers_spans_and_the_gate_but_not_ids(exporter, api):

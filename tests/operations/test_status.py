@@ -33,7 +33,7 @@ def test_what_is_stuck_shows_in_the_page_the_api_and_the_metrics(
         page, told, metrics = administrator.reads("/status"), api.get("operations"), scraped()
 
     assert "No work has come through the urgent queue since 2 h ago" in page
-    assert "Erase a person in notes , ordered 2 h ago" in page
+    assert "Erase a person in notes, ordered 2 h ago" in page
     assert "notes laptop 2 h ago" in page
     assert [queue["is_late"] for queue in told["queues"]] == [True, True]
     assert (told["backlog"], told["pending_commands"], told["open_requests"]) == (1, 1, 1)

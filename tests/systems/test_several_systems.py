@@ -53,6 +53,7 @@ def test_one_request_erases_all_four_down_to_the_bytes(connection, api, worker, 
         assert request["state"] == "completed"
         stores = "langgraph", "threads", "mem0", "chats", "files"
         assert results(request) == dict.fromkeys(stores, "verified")
+        assert len(request["receipt"]["places"]) == len(stores)
         assert files_with("Quillwort", tmp_path) == []  # the SDK's spool is there too
         assert "quillwort" not in database_text()
         assert places_with("Marram", disk) == places

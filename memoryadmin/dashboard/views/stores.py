@@ -27,11 +27,13 @@ def stores(request: PageRequest) -> HttpResponse:
     rows = paginate(request, found.order_by("name"))
     shown, pk = [store.pk for store in rows], project.pk
     copies = Copy.objects.filter(store__in=shown, retired_at=None)
-    figures = {
+    connectors = project.connectors.filter(store__in=shown).only("project", "store", "error")
+    figures: dict[str, dict[int, Any]] = {
         "active": totals_by("store_id", pk, "memories", store_id__in=shown, label=State.ACTIVE),
         "checkpoint_count": totals_by("store_id", pk, "checkpoints", store_id__in=shown),
         "waiting": totals_by("store_id", pk, "pending_commands", store_id__in=shown),
-        "is_connected": dict(project.connectors.filter(store__in=shown).values_list("store", "pk")),
+        "is_connected": {connector.store_id: True for connector in connectors},
+        "is_failing": {connector.store_id: bool(connector.error) for connector in connectors},
         "heard_at": dict(copies.values_list("store").annotate(Max("heard_at"))),
     }
     for name, values in figures.items():
