@@ -1,4 +1,4 @@
-"""Grows a ledger by copying what ingest and analysis made of a seed. Taking it all in would need hours.
+"""Grows a ledger by copying what ingest and analysis made of a seed, which is far quicker.
 
 Each copy has people, ids and threads of its own, and lies further back in time.
 """
