@@ -7,7 +7,13 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 import platformdirs
 
-from memoryadmin.core.environment import allowed_networks, email_server, variable
+from memoryadmin.core.environment import (
+    allowed_networks,
+    email_server,
+    identity_provider,
+    is_on,
+    variable,
+)
 from memoryadmin.core.home import prepare_home, stored_secret
 from memoryadmin.database.config import database_config
 
@@ -28,7 +34,17 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname or "")
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+ALLOWED_HOSTS += os.environ.get("MEMORYADMIN_INTERNAL_HOSTS", "").replace(",", " ").split()
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = PUBLIC_URL.startswith("https://")
+if SECURE_SSL_REDIRECT:
+    SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+# Programs inside the network reach these without the proxy. None of them takes a cookie.
+SECURE_REDIRECT_EXEMPT = [r"^(healthz|metrics)$", r"^(api/)?v1/"]
+TRUSTED_PROXIES = allowed_networks(
+    os.environ.get("MEMORYADMIN_TRUSTED_PROXIES", ""), "MEMORYADMIN_TRUSTED_PROXIES"
+)
 
 ALLOWED_NETWORKS = allowed_networks(os.environ.get("MEMORYADMIN_ALLOWED_NETWORKS", ""))
 ALLOWED_PATHS = [
@@ -78,7 +94,9 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "memoryadmin.operations.middleware.Watching",
+    "memoryadmin.core.proxies.behind_proxy",
     "django.middleware.security.SecurityMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "memoryadmin.core.middleware.content_security_policy",
     "memoryadmin.core.middleware.refuse_nul_in_url",
@@ -125,6 +143,12 @@ _TRANSLATED = sorted(path.parts[-3] for path in HOME.glob("locale/*/LC_MESSAGES/
 LANGUAGES = [(name.lower().replace("_", "-"), name) for name in ("en", *_TRANSLATED)]
 
 AUTH_USER_MODEL = "accounts.User"
+AUTHENTICATION_BACKENDS = [
+    "memoryadmin.accounts.backends.PasswordBackend",
+    "memoryadmin.accounts.backends.CompanyBackend",
+]
+OIDC = identity_provider(os.environ)
+REQUIRE_TWO_FACTOR = is_on(os.environ, "MEMORYADMIN_REQUIRE_TWO_FACTOR")
 AUTH_PASSWORD_VALIDATORS = [
     {
         "NAME": "django.contrib.auth.password_validation.MinimumLengthValidator",

@@ -3,6 +3,8 @@ from django.urls import URLPattern, include, path
 from memoryadmin.accounts import api as accounts_api
 from memoryadmin.accounts import audit_views, settings_views
 from memoryadmin.accounts import views as accounts
+from memoryadmin.accounts.company import views as company
+from memoryadmin.accounts.two_factor import views as two_factor
 from memoryadmin.commands import api as commands_api
 from memoryadmin.commands import views as commands
 from memoryadmin.connect import api as connect_api
@@ -109,7 +111,10 @@ project_pages: list[URLPattern] = [
     path("members/<int:pk>/role", settings_views.change_role, name="change-role"),
     path("members/<int:pk>/remove", settings_views.remove_member, name="remove-member"),
     path("invitations/<int:pk>/withdraw", settings_views.withdraw_invitation, name="withdraw"),
+    path("group-roles", settings_views.map_group, name="map-group"),
+    path("group-roles/<int:pk>/remove", settings_views.unmap_group, name="unmap-group"),
     path("keys", settings_views.keys, name="keys"),
+    path("keys/<int:pk>/rotate", settings_views.rotate_key, name="rotate-key"),
     path("keys/<int:pk>/revoke", settings_views.revoke_key, name="revoke-key"),
     path("notifications", notify.channels, name="notifications"),
     path("channels/<int:pk>/test", notify.test, name="test-channel"),
@@ -203,6 +208,9 @@ api: list[URLPattern] = [
     path("privacy-requests/<uuid:uid>", privacy_api.OneRequest.as_view()),
     path("keys", accounts_api.Keys.as_view()),
     path("keys/<int:pk>", accounts_api.Key.as_view()),
+    path("keys/<int:pk>/rotate", accounts_api.RotateKey.as_view()),
+    path("group-roles", accounts_api.GroupRoles.as_view()),
+    path("group-roles/<int:pk>", accounts_api.OneGroupRole.as_view()),
     path("members", accounts_api.Members.as_view()),
     path("members/<int:pk>", accounts_api.OneMember.as_view()),
     path("invitations", accounts_api.Invitations.as_view()),
@@ -239,6 +247,11 @@ urlpatterns = [
     path("", accounts.home, name="home"),
     path("sign-in", accounts.sign_in, name="sign-in"),
     path("sign-in/<slug:token>", accounts.sign_in_by_link, name="sign-in-link"),
+    path("company/sign-in", company.begin, name="company-sign-in"),
+    path("company/callback", company.callback, name="company-callback"),
+    path("two-factor", two_factor.ask, name="two-factor"),
+    path("two-factor/set-up", two_factor.set_up, name="set-up-two-factor"),
+    path("two-factor/off", two_factor.turn_off, name="turn-off-two-factor"),
     path("sign-out", accounts.sign_out, name="sign-out"),
     path("join/<slug:token>", accounts.join, name="join"),
     path("account", accounts.account, name="account"),

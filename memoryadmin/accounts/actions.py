@@ -8,7 +8,16 @@ from django.utils import timezone
 from django.utils.text import slugify
 
 from memoryadmin.accounts.actors import Actor
-from memoryadmin.accounts.models import ApiKey, Invitation, Member, Project, User
+from memoryadmin.accounts.models import (
+    ApiKey,
+    Identity,
+    Invitation,
+    Member,
+    Project,
+    SecondFactor,
+    SignInLink,
+    User,
+)
 from memoryadmin.accounts.roles import KeyRole, Permission, Role
 from memoryadmin.accounts.tokens import new_token, token_digest
 from memoryadmin.audit import log as audit
@@ -16,6 +25,7 @@ from memoryadmin.core.errors import Refused
 from memoryadmin.database.locks import writing
 
 INVITATION_LIFETIME = timedelta(days=7)
+USUAL_OVERLAP_HOURS, MAX_OVERLAP_HOURS = 24, 720
 
 
 @transaction.atomic
@@ -51,6 +61,20 @@ def create_key(
         )
         audit.record("key.created", actor, key=key.pk, role=KeyRole(role))
     return key, token
+
+
+def rotate_key(key: ApiKey, *, overlap_hours: int, actor: Actor) -> tuple[ApiKey, str]:
+    """A new key with the same rights, and its token. The old one works until the overlap ends."""
+    actor.require(Permission.ADMINISTER)
+    with writing(actor.project_id):
+        key.refresh_from_db()
+        if key.revoked_at or key.expires_at:
+            raise Refused(f"This key was already {'revoked' if key.revoked_at else 'rotated'}.")
+        key.expires_at = timezone.now() + timedelta(hours=overlap_hours)
+        key.save(update_fields=["expires_at"])
+        new, token = create_key(name=key.name, role=key.role, stores=key.stores, actor=actor)
+        audit.record("key.rotated", actor, key=key.pk, successor=new.pk, hours=overlap_hours)
+    return new, token
 
 
 def revoke_key(key: ApiKey, *, actor: Actor) -> None:
@@ -90,7 +114,8 @@ def accept_invitation(invitation: Invitation, *, user: User) -> None:
         deleted, _ = Invitation.objects.filter(pk=invitation.pk).delete()
         if not deleted:
             raise Refused("This invitation was already used or withdrawn.")
-        user.save()
+        if user.pk is None:
+            user.save()
         invitation.project.members.get_or_create(user=user, defaults={"role": invitation.role})
         actor = Actor.of_user(user, invitation.project)
         audit.record("member.joined", actor, invitation=invitation.pk)
@@ -98,6 +123,8 @@ def accept_invitation(invitation: Invitation, *, user: User) -> None:
 
 def change_role(member: Member, *, role: str, actor: Actor) -> None:
     actor.require(Permission.ADMINISTER)
+    if member.from_group:
+        raise Refused("This role comes from a group. Change the group's role, or their groups.")
     with writing(actor.project_id):
         member.role = role
         member.save(update_fields=["role"])
@@ -109,3 +136,25 @@ def remove_member(member: Member, *, actor: Actor) -> None:
     with writing(actor.project_id):
         audit.record("member.removed", actor, user=member.user_id)
         member.delete()
+
+
+def audit_account(action: str, user: User, *, by_server: bool = False) -> None:
+    """An account belongs to no project, so a change to it is logged in each that it can enter."""
+    for project in user.projects():
+        actor = Actor.server(project) if by_server else Actor.of_user(user, project)
+        audit.record(action, actor, user=user.pk)
+
+
+@transaction.atomic
+def retire_account(user: User) -> None:
+    """Close it for good and free its address. The row stays, since audit entries name it."""
+    if user.is_owner:
+        raise Refused("The owner's account cannot be retired.")
+    for member in user.memberships.order_by("project_id"):
+        remove_member(member, actor=Actor.server(member.project))
+    for model in (Identity, SecondFactor, SignInLink):
+        model.objects.filter(user=user).delete()
+    user.email = f"{user.email[:220]} (retired {user.pk})"
+    user.set_unusable_password()
+    user.save(update_fields=["email", "password"])
+    user.end_sessions()

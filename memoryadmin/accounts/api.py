@@ -8,7 +8,8 @@ from rest_framework.response import Response
 
 from memoryadmin.accounts import actions
 from memoryadmin.accounts.api_access import ProjectAPIView
-from memoryadmin.accounts.models import ApiKey, Invitation, Member
+from memoryadmin.accounts.company import groups
+from memoryadmin.accounts.models import ApiKey, GroupRole, Invitation, Member
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.audit.chain import first_fault
 from memoryadmin.audit.filters import EntryFilter
@@ -22,8 +23,40 @@ class KeySerializer(serializers.ModelSerializer[ApiKey]):
 
     class Meta:
         model = ApiKey
-        fields = ["id", "name", "role", "stores", "ending", "created_at", "revoked_at", "key"]
-        read_only_fields = ["ending", "revoked_at"]
+        fields = [
+            "id",
+            "name",
+            "role",
+            "stores",
+            "ending",
+            "created_at",
+            "revoked_at",
+            "expires_at",
+            "key",
+        ]
+        read_only_fields = ["ending", "revoked_at", "expires_at"]
+
+
+class RotationSerializer(serializers.Serializer[Any]):
+    overlap_hours = serializers.IntegerField(
+        min_value=0,
+        max_value=actions.MAX_OVERLAP_HOURS,
+        default=actions.USUAL_OVERLAP_HOURS,
+        help_text="How long the old key goes on working.",
+    )
+
+
+class RotatedKeySerializer(KeySerializer):
+    old_key_expires_at = serializers.DateTimeField(read_only=True)
+
+    class Meta(KeySerializer.Meta):
+        fields = [*KeySerializer.Meta.fields, "old_key_expires_at"]
+
+
+class GroupRoleSerializer(serializers.ModelSerializer[GroupRole]):
+    class Meta:
+        model = GroupRole
+        fields = ["id", "group", "role"]
 
 
 class MemberSerializer(serializers.ModelSerializer[Member]):
@@ -31,7 +64,8 @@ class MemberSerializer(serializers.ModelSerializer[Member]):
 
     class Meta:
         model = Member
-        fields = ["id", "email", "role"]
+        fields = ["id", "email", "role", "from_group"]
+        read_only_fields = ["from_group"]
 
 
 class InvitationSerializer(serializers.ModelSerializer[Invitation]):
@@ -74,6 +108,43 @@ class Key(ProjectAPIView[ApiKey], generics.DestroyAPIView[ApiKey]):
 
     def perform_destroy(self, instance: ApiKey) -> None:
         actions.revoke_key(instance, actor=self.actor)
+
+
+class RotateKey(ProjectAPIView[ApiKey]):
+    """Replace a key with one of the same role and stores."""
+
+    access = {"POST": Permission.ADMINISTER}
+    queryset = ApiKey.objects.all()
+    serializer_class = RotationSerializer
+
+    @extend_schema(responses={201: RotatedKeySerializer})
+    def post(self, request: Request, pk: int) -> Response:
+        old = self.get_object()
+        key, token = actions.rotate_key(old, **self.validated(), actor=self.actor)
+        shown_once = {"key": token, "old_key_expires_at": old.expires_at}
+        return Response({**KeySerializer(key).data, **shown_once}, status=201)
+
+
+class GroupRoles(ProjectAPIView[GroupRole], generics.ListAPIView[GroupRole]):
+    """The role that each of the company's groups has. Posting a group again changes its role."""
+
+    access = {"GET": Permission.ADMINISTER, "POST": Permission.ADMINISTER}
+    queryset = GroupRole.objects.all()
+    serializer_class = GroupRoleSerializer
+
+    @extend_schema(responses={201: GroupRoleSerializer})
+    def post(self, request: Request) -> Response:
+        mapping = groups.map_group(**self.validated(), actor=self.actor)
+        return Response(GroupRoleSerializer(mapping).data, status=201)
+
+
+class OneGroupRole(ProjectAPIView[GroupRole], generics.DestroyAPIView[GroupRole]):
+    access = {"DELETE": Permission.ADMINISTER}
+    queryset = GroupRole.objects.all()
+    serializer_class = GroupRoleSerializer
+
+    def perform_destroy(self, instance: GroupRole) -> None:
+        groups.unmap_group(instance, actor=self.actor)
 
 
 class Members(ProjectAPIView[Member], generics.ListAPIView[Member]):

@@ -31,6 +31,8 @@ def actor_for_key(authorization: str) -> Actor:
         raise AuthenticationFailed("This API key is not known here.")
     if key.revoked_at:
         raise AuthenticationFailed("This API key was revoked.")
+    if key.has_expired:
+        raise AuthenticationFailed("This API key was rotated, and has expired. Use the new one.")
     return Actor.of_key(key)
 
 

@@ -3,6 +3,7 @@ from typing import Any
 from django import forms
 from django.contrib.auth.password_validation import validate_password
 
+from memoryadmin.accounts.actions import MAX_OVERLAP_HOURS, USUAL_OVERLAP_HOURS
 from memoryadmin.accounts.models import User
 from memoryadmin.accounts.roles import KeyRole, Role
 
@@ -18,6 +19,20 @@ class InvitationForm(forms.Form):
 
 class RoleForm(forms.Form):
     role = forms.ChoiceField(choices=Role.choices)
+
+
+class GroupRoleForm(forms.Form):
+    group = forms.CharField(max_length=255)
+    role = forms.ChoiceField(choices=Role.choices, initial=Role.VIEWER)
+
+
+class RotationForm(forms.Form):
+    overlap_hours = forms.IntegerField(
+        label="Hours that the old key goes on working",
+        min_value=0,
+        max_value=MAX_OVERLAP_HOURS,
+        initial=USUAL_OVERLAP_HOURS,
+    )
 
 
 class KeyForm(forms.Form):

@@ -1,5 +1,6 @@
 import hashlib
 import secrets
+from collections.abc import Iterator
 from functools import cached_property
 from typing import ClassVar
 from uuid import UUID
@@ -7,6 +8,7 @@ from uuid import UUID
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 
 from memoryadmin.accounts.roles import KeyRole, Role
 from memoryadmin.core.encryption import EncryptedJSONField
@@ -21,6 +23,7 @@ class UserManager(BaseUserManager["User"]):
 class User(AbstractBaseUser):
     email = models.EmailField(unique=True)
     is_owner = models.BooleanField(default=False, help_text="Administers every project.")
+    session_epoch = models.PositiveIntegerField(default=0, help_text="Raised to end all sessions.")
 
     objects: ClassVar[UserManager] = UserManager()
     USERNAME_FIELD = "email"
@@ -29,6 +32,64 @@ class User(AbstractBaseUser):
     def projects(self) -> models.QuerySet["Project"]:
         projects = Project.objects.order_by("pk")
         return projects if self.is_owner else projects.filter(members__user=self)
+
+    @property
+    def is_from_company(self) -> bool:
+        return Identity.objects.filter(user=self).exists()
+
+    @property
+    def has_second_factor(self) -> bool:
+        return SecondFactor.objects.filter(user=self).exists()
+
+    def end_sessions(self) -> None:
+        User.objects.filter(pk=self.pk).update(session_epoch=models.F("session_epoch") + 1)
+        self.refresh_from_db(fields=["session_epoch"])
+
+    def get_session_auth_hash(self) -> str:
+        return f"{super().get_session_auth_hash()}:{self.session_epoch}"
+
+    def get_session_auth_fallback_hash(self) -> Iterator[str]:
+        for earlier in super().get_session_auth_fallback_hash():
+            yield f"{earlier}:{self.session_epoch}"
+
+
+class Identity(models.Model):
+    """Who a user is to the company's provider. The email address is only their label."""
+
+    user = models.OneToOneField(User, models.CASCADE, related_name="identity")
+    issuer = models.TextField()
+    subject = models.CharField(max_length=255)
+    groups = models.JSONField(default=list, help_text="As of the latest sign-in.")
+
+    on_erasure = [STAFF_ONLY]
+
+    class Meta:
+        constraints = [models.UniqueConstraint("issuer", "subject", name="one_user_an_identity")]
+
+
+class SecondFactor(models.Model):
+    user = models.OneToOneField(User, models.CASCADE)
+    secret = EncryptedJSONField()
+    last_step = models.BigIntegerField(help_text="Codes up to this 30-second step are spent.")
+
+    on_erasure = [STAFF_ONLY]
+
+
+class RecoveryCode(models.Model):
+    factor = models.ForeignKey(SecondFactor, models.CASCADE, related_name="recovery_codes")
+    digest = models.CharField(max_length=64)
+
+    on_erasure = [STAFF_ONLY]
+
+
+class Attempt(models.Model):
+    """A try at a password or a code that failed, or is being checked. It holds keyed hashes."""
+
+    account = models.CharField(max_length=64, db_index=True)
+    address = models.CharField(max_length=64, db_index=True)
+    expires_at = models.DateTimeField(db_index=True)
+
+    on_erasure = [STAFF_ONLY]
 
 
 def new_hash_key() -> str:
@@ -63,11 +124,23 @@ class Member(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="members")
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
     role = models.CharField(max_length=20, choices=Role)
+    from_group = models.BooleanField(default=False, help_text="The role follows their groups.")
 
     on_erasure = [STAFF_ONLY]
 
     class Meta:
         constraints = [models.UniqueConstraint("project", "user", name="one_role_a_project")]
+
+
+class GroupRole(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="group_roles")
+    group = models.CharField(max_length=255, help_text="Exactly as the provider sends it.")
+    role = models.CharField(max_length=20, choices=Role)
+
+    on_erasure = [STAFF_ONLY]
+
+    class Meta:
+        constraints = [models.UniqueConstraint("project", "group", name="one_role_a_group")]
 
 
 class Invitation(models.Model):
@@ -97,5 +170,10 @@ class ApiKey(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     created_at = models.DateTimeField(auto_now_add=True)
     revoked_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField(null=True, help_text="Set when the key is rotated.")
 
     on_erasure = [STAFF_ONLY]
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()

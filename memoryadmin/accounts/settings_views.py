@@ -1,12 +1,20 @@
 """A project's members and keys."""
 
+from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
 from memoryadmin.accounts import actions
 from memoryadmin.accounts.access import PageRequest, page
-from memoryadmin.accounts.forms import InvitationForm, KeyForm, RoleForm
+from memoryadmin.accounts.company import groups
+from memoryadmin.accounts.forms import (
+    GroupRoleForm,
+    InvitationForm,
+    KeyForm,
+    RoleForm,
+    RotationForm,
+)
 from memoryadmin.accounts.models import User
 from memoryadmin.accounts.roles import Permission, Role
 from memoryadmin.core.pages import public_url, reporting
@@ -19,15 +27,39 @@ def members(request: PageRequest) -> HttpResponse:
         with reporting(request, "Invitation created."):
             _, token = actions.invite_member(**form.cleaned_data, actor=request.actor)
             form, link = InvitationForm(), public_url(request, reverse("join", args=[token]))
+    return _members_page(request, form=form, link=link)
+
+
+def _members_page(request: PageRequest, **shown: object) -> HttpResponse:
     context = {
-        "form": form,
-        "link": link,
+        "form": InvitationForm(),
+        "provider": settings.OIDC,
+        "group_form": GroupRoleForm(prefix="mapping"),
+        "group_roles": request.project.group_roles.order_by("group"),
         "roles": Role.choices,
         "owner": User.objects.filter(is_owner=True).first(),
         "members": request.project.members.select_related("user").order_by("user__email"),
         "invitations": request.project.invitations.order_by("email"),
     }
-    return render(request, "accounts/members.html", context)
+    return render(request, "accounts/members.html", context | shown)
+
+
+@page(POST=Permission.ADMINISTER)
+def map_group(request: PageRequest) -> HttpResponse:
+    form = GroupRoleForm(request.POST, prefix="mapping")
+    if not form.is_valid():
+        return _members_page(request, group_form=form)
+    with reporting(request, "Saved. Newcomers from this group get the role when they sign in."):
+        groups.map_group(**form.cleaned_data, actor=request.actor)
+    return redirect("members", request.project.slug)
+
+
+@page(POST=Permission.ADMINISTER)
+def unmap_group(request: PageRequest, pk: int) -> HttpResponse:
+    mapping = get_object_or_404(request.project.group_roles, pk=pk)
+    with reporting(request, "The group's members lost this role."):
+        groups.unmap_group(mapping, actor=request.actor)
+    return redirect("members", request.project.slug)
 
 
 @page(POST=Permission.ADMINISTER)
@@ -63,11 +95,22 @@ def keys(request: PageRequest) -> HttpResponse:
         with reporting(request, "Key created."):
             _, token = actions.create_key(**form.cleaned_data, actor=request.actor)
             form = KeyForm()
-    context = {
-        "form": form,
-        "token": token,
-        "keys": request.project.keys.order_by("-pk"),
-    }
+    return _keys_page(request, form, token)
+
+
+@page(GET=Permission.ADMINISTER, POST=Permission.ADMINISTER)
+def rotate_key(request: PageRequest, pk: int) -> HttpResponse:
+    key = get_object_or_404(request.project.keys, pk=pk)
+    form, token = RotationForm(request.POST or None), ""
+    if not form.is_valid():
+        return render(request, "accounts/rotate_key.html", {"key": key, "form": form})
+    with reporting(request, "Key rotated."):
+        _, token = actions.rotate_key(key, **form.cleaned_data, actor=request.actor)
+    return _keys_page(request, KeyForm(), token)
+
+
+def _keys_page(request: PageRequest, form: KeyForm, token: str) -> HttpResponse:
+    context = {"form": form, "token": token, "keys": request.project.keys.order_by("-pk")}
     return render(request, "accounts/keys.html", context)
 
 

@@ -1,31 +1,53 @@
 """Pages outside any project: signing in, joining, one's own account."""
 
+from typing import Any
+
+from django.conf import settings
 from django.contrib import messages
-from django.contrib.auth import login, update_session_auth_hash
+from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.views import LoginView, LogoutView, redirect_to_login
 from django.core.exceptions import PermissionDenied
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
+from memoryadmin.accounts import sessions
 from memoryadmin.accounts.access import PageRequest, public, signed_in
-from memoryadmin.accounts.actions import accept_invitation, create_project
+from memoryadmin.accounts.actions import accept_invitation, audit_account, create_project
+from memoryadmin.accounts.backends import may_sign_in_locally
 from memoryadmin.accounts.forms import CredentialsForm, ProjectForm
-from memoryadmin.accounts.models import Invitation, User
+from memoryadmin.accounts.models import Invitation, RecoveryCode, User
 from memoryadmin.accounts.sign_in import spend_sign_in_link
+from memoryadmin.accounts.throttle import answering_429
 from memoryadmin.accounts.tokens import token_digest
 from memoryadmin.core.pages import reporting
 
-sign_in = public(LoginView.as_view(template_name="accounts/sign_in.html"))
+
+class SignIn(LoginView):
+    template_name = "accounts/sign_in.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(provider=settings.OIDC, **kwargs)
+
+    def form_valid(self, form: AuthenticationForm) -> HttpResponse:
+        return sessions.pass_first_factor(self.request, form.get_user(), self.get_success_url())
+
+
+sign_in = public(answering_429(SignIn.as_view()))
 sign_out = public(LogoutView.as_view())
 
 
 @public
 @require_GET
 def sign_in_by_link(request: HttpRequest, token: str) -> HttpResponse:
-    if user := spend_sign_in_link(token):
-        login(request, user)
+    user = spend_sign_in_link(token)
+    if user and may_sign_in_locally(user):
+        return sessions.pass_first_factor(request, user, "/")
+    if user:
+        messages.error(request, "This account must use company sign-in.")
     elif not request.user.is_authenticated:
         messages.error(request, "That sign-in link was already used, or has expired.")
     return redirect("home")
@@ -40,19 +62,21 @@ def join(request: HttpRequest, token: str) -> HttpResponse:
         return redirect("sign-in")
 
     user = User.objects.filter(email=invitation.email).first()
-    if user and user != request.user:
-        # The link alone must not open an account that already exists.
+    needs_company = settings.OIDC is not None and settings.OIDC.is_only_way
+    if (user or needs_company) and user != request.user:
+        # The link alone must not open an account that exists, or one that is the company's to open.
         messages.info(request, f"Sign in as {invitation.email} to accept the invitation.")
         return redirect_to_login(request.path)
 
     form = CredentialsForm(request.POST or None, instance=User(email=invitation.email))
     if request.method == "POST" and (user or form.is_valid()):
         with reporting(request, f"Welcome to {invitation.project.name}."):
-            user = user or form.user_with_password()
-            accept_invitation(invitation, user=user)
-            login(request, user)
+            accept_invitation(invitation, user=user or form.user_with_password())
+            if not user:
+                overview = invitation.project.get_absolute_url()
+                return sessions.pass_first_factor(request, form.instance, overview)
         return redirect(invitation.project)
-    context = {"invitation": invitation, "form": None if user else form}
+    context = {"invitation": invitation, "form": None if user else form, "provider": settings.OIDC}
     return render(request, "accounts/join.html", context)
 
 
@@ -75,12 +99,24 @@ def projects(request: PageRequest) -> HttpResponse:
 
 
 @signed_in
+@never_cache
 def account(request: PageRequest) -> HttpResponse:
-    form = CredentialsForm(request.POST or None, instance=User.objects.get(pk=request.user.pk))
-    if form.is_valid():
-        user = form.user_with_password()
-        user.save()
-        update_session_auth_hash(request, user)
+    may_change = sessions.may_change_credentials(request)
+    user = User.objects.get(pk=request.user.pk)
+    form = CredentialsForm(request.POST or None, instance=user)
+    if may_change and form.is_valid():
+        with transaction.atomic():
+            form.user_with_password().save(update_fields=["email", "password"])
+            audit_account("account.password_set", user)
+        sessions.keep_this_one(request, user)
         messages.success(request, f"Saved. You can sign in as {user.email} with this password.")
         return redirect("home")
-    return render(request, "accounts/account.html", {"form": form})
+    context = {
+        "form": form,
+        "may_change": may_change,
+        "provider": settings.OIDC,
+        "ends_at": request.session.get_expiry_date(),
+        "needs_two_factor": settings.REQUIRE_TWO_FACTOR,
+        "recovery_codes": RecoveryCode.objects.filter(factor__user=user).count(),
+    }
+    return render(request, "accounts/account.html", context)

@@ -13,6 +13,8 @@ def content_security_policy(get_response: Handler) -> Handler:
         response["Content-Security-Policy"] = (
             "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
         )
+        response["Cross-Origin-Resource-Policy"] = "same-origin"
+        response["Permissions-Policy"] = "camera=(), geolocation=(), microphone=(), payment=()"
         return response
 
     return middleware

@@ -2,6 +2,7 @@
 
 import re
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import pytest
 from django.db import transaction
@@ -12,6 +13,7 @@ from memoryadmin.accounts.actions import create_project, invite_member
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.roles import KeyRole, Role
 from memoryadmin.commands.models import Copy
+from tests.accounts.people import halfway
 from tests.cast import PLANTED, Key, Member
 from tests.spans import Run
 
@@ -23,7 +25,8 @@ OFFICERS = {"administrator", "privacy_officer"}
 MEMBERS = set(Role.values)
 
 PUBLIC = ["healthz", "sign-in", "sign-in/<token>", "sign-out", "join/<token>"]
-SIGNED_IN = ["", "account", "projects"]
+PUBLIC += ["company/sign-in", "company/callback", "two-factor", "two-factor/set-up"]
+SIGNED_IN = ["", "account", "projects", "two-factor/off"]
 PAGES = {
     "GET ": MEMBERS,
     "GET /connect": MEMBERS,
@@ -110,6 +113,10 @@ PAGES = {
     "POST /members/<pk>/role": ADMINISTRATORS,
     "POST /members/<pk>/remove": ADMINISTRATORS,
     "POST /invitations/<pk>/withdraw": ADMINISTRATORS,
+    "POST /group-roles": ADMINISTRATORS,
+    "POST /group-roles/<pk>/remove": ADMINISTRATORS,
+    "GET /keys/<pk>/rotate": ADMINISTRATORS,
+    "POST /keys/<pk>/rotate": ADMINISTRATORS,
     "GET /keys": ADMINISTRATORS,
     "POST /keys": ADMINISTRATORS,
     "POST /keys/<pk>/revoke": ADMINISTRATORS,
@@ -188,13 +195,16 @@ def world(project, exporter, api, worker):
         "privacy-requests": request["id"],
         "members": project.members.create(user=Member(create_project("X"), "viewer").user).pk,
         "invitations": invite_member(email="new@shop.example", role="viewer", actor=actor)[0].pk,
+        "group-roles": api.post("group-roles", {"group": "staff", "role": "viewer"})["id"],
         "keys": Key(project, "agent").row.pk,
         "channels": project.channels.create(name="Ops", kind="email", address="a@shop.example").pk,
     }
 
-    def url(route, slug="shop"):
+    ids["requests"] = ids["privacy"]
+
+    def url(route, slug="shop", **other_ids):
         route = route.replace("<project>", slug).replace("<token>", "unknown")
-        return "/" + re.sub(r"([\w-]+)/<\w+>", lambda m: f"{m[1]}/{ids[m[1]]}", route)
+        return "/" + re.sub(r"([\w-]+)/<\w+>", lambda m: f"{m[1]}/{(ids | other_ids)[m[1]]}", route)
 
     return SimpleNamespace(url=url, elsewhere=create_project("Elsewhere"))
 
@@ -220,6 +230,48 @@ def api_routes():
     return [(route, access) for route, access in routes() if route.startswith(("api/", "v1/"))]
 
 
+def visitor(key, subject):
+    client = Client()
+    link = key.post("portal-links", {"subject": subject})["url"]
+    assert client.post(urlsplit(link).path).status_code == 302
+    return client
+
+
+def assert_closed_to(client, world):
+    for route in [*pages(), *SIGNED_IN]:
+        for method in METHODS:
+            assert status(client, method, world.url(route)) in ("sign in", 405), (method, route)
+
+
+def assert_api_closed_to(client, world):
+    for route, stated in api_routes():
+        for method in stated:
+            assert status(client, method, world.url(route)) == 401, (method, route)
+
+
+def assert_portal_closed_to(client, world):
+    for route, _ in portal_pages():
+        if route.removeprefix("portal/<project>") not in PORTAL_DOORS:
+            answers = {status(client, method, world.url(route)) for method in METHODS}
+            assert answers == {403, 405}, route
+
+
+def assert_reaches_exactly(role, client, world):
+    for route in pages():
+        for method in METHODS:
+            allowed = PAGES.get(f"{method} {route.removeprefix('p/<project>')}")
+            expected = (405,) if allowed is None else (200, 204, 302) if role in allowed else (403,)
+            assert status(client, method, world.url(route)) in expected, (method, route)
+
+
+def assert_finds_nothing(client, world):
+    for route in pages():
+        for method in METHODS:
+            assert status(client, method, world.url(route)) in (404, 405), (method, route)
+            if route.count("<") > 1:  # our row, under their own project's address
+                assert status(client, method, world.url(route, "elsewhere")) in (404, 405), route
+
+
 def test_every_route_states_its_permission():
     assert unstated() == []
     assert unstated([path("new", lambda request: None)]) == ["new"]
@@ -234,36 +286,75 @@ def test_only_the_listed_routes_are_outside_a_project():
 
 def test_only_a_link_opens_the_portal(project, world):
     for client in (Client(), Member(project, "administrator").client, Key(project, "admin").client):
-        for route, _ in portal_pages():
-            if route.removeprefix("portal/<project>") not in PORTAL_DOORS:
-                answers = {status(client, method, world.url(route)) for method in METHODS}
-                assert answers == {403, 405}, route
+        assert_portal_closed_to(client, world)
+
+
+def test_a_portal_visitor_reaches_no_page_and_no_api_route(api, world):
+    client = visitor(api, "ann")  # unlike a browser, it sends its cookie to every path
+    assert status(client, "GET", "/portal/shop") == 200
+    assert_closed_to(client, world)
+    assert_api_closed_to(client, world)
+
+
+def test_a_portal_visitor_reaches_nobody_elses_data(project, api, world):
+    ann, cy = visitor(api, "ann"), visitor(api, "cy")
+    hers = project.memories.filter(subject__external_id="ann").first().uid
+    for route, _ in portal_pages():
+        url = world.url(route, memories=hers)
+        if "/memories/" in route:
+            assert {status(ann, method, url) for method in METHODS} & {200, 302}, route
+            assert {status(cy, method, url) for method in METHODS} == {404, 405}, route
+        assert not re.search(rb"Likes (tea|jazz)|\b(ann|bob)\b", cy.get(url).getvalue()), route
+    assert b"Likes tea" in ann.get("/portal/shop/download").getvalue()
+
+
+def test_a_portal_visitor_reaches_no_other_project(project, world):
+    namesake = visitor(Key(world.elsewhere, "privacy"), "ann")
+    assert status(namesake, "GET", "/portal/elsewhere") == 200
+    assert_portal_closed_to(namesake, world)
+    for route, _ in portal_pages():
+        if "<uid>" in route:  # our row, under their own project's address
+            url = world.url(route, "elsewhere")
+            assert {status(namesake, method, url) for method in METHODS} == {404, 405}, route
+
+
+@pytest.mark.parametrize("is_set_up", [True, False])
+def test_the_first_factor_alone_reaches_nothing(project, world, settings, is_set_up):
+    settings.REQUIRE_TWO_FACTOR = not is_set_up
+    client = halfway(Member(project, "administrator").user, is_set_up=is_set_up)
+    for route in PUBLIC:  # none of which may finish the sign-in for them
+        client.get(world.url(route))
+    assert_closed_to(client, world)
+    assert_api_closed_to(client, world)
+    assert_portal_closed_to(client, world)
+
+
+@pytest.mark.parametrize("role", Role.values)
+def test_a_company_member_reaches_exactly_their_groups_pages(api, world, company, role):
+    api.post("group-roles", {"group": "team", "role": role})
+    client = company.signed_in("kim", groups=["team"])
+    assert_reaches_exactly(role, client, world)
+    assert_api_closed_to(client, world)
+    assert_portal_closed_to(client, world)
+
+
+def test_a_member_of_another_projects_group_finds_nothing(world, company):
+    Key(world.elsewhere, "admin").post("group-roles", {"group": "team", "role": "administrator"})
+    assert_finds_nothing(company.signed_in("kim", groups=["team"]), world)
 
 
 @pytest.mark.parametrize("role", Role.values)
 def test_each_role_reaches_exactly_its_pages(project, world, role):
-    client = Member(project, role).client
-    for route in pages():
-        for method in METHODS:
-            allowed = PAGES.get(f"{method} {route.removeprefix('p/<project>')}")
-            expected = (405,) if allowed is None else (200, 204, 302) if role in allowed else (403,)
-            assert status(client, method, world.url(route)) in expected, (method, route)
+    assert_reaches_exactly(role, Member(project, role).client, world)
 
 
 def test_another_projects_administrator_finds_nothing(world):
-    client = Member(world.elsewhere, "administrator").client
-    for route in pages():
-        for method in METHODS:
-            assert status(client, method, world.url(route)) in (404, 405), (method, route)
-            if route.count("<") > 1:  # our row, under their own project's address
-                assert status(client, method, world.url(route, "elsewhere")) in (404, 405), route
+    assert_finds_nothing(Member(world.elsewhere, "administrator").client, world)
 
 
 def test_pages_are_closed_to_nobody_and_to_keys(project, world):
     for client in [Client(), *(Key(project, role).client for role in KeyRole.values)]:
-        for route in [*pages(), *SIGNED_IN]:
-            for method in METHODS:
-                assert status(client, method, world.url(route)) in ("sign in", 405), (method, route)
+        assert_closed_to(client, world)
 
 
 @pytest.mark.parametrize("role", KeyRole.values)
@@ -284,9 +375,7 @@ def test_each_key_reaches_exactly_its_routes(project, world, role):
 
 def test_the_api_is_closed_to_nobody_and_to_signed_in_members(project, world):
     for client in [Client(), *(Member(project, role).client for role in Role.values)]:
-        for route, stated in api_routes():
-            for method in stated:
-                assert status(client, method, world.url(route)) == 401, (method, route)
+        assert_api_closed_to(client, world)
 
 
 def test_another_projects_key_sees_none_of_our_rows(world):

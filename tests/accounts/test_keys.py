@@ -1,5 +1,7 @@
 import re
+from datetime import timedelta
 
+import time_machine
 from django.test import Client
 
 from tests.cast import Key, database_text
@@ -40,3 +42,41 @@ def test_the_schema_describes_the_api_without_warnings(api, capsys):
     assert {"/api/v1/gate", "/api/v1/memories", "/api/v1/privacy-requests"} <= set(schema["paths"])
     assert "context" in schema["components"]["schemas"]["Question"]["properties"]
     assert capsys.readouterr().err == ""
+
+
+def status_with(token):
+    return Client().get("/api/v1/status", headers={"Authorization": f"Bearer {token}"})
+
+
+def test_a_rotated_key_works_for_the_overlap_and_no_longer(administrator, api):
+    page = administrator.submits(f"/keys/{api.row.pk}/rotate", overlap_hours=2)
+    new = re.search(r"ma_admin_[\w-]{43}", page)[0]
+
+    assert "rotated stops in 1 h" in page
+    with time_machine.travel(timedelta(minutes=119)):
+        assert status_with(api.token).status_code == status_with(new).status_code == 200
+    with time_machine.travel(timedelta(minutes=121)):
+        assert "was rotated" in status_with(api.token).json()["detail"]
+        assert status_with(new).status_code == 200
+
+
+def test_rotation_keeps_the_role_and_stores_and_is_audited(project, api):
+    old = Key(project, "agent", stores=["mine"])
+
+    new = api.post(f"keys/{old.row.pk}/rotate")
+
+    assert (new["role"], new["stores"], new["expires_at"]) == ("agent", ["mine"], None)
+    assert new["old_key_expires_at"] == api.list("keys")[1]["expires_at"]
+    [entry] = api.list("audit", action="key.rotated")
+    assert entry["ids"] == {"key": str(old.row.pk), "successor": str(new["id"]), "hours": "24"}
+
+
+def test_rotation_neither_prolongs_nor_revives_a_key(project, api):
+    rotated, revoked = Key(project, "admin"), Key(project, "admin")
+    api.post(f"keys/{rotated.row.pk}/rotate", {"overlap_hours": 721}, expect=400)
+    api.post(f"keys/{rotated.row.pk}/rotate", {"overlap_hours": 0})
+    api.client.delete(f"/api/v1/keys/{revoked.row.pk}")
+
+    for key in (rotated, revoked):
+        api.post(f"keys/{key.row.pk}/rotate", expect=409)
+        assert status_with(key.token).status_code == 401

@@ -7,18 +7,13 @@ from django.test import Client
 
 from memoryadmin.accounts.actions import create_project
 from memoryadmin.accounts.sign_in import installation_owner, mint_sign_in_path
+from tests.accounts.people import PASSWORD, is_signed_in
 from tests.cast import Member, database_text
-
-PASSWORD = "a long enough phrase"
 
 
 def invite(administrator, email):
     page = administrator.submits("/members", email=email, role="reviewer")
     return re.search(r"/join/[\w-]+", page)[0]
-
-
-def is_signed_in(client):
-    return client.get("/account").status_code == 200
 
 
 def test_a_sign_in_link_works_once(project):
@@ -58,7 +53,8 @@ def test_an_invited_person_joins_with_their_role_and_the_link_is_spent(administr
 
     assert client.get("/p/shop/review").status_code == 200
     assert client.get("/p/shop/keys").status_code == 403
-    assert api.list("members")[0] == {"id": ANY, "email": "new@shop.example", "role": "reviewer"}
+    joined = {"id": ANY, "email": "new@shop.example", "role": "reviewer", "from_group": False}
+    assert api.list("members")[0] == joined
     assert b"already used" in Client().get(link, follow=True).content
 
 

@@ -3,6 +3,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
+from memoryadmin.accounts.backends import may_sign_in_locally
 from memoryadmin.accounts.models import User
 from memoryadmin.accounts.sign_in import installation_owner, mint_sign_in_path
 from memoryadmin.core.links import last_url
@@ -22,4 +23,6 @@ class Command(BaseCommand):
         user = User.objects.filter(email=email.lower()).first() if email else installation_owner()
         if user is None:
             raise CommandError(f"Nobody has signed up as {email}. Invite them from a project.")
+        if not may_sign_in_locally(user):
+            raise CommandError(f"{user.email} must use company sign-in, so a link would not work.")
         return (url or last_url()).rstrip("/") + mint_sign_in_path(user)
