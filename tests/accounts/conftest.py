@@ -1,16 +1,15 @@
+import secrets
+
 import pytest
 
 from memoryadmin.core.environment import identity_provider
-from tests.accounts.people import running_company
-
-
-@pytest.fixture(scope="module")
-def provider():
-    with running_company() as company:
-        yield company
+from tests.accounts.provider import running_company
 
 
 @pytest.fixture
-def company(provider, settings, db):
-    settings.OIDC = identity_provider(provider.environment)
-    return provider
+def company(settings, db):
+    with running_company() as company:
+        # Its own name, or an earlier test's keys would be remembered if the port came round again.
+        name = {"MEMORYADMIN_OIDC_NAME": secrets.token_hex(4)}
+        settings.OIDC = identity_provider(company.environment | name)
+        yield company

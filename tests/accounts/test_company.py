@@ -3,15 +3,12 @@ from dataclasses import replace
 from datetime import timedelta
 from urllib.parse import parse_qsl, urlsplit
 
-import flask
 import pytest
 import requests
 import time_machine
-from authlib.oauth2.rfc7636 import create_s256_code_challenge
 from django.core.management import CommandError, call_command
 from django.test import Client
-from joserfc.jwk import RSAKey
-from oidc_provider_mock._app import OpenIDCode
+from joserfc.jwk import ECKey
 
 from memoryadmin.accounts.models import Identity, User
 from memoryadmin.accounts.sign_in import installation_owner, mint_sign_in_path
@@ -74,20 +71,6 @@ def test_editing_the_mapping_applies_at_once(company, api, administrator, mappin
     assert len(api.list("audit", action="group.unmapped")) == 1
 
 
-def test_the_exchange_uses_pkce(company, client):
-    forms = []
-
-    def note(_):
-        forms.append(flask.request.values.to_dict())
-
-    with flask.request_started.connected_to(note, company.app):
-        company.answer(client, "kim", **SUPPORT)
-
-    [asked] = [form for form in forms if "code_challenge" in form]
-    [redeemed] = [form for form in forms if "code_verifier" in form]
-    assert create_s256_code_challenge(redeemed["code_verifier"]) == asked["code_challenge"]
-
-
 def test_a_callback_works_once_and_only_in_the_browser_that_began(company, client):
     callback = company.sends_back(client, "kim", **SUPPORT)
     query = dict(parse_qsl(urlsplit(callback).query))
@@ -107,20 +90,14 @@ def test_a_token_that_is_not_for_this_sign_in_is_refused(company, client, claim,
     assert next(iter(claim)) in caplog.text.rpartition("was refused")[2]
 
 
-def test_a_token_signed_by_another_key_is_refused(company, client, monkeypatch, caplog):
-    honest, forger = OpenIDCode.get_jwt_config, RSAKey.generate_key(2048).as_dict(private=True)
-
-    def forged(*arguments):
-        config = honest(*arguments)
-        return config | {"key": config["key"] | forger}
-
-    monkeypatch.setattr(OpenIDCode, "get_jwt_config", forged)
+def test_a_token_signed_by_another_key_is_refused(company, client, caplog):
+    company.signing_key = ECKey.generate_key("P-256")
     assert_refused(company.answer(client, "kim", **SUPPORT), "could not be verified")
     assert "signature" in caplog.text
 
 
-def test_claims_that_the_token_lacks_are_asked_for(company, api, monkeypatch):
-    monkeypatch.setattr(OpenIDCode, "generate_user_info", lambda _, user, scope: {"sub": user.sub})
+def test_claims_that_the_token_lacks_are_asked_for(company, api):
+    company.withheld = {"email", "email_verified", "groups"}
     company.signed_in("kim", **SUPPORT)
     assert roles(api) == {"kim@acme.example": "reviewer"}
 

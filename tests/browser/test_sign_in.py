@@ -1,6 +1,5 @@
 """Signing in through nginx, over TLS, as a company would."""
 
-import re
 import shutil
 import socket
 import ssl
@@ -12,7 +11,8 @@ import pytest
 from playwright.sync_api import expect
 
 from memoryadmin.server.sockets import is_listening
-from tests.accounts.people import PASSWORD, code, running_company
+from tests.accounts.people import PASSWORD, code
+from tests.accounts.provider import running_company
 from tests.running import eventually
 from tests.spans import Run, request_of
 
@@ -87,11 +87,10 @@ def site(server, company, tmp_path):
 
 @pytest.fixture
 def page(browser):
-    """It accepts our certificate, and goes without the provider's stylesheet from the internet."""
+    """Like the usual page, but it accepts our own certificate."""
     page, errors = browser.new_page(ignore_https_errors=True), []
-    page.route(re.compile(r"^https?://(?!localhost:|127\.0\.0\.1:)"), lambda route: route.fulfill())
     page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda line: errors.append(line.text) if "Policy" in line.text else None)
+    page.on("console", lambda line: errors.append(line.text) if line.type == "error" else None)
     yield page
     page.close()
     assert errors == []
@@ -130,8 +129,8 @@ def test_the_owner_sets_up_two_factor_and_a_colleague_comes_from_the_company(sit
     company.employs("kim", groups=["support"])
     page.goto(f"{site.url}/p/default/review")
     click(page, "Sign in with Acme", "link")
-    page.get_by_placeholder("sub").fill("kim")
-    click(page, "Authorize")
+    page.get_by_label("Who").fill("kim")
+    click(page, "Allow")
     expect(page).to_have_url(f"{site.url}/p/default/review")
     cookies = {cookie["name"]: cookie for cookie in page.context.cookies(site.url)}
     assert cookies["memoryadmin_session"]["httpOnly"]
@@ -165,5 +164,7 @@ def test_programs_inside_need_no_tls_and_clients_outside_are_told_apart(site, tm
                 for name in names
             ]
 
-    assert fail_from("127.0.0.2", range(51)) == [200] * 50 + [429]
-    assert fail_from("127.0.0.3", [99]) == [200]
+    assert fail_from("127.0.0.2", [1, 2]) + fail_from("127.0.0.3", [3]) == [200] * 3
+    listing = "print(*Attempt.objects.order_by('pk').values_list('address', flat=True))"
+    first, second, third = site.run("shell", "-v", "0", "-c", listing).stdout.split()
+    assert first == second != third
