@@ -116,7 +116,8 @@ def accept_invitation(invitation: Invitation, *, user: User) -> None:
             raise Refused("This invitation was already used or withdrawn.")
         if user.pk is None:
             user.save()
-        invitation.project.members.get_or_create(user=user, defaults={"role": invitation.role})
+        given = {"role": invitation.role, "from_group": False}
+        invitation.project.members.update_or_create(user=user, defaults=given)
         actor = Actor.of_user(user, invitation.project)
         audit.record("member.joined", actor, invitation=invitation.pk)
 

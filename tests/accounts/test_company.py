@@ -227,12 +227,15 @@ def test_as_the_only_way_it_shuts_out_every_password_but_the_owners(company, set
     assert is_signed_in(client)
 
 
-def test_as_the_only_way_an_invitation_goes_through_the_company(company, settings, api, client):
+@pytest.mark.parametrize("groups", [[], ["support"]])
+def test_as_the_only_way_an_invitation_goes_through_the_company(
+    company, settings, api, client, groups
+):
     settings.OIDC = replace(settings.OIDC, is_only_way=True)
     link = invitation(api, "kim@acme.example")
 
     assert client.post(link, {"new_password": PASSWORD}).url.startswith("/sign-in?next=")
-    assert company.answer(client, "kim", next=link).url == link
+    assert company.answer(client, "kim", next=link, groups=groups).url == link
     client.post(link)
 
     assert roles(api) == {"kim@acme.example": "operator"}
