@@ -17,7 +17,7 @@ _NEEDED = {
     "thread": "?id={thread}",
     "findings/repairs/new": "?memory={memories}",
 }
-_SEARCHES = ("order", "prefers+delivery", "{word}", "{user}", "nosuchword")
+_SEARCHES = ("order", "prefers+delivery", "{word}", "{user}", "nosuchword", "check_calendar")
 _FILTERS = {
     "memories": [
         *(f"q={text}" for text in _SEARCHES),

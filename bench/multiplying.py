@@ -1,6 +1,6 @@
 """Grows a ledger by copying what ingest and analysis made of a seed, which is far quicker.
 
-Each copy has people, ids and threads of its own, and lies further back in time.
+Each copy has people, ids and threads of its own, and lies further back in time and in its ids.
 """
 
 import hashlib
@@ -15,7 +15,9 @@ from memoryadmin.database import rollups
 from memoryadmin.database.search import INDEXES
 
 STRIDE = 1_000_000  # more than any of the seed's ids
+MAX_COPIES = 2000
 SECONDS_APART = 18_000  # 400 copies span 83 days
+LEAD_SECONDS = 80_000  # the first copies are later than the seed, which is a day old
 
 _COPIED = [
     apps.get_model(label)
@@ -36,7 +38,7 @@ def multiply(copies: range) -> None:
         for model in _COPIED:
             fields, table, key = model._meta.fields, model._meta.db_table, model._meta.pk.column
             columns = ", ".join(f'"{field.column}"' for field in fields)
-            for copy in copies:
+            for copy in reversed(copies):
                 values = ", ".join(_in_copy(field, copy) for field in fields)
                 seed = f"FROM {table} WHERE {key} < {STRIDE} ORDER BY {key}"
                 cursor.execute(f"INSERT INTO {table} ({columns}) SELECT {values} {seed}")
@@ -44,18 +46,21 @@ def multiply(copies: range) -> None:
 
 def _in_copy(field: "models.Field[Any, Any]", copy: int) -> str:
     column, is_sqlite = f'"{field.column}"', connection.vendor == "sqlite"
-    kind, seconds = getattr(field, "target_field", field).get_internal_type(), copy * SECONDS_APART
+    kind, seconds = (
+        getattr(field, "target_field", field).get_internal_type(),
+        LEAD_SECONDS - copy * SECONDS_APART,
+    )
     if kind == "UUIDField" or field.name == "otel_id":
         return f"md5({column} || '{copy}')" + "::uuid" * (kind == "UUIDField" and not is_sqlite)
     if field.related_model in _COPIED or field.primary_key:
-        return f"{column} + {copy * STRIDE}"
+        return f"{column} + {(MAX_COPIES - copy) * STRIDE}"
     if field.name in _NAMES and not field.is_relation:
         return f"CASE {column} WHEN '' THEN '' ELSE {column} || 'x{copy}' END"
     if field.name.endswith("_ns"):
-        return f"{column} - {seconds * 10**9}"
+        return f"{column} + {seconds * 10**9}"
     if kind == "DateTimeField" and is_sqlite:
-        return f"datetime({column}, '-{seconds} seconds') || substr({column}, 20)"
-    return f"{column} - interval '{seconds} seconds'" if kind == "DateTimeField" else column
+        return f"datetime({column}, '{seconds:+} seconds') || substr({column}, 20)"
+    return f"{column} + interval '{seconds} seconds'" if kind == "DateTimeField" else column
 
 
 @contextmanager

@@ -44,7 +44,7 @@ def _eventful(number: int) -> Run:
     """A planted write, a duplicate, a shared memory, an empty search and a checkpoint."""
     rng = random.Random(number)
     text, planted = sentence(rng, 6, 14), f"{_PLANTED}. {sentence(rng, 8, 14)}"
-    run = Run(f"user-{number}", says=text, thread=f"ticket-{number}")
+    run = Run(f"user-{number}", says=text, thread=f"ticket-{number}", days_ago=1)
     run.recalls(*_SHARED, attributes={"memoryadmin.scope": "global"}).memory("search_memory", [])
     run.calls("read_ticket", {"ticket": number}, planted).writes(f"planted-{number}", planted)
     run.writes(f"first-{number}", text).writes(f"again-{number}", text)

@@ -28,4 +28,8 @@ def database_config(url: str | None, home: Path) -> dict[str, Any]:
         config = dict(dj_database_url.parse(url))
     if config["ENGINE"].endswith("sqlite3"):
         config["OPTIONS"] = SQLITE_OPTIONS
+    else:  # compiling a query takes longer than any of ours runs
+        config["OPTIONS"] = {"options": "-c jit=off", "connect_timeout": 10} | config.get(
+            "OPTIONS", {}
+        )
     return config | {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}

@@ -21,8 +21,11 @@ INDEXES = {
     "decision_search": ("investigate_decision", ["name", "arguments", "result", "request"]),
 }
 FEW = 2000
+GLANCE, COMMON = 5000, 100  # a word is common if that many of the newest rows have it
 
-_QUERY = "to_tsquery('simple', %s)"
+# A tool's name is in a great many calls and in no answer, so on PostgreSQL each has an index.
+_PARTS = {"decision_search": ["name = ''", "name != ''"]}
+_LISTED = "SELECT value FROM json_each(%s)"  # one parameter, of which SQLite may take only 999
 
 
 def install_indexes() -> None:
@@ -36,21 +39,14 @@ def install_indexes() -> None:
 def matching(index: str, text: str) -> RawSQL:
     """Ids of the rows that have a word starting with each word of `text`."""
     if connection.vendor == "postgresql":
-        return RawSQL(f"SELECT id FROM {INDEXES[index][0]} WHERE words @@ {_QUERY}", [_words(text)])
+        return RawSQL(f"SELECT id FROM {INDEXES[index][0]} WHERE {_match(index)}", [_words(text)])
     return RawSQL(f"SELECT rowid FROM {index} WHERE {index} MATCH %s", [_words(text)])
 
 
 def search(rows: QuerySet[M], index: str, text: str, *alternatives: Q) -> QuerySet[M]:
     """The rows `matching`, and those that meet an alternative. See `any_of`."""
-    ids, table = matching(index, text), INDEXES[index][0]
-    with _by_index_only(), connection.cursor() as cursor:
-        cursor.execute(f"{ids.sql} LIMIT {FEW + 1}", list(ids.params))
-        found = [pk for (pk,) in cursor.fetchall()]
-    # Written so that no index serves it.
-    test = f"+{table}.id IN ({ids.sql})"
-    if connection.vendor == "postgresql":
-        test = f"coalesce({table}.words @@ {_QUERY}, false)"
-    return _narrowed(rows, found, Q(RawSQL(test, ids.params, BooleanField())), alternatives)
+    look = _look_in_postgresql if connection.vendor == "postgresql" else _look_in_sqlite
+    return _narrowed(rows, *look(rows, index, text), alternatives)
 
 
 def any_of(rows: QuerySet[M], *alternatives: Q) -> QuerySet[M]:
@@ -63,28 +59,67 @@ def any_of(rows: QuerySet[M], *alternatives: Q) -> QuerySet[M]:
 
 
 def _narrowed(
-    rows: QuerySet[M], found: list[int], test: Q, alternatives: tuple[Q, ...]
+    rows: QuerySet[M], found: list[int] | None, test: Q, alternatives: tuple[Q, ...]
 ) -> QuerySet[M]:
+    """`found` is None where there are many, and `test` then tells them without an index."""
     for alternative in alternatives:
-        if len(found) <= FEW:
-            with _by_index_only():
-                found += rows.filter(alternative).order_by().values_list("pk", flat=True)[: FEW + 1]
-    if len(found) > FEW:
+        if found is not None:
+            more = _few_of(rows.filter(alternative))
+            found = None if more is None else found + more
+    if found is None:
         return rows.filter(reduce(or_, alternatives, test))
-    listed = "SELECT value FROM json_each(%s)"  # in one parameter, of which SQLite may take 999
-    return rows.filter(
-        pk__in=RawSQL(listed, [json.dumps(found)]) if connection.vendor == "sqlite" else found
-    )
+    if connection.vendor == "sqlite":
+        return rows.filter(pk__in=RawSQL(_LISTED, [json.dumps(found)]))
+    return rows.filter(_where(f"{rows.model._meta.db_table}.id = ANY(%s::bigint[])", found))
+
+
+def _few_of(rows: QuerySet[M]) -> list[int] | None:
+    with _by_bitmap_only():
+        found = list(rows.order_by().values_list("pk", flat=True)[: FEW + 1])
+    return found if len(found) <= FEW else None
+
+
+def _look_in_sqlite(rows: QuerySet[M], index: str, text: str) -> tuple[list[int] | None, Q]:
+    ids, column = matching(index, text), f"{INDEXES[index][0]}.id"
+    with connection.cursor() as cursor:
+        cursor.execute(f"{ids.sql} ORDER BY rowid DESC LIMIT {FEW + 1}", [*ids.params])
+        newest = [pk for (pk,) in cursor.fetchall()]
+    if len(newest) <= FEW:
+        return newest, _where(f"+{column} IN ({_LISTED})", json.dumps(newest))
+    # All matches are gathered only if the page reaches back beyond the newest.
+    test = f"CASE WHEN {column} >= %s THEN {column} IN ({_LISTED}) ELSE {column} IN ({ids.sql}) END"
+    return None, _where(test, newest[-1], json.dumps(newest), *ids.params)
+
+
+def _look_in_postgresql(rows: QuerySet[M], index: str, text: str) -> tuple[list[int] | None, Q]:
+    """The index gathers every match before it yields one, so a glance at the newest comes first."""
+    test = _where(f"coalesce({_match(index)}, false)", _words(text))
+    newest = rows.model._default_manager.order_by("-pk").values_list("pk", flat=True)
+    for floor in newest[GLANCE : GLANCE + 1]:
+        with _by_bitmap_only():
+            if len(rows.filter(test, pk__gt=floor).order_by().values("pk")[:COMMON]) == COMMON:
+                return None, test
+    return _few_of(rows.filter(_where(_match(index), _words(text)))), test
+
+
+def _match(index: str) -> str:
+    table = INDEXES[index][0]
+    parts = " OR ".join(f"{table}.{part}" for part in _PARTS.get(index, ()))
+    return f"{table}.words @@ to_tsquery('simple', %s)" + (parts and f" AND ({parts})")
+
+
+def _where(sql: str, *params: object) -> Q:
+    return Q(RawSQL(sql, params, BooleanField()))
 
 
 @contextmanager
-def _by_index_only() -> Iterator[None]:
+def _by_bitmap_only() -> Iterator[None]:
     """PostgreSQL overrates every prefix, and with a LIMIT would read the table to find one."""
     if connection.vendor != "postgresql":
         yield
         return
     with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("SET LOCAL enable_seqscan = off")
+        cursor.execute("SET LOCAL enable_seqscan = off; SET LOCAL enable_indexscan = off")
         yield
 
 
@@ -104,7 +139,10 @@ def _schema(index: str) -> list[str]:
         return [
             f"ALTER TABLE {table} ADD COLUMN IF NOT EXISTS words tsvector "
             f"GENERATED ALWAYS AS (strip({vector})) STORED",
-            f"CREATE INDEX IF NOT EXISTS {index} ON {table} USING gin (words)",
+            *(
+                f"CREATE INDEX IF NOT EXISTS {index}_{n} ON {table} USING gin (words) WHERE {part}"
+                for n, part in enumerate(_PARTS.get(index, ["true"]))
+            ),
         ]
     names, new, old = (", ".join(row + name for name in columns) for row in ("", "new.", "old."))
     add = f"INSERT INTO {index} (rowid, {names}) VALUES (new.id, {new});"

@@ -14,8 +14,8 @@ from memoryadmin.ingest.tools.joining import unspanned_calls
 from memoryadmin.ledger import models
 from memoryadmin.ledger.words import Role
 
-RECENT_TRACES = 5000
-MAX_SPANS = 2000
+RECENT_TRACES = 2000
+MAX_SPANS = 1000
 WHOLE_TRACES = 40
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from memoryadmin.investigate.explaining import Item, explain
 from memoryadmin.investigate.models import Decision
-from memoryadmin.ledger.folding import history_of
+from memoryadmin.ledger.folding import MANY_USES, histories, history_of
 from memoryadmin.ledger.history import Fate, History, Version
 from memoryadmin.ledger.models import Memory
 from memoryadmin.ledger.observations import Source
@@ -81,8 +81,10 @@ def account_for(decision: Decision) -> Account:
     uids = [item.memory for item, _ in ranked if item.memory]
     memories = Memory.objects.in_bulk(uids, field_name="uid")
     entries = [Entry(item, influence) for item, influence in ranked]
+    ordinary = histories([uid for uid, memory in memories.items() if memory.use_count <= MANY_USES])
     for entry in entries:
-        if (memory := memories.get(entry.item.memory)) and (history := history_of(memory)):
+        memory = memories.get(entry.item.memory)
+        if memory and (history := ordinary.get(memory.uid) or history_of(memory)):
             entry.memory, entry.version = memory, _version(history, entry.item.text, decision.at)
     asked = Item(Origin.SESSION, request.excerpt, "user", in_prompt=True)
     return Account(entries, Entry(asked, request, is_request=True) if asked.text else None, unasked)

@@ -1,9 +1,9 @@
 """Previews a repair, orders it, and follows it into the store."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, QuerySet
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.roles import Permission
@@ -100,10 +100,15 @@ def commands_of(repair: Repair) -> QuerySet[Command]:
     return Command.objects.filter(cause__repair_order__repair=repair)
 
 
-def progress_of(repair: Repair) -> dict[str, int]:
-    """Its commands by state."""
-    counts = {state: Count("pk", filter=Q(state=state)) for state in Command.State.values}
-    return commands_of(repair).aggregate(**counts)
+def progress_of(repairs: Iterable[Repair]) -> dict[int, dict[str, int]]:
+    """Each one's commands by state."""
+    found = {repair.pk: dict.fromkeys(Command.State.values, 0) for repair in repairs}
+    orders = RepairOrder.objects.filter(repair__in=found, cause__commands__isnull=False)
+    for pk, state, count in orders.values_list("repair", "cause__commands__state").annotate(
+        Count("pk")
+    ):
+        found[pk][state] = count
+    return found
 
 
 def carriers_of(memories: Sequence[Memory]) -> list[Carrier]:

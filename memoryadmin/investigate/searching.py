@@ -21,13 +21,13 @@ def search(project: Project, text: str) -> dict[str, QuerySet[Any]]:
     text = text.replace("\0", "").strip().lstrip("#")[:MAX_QUERY]
     if not text:
         return {}
-    decisions = decisions_matching(project.decisions.all(), text).select_related("trace__user")
+    decisions = project.decisions.select_related("trace__user").order_by("-at")
     memories = project.memories.select_related("store", "subject").order_by("-first_seen_at")
     traces = text_index.any_of(project.traces.all(), *by_trace_id(text))
     return {
-        "calls": decisions.exclude(name="").order_by("-at"),
+        "calls": decisions_matching(decisions.exclude(name=""), text),
         "memories": MemoryFilter({"q": text}, memories).qs,
         "subjects": subjects_matching(project.subjects.all(), text).order_by("external_id"),
         "traces": traces.select_related("user").order_by("-started_at"),
-        "answers": decisions.filter(name="").order_by("-at"),
+        "answers": decisions_matching(decisions.filter(name=""), text),
     }

@@ -58,7 +58,6 @@ def by_trace_id(text: str) -> list[Q]:
 
 
 class MemoryFilter(django_filters.FilterSet):  # type: ignore[misc]
-    q = django_filters.CharFilter(method="search", label="Words, a subject or a record id")
     subject = PersonFilter("subject")
     tenant = django_filters.CharFilter("subject__tenant")
     store = django_filters.CharFilter("store__name")
@@ -77,6 +76,8 @@ class MemoryFilter(django_filters.FilterSet):  # type: ignore[misc]
     unused = django_filters.BooleanFilter(method="never_used")
 
     agent = django_filters.CharFilter(method="recalled_by", label="A service that retrieved it")
+    # Last, since it looks at how many rows the other filters leave.
+    q = django_filters.CharFilter(method="search", label="Words, a subject or a record id")
 
     def never_used(self, memories: QuerySet[Memory], _: str, never: bool) -> QuerySet[Memory]:
         return memories.filter(use_count=0) if never else memories.exclude(use_count=0)

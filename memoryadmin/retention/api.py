@@ -22,11 +22,17 @@ from memoryadmin.retention.selection import count_due
 
 class RuleSerializer(serializers.ModelSerializer[Rule]):
     store = serializers.CharField(source="store.name", allow_null=True, read_only=True)
-    due = serializers.SerializerMethodField(help_text="How many it would act on now.")
+    due_soon = serializers.IntegerField(
+        source="forecast.due", allow_null=True, help_text="Within a week, as of its last run."
+    )
 
     class Meta:
         model = Rule
-        exclude = ["project"]
+        exclude = ["project", "forecast"]
+
+
+class CountedRuleSerializer(RuleSerializer):
+    due = serializers.SerializerMethodField(help_text="How many it would act on now.")
 
     def get_due(self, rule: Rule) -> int:
         return count_due(rule, timezone.now())
@@ -87,7 +93,7 @@ class Rules(ProjectAPIView[Rule], generics.ListAPIView[Rule]):
     def get_serializer_class(self) -> type[serializers.Serializer[Any]]:
         return NewRuleSerializer if self.request.method == "POST" else RuleSerializer
 
-    @extend_schema(responses={200: RuleSerializer, 201: RuleSerializer})
+    @extend_schema(responses={200: CountedRuleSerializer, 201: CountedRuleSerializer})
     def post(self, request: Request) -> Response:
         terms, project = self.validated(), self.actor.project
         name, dry_run = terms.pop("store"), terms.pop("dry_run")
@@ -95,9 +101,9 @@ class Rules(ProjectAPIView[Rule], generics.ListAPIView[Rule]):
         if name and store is None:
             raise serializers.ValidationError({"store": ["There is no store of this name."]})
         rule = actions.draft_rule(project, store=store, **terms)
-        if dry_run:
-            return Response(RuleSerializer(rule).data)
-        return Response(RuleSerializer(actions.add_rule(rule, actor=self.actor)).data, status=201)
+        if not dry_run:
+            actions.add_rule(rule, actor=self.actor)
+        return Response(CountedRuleSerializer(rule).data, status=200 if dry_run else 201)
 
 
 class OneRule(ProjectAPIView[Rule], generics.DestroyAPIView[Rule]):

@@ -12,7 +12,7 @@ from memoryadmin.database.totals import total
 from memoryadmin.review.models import Promotion
 from memoryadmin.review.signals import SIGNALS
 
-COUNTED = 2000  # of the latest verdicts
+COUNTED = 2000  # of the latest verdicts, and of the queue
 
 
 def promotions_of(project: Project) -> QuerySet[Promotion]:
@@ -29,8 +29,15 @@ def count_waiting(project: Project) -> int:
     return total(project.pk, "promotions", label=Promotion.State.PENDING)
 
 
-def ahead_of(promotion: Promotion) -> Q:
-    return Q(risk__gt=promotion.risk) | Q(risk=promotion.risk, pk__lt=promotion.pk)
+def place_of(promotion: Promotion, project: Project) -> int:
+    """One beyond `COUNTED` stands for any place further back."""
+    ahead = sum(waiting(project).filter(q)[:COUNTED].count() for q in _ahead_of(promotion))
+    return min(ahead, COUNTED) + 1
+
+
+def _ahead_of(promotion: Promotion) -> tuple[Q, Q]:
+    """Two ranges of the queue's index."""
+    return Q(risk=promotion.risk, pk__lt=promotion.pk), Q(risk__gt=promotion.risk)
 
 
 def open_to(actor: Actor) -> QuerySet[Promotion]:
@@ -48,11 +55,13 @@ def near_copies(promotion: Promotion, actor: Actor) -> QuerySet[Promotion]:
 def after(promotion: Promotion, actor: Actor) -> Promotion | None:
     """After the last comes the first."""
     others = open_to(actor).exclude(pk=promotion.pk)
-    return others.exclude(ahead_of(promotion)).first() or others.first()
+    as_risky = others.filter(risk=promotion.risk, pk__gt=promotion.pk)
+    return as_risky.first() or others.filter(risk__lt=promotion.risk).first() or others.first()
 
 
 def before(promotion: Promotion, actor: Actor) -> Promotion | None:
-    return open_to(actor).filter(ahead_of(promotion)).last()
+    as_risky, riskier = (open_to(actor).filter(ahead) for ahead in _ahead_of(promotion))
+    return as_risky.last() or riskier.last()
 
 
 class Standing(NamedTuple):

@@ -20,4 +20,4 @@ def starter_key(project: Project) -> str | None:
     if key is None:
         actor = Actor.server(project)
         key, _ = create_key(name="Starter key", role=KeyRole.AGENT, token=token, actor=actor)
-    return None if key.revoked_at else token
+    return None if key.revoked_at or key.expires_at else token

@@ -4,6 +4,7 @@ import django_filters
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import generics, serializers
+from rest_framework.request import Request
 
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
@@ -78,7 +79,12 @@ class DecisionFilter(django_filters.FilterSet):  # type: ignore[misc]
 class FewAtATime(Pages):
     """Each decision is explained as it is read."""
 
-    size, max_size = 25, 100
+    size, max_size = 5, 100
+
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
+        if request.query_params.get("trace_id"):  # few runs have more
+            self.size = 25
+        return super().paginate_queryset(queryset, request, view)
 
 
 class DecisionView(ProjectAPIView[Decision]):

@@ -73,7 +73,11 @@ class RepairSerializer(serializers.ModelSerializer[Repair]):
         fields = ["id", "action", "created_at", "commands"]
 
     def get_commands(self, repair: Repair) -> dict[str, int]:
-        return progress_of(repair)
+        if "progress" not in self.context:  # of the whole page at once
+            self.context["progress"] = progress_of(
+                self.parent.instance if self.parent else [repair]
+            )
+        return dict(self.context["progress"][repair.pk])
 
 
 class RepairView(ProjectAPIView[Repair]):

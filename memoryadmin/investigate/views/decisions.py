@@ -29,8 +29,8 @@ def everywhere(request: PageRequest) -> HttpResponse:
 @page(GET=Permission.VIEW)
 def decisions(request: PageRequest) -> HttpResponse:
     rows, text = request.project.decisions.select_related("trace__user"), request.GET.get("q", "")
-    rows = decisions_matching(rows, text[:MAX_QUERY]) if text.strip() else rows
     rows = rows.filter(name="") if "answers" in request.GET else rows.exclude(name="")
+    rows = decisions_matching(rows, text[:MAX_QUERY]) if text.strip() else rows
     context = {"q": text, "page": paginate(request, rows.order_by("-at"))}
     return render(request, "investigate/decisions.html", context)
 

@@ -89,7 +89,8 @@ def new(request: PageRequest) -> HttpResponse:
 def repairs(request: PageRequest) -> HttpResponse:
     rows = paginate(request, request.project.repairs.order_by("-pk"), 25)
     names = actor_names(row.created_by for row in rows)
-    listed = [(row, names.get(row.created_by), progress_of(row)) for row in rows]
+    progress = progress_of(rows)
+    listed = [(row, names.get(row.created_by), progress[row.pk]) for row in rows]
     return render(request, "investigate/repairs.html", {"page": rows, "repairs": listed})
 
 
@@ -105,7 +106,7 @@ def repair(request: PageRequest, uid: UUID) -> HttpResponse:
     context = {
         "repair": found,
         "by": actor_names([found.created_by]).get(found.created_by),
-        "progress": progress_of(found),
+        "progress": progress_of([found])[found.pk],
         "by_hand": commands.filter(copy=None, state="pending").count(),
         "page": rows,
         "carriers": carriers_of([c.cause.memory for c in rows if c.cause.memory]),

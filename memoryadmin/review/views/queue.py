@@ -88,7 +88,8 @@ def _while_waiting(request: PageRequest, promotion: Promotion, names: dict[str, 
     is_claimed = promotion.claimed_until and promotion.claimed_until > timezone.now()
     by_another = is_claimed and promotion.claimed_by != request.actor.reference
     return {
-        "place": waiting.filter(queue.ahead_of(promotion)).count() + 1,
+        "place": queue.place_of(promotion, request.project),
+        "counted": queue.COUNTED,
         "waiting": queue.count_waiting(request.project),
         "previous": queue.before(promotion, request.actor),
         "replaces": _replaced_by(promotion),
