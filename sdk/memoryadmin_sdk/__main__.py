@@ -87,7 +87,7 @@ def _contract(options: argparse.Namespace) -> int:
             yield Rig(adapter=adapter, page=100, patience=options.patience)
 
     _adapter(options, "contract").close()  # a wrong setting is told once, not for each case
-    failures = 0
+    outcomes = set()
     for case in CASES:
         outcome, why = "passed", ""
         try:
@@ -95,9 +95,12 @@ def _contract(options: argparse.Namespace) -> int:
         except NotApplicable as reason:
             outcome, why = "skipped", f": {reason}"
         except Exception as error:  # the store's own errors are findings too
-            outcome, why, failures = "FAILED", f": {type(error).__name__}: {error}", failures + 1
+            outcome, why = "FAILED", f": {type(error).__name__}: {error}"
+        outcomes.add(outcome)
         print(f"{outcome:8}{case.__name__.replace('_', ' ')}{why}", flush=True)
-    return min(failures, 1)
+    if outcomes == {"skipped"}:
+        raise RuntimeError("Nothing was tried: this system has no call that makes a test record.")
+    return int("FAILED" in outcomes)
 
 
 if __name__ == "__main__":

@@ -163,6 +163,10 @@ class RecordAdapter(Adapter):
     def delete(self, address: str, record_id: str) -> None:
         """With its own rows in side tables. A missing record counts as deleted."""
 
+    def withdraw(self, address: str, record_id: str) -> None:
+        """For a quarantine. Override it if `delete` takes more than `write` can put back."""
+        self.delete_all([(address, record_id)])
+
     def options_of(self, address: str, record_id: str) -> dict[str, Any]:
         """What `write` needs beside the value to put this record back, such as its vector."""
         return {}
@@ -248,6 +252,10 @@ class ThreadAdapter(Adapter):
     @abstractmethod
     def delete_thread(self, thread: str) -> None:
         """A missing thread counts as deleted."""
+
+    def start_thread(self, text: str) -> str | None:
+        """A throwaway thread for the contract, if the system can make one. Returns its id."""
+        return None
 
     def prune(self, thread: str, keep: int) -> tuple[int, int]:
         """Keep the newest and what they need. Returns how many went, and their bytes."""

@@ -14,7 +14,7 @@ class Erased(Exception):
 
 
 class Erasures:
-    """When people were erased: as the server says, or while it is away, as seen on this machine."""
+    """When people were erased: as seen on this machine, or else as the server says."""
 
     def __init__(self, spool: Spool, server: Server, store: str) -> None:
         self._spool, self._server, self._store = spool, server, store
@@ -24,10 +24,13 @@ class Erasures:
         self._spool.add("erasures", now, key=mark_of("", tenant, subject))
 
     def since(self, subject: str, tenant: str, at: datetime | None) -> bool:
+        # The server dates an erasure by its request, and the data could be read until later.
+        noted = self._spool.get("erasures", mark_of("", tenant, subject))
+        if noted and (not at or at <= datetime.fromisoformat(json.loads(noted))):
+            return True
         question = {"store": self._store, "subject": subject, "tenant": tenant, "since": at}
         try:
             return bool(self._server.call("erasures/check", question)["erased"])
         except Unavailable as error:
             logger.warning("Only the erasures seen on this machine were checked. %s", error)
-        noted = self._spool.get("erasures", mark_of("", tenant, subject))
-        return noted is not None and (not at or at <= datetime.fromisoformat(json.loads(noted)))
+            return False

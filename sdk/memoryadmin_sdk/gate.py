@@ -141,6 +141,11 @@ class Gate:
                 self._replay(body)
             except Rejected as error:
                 logger.error("A waiting write to “%s” was refused: %s", self._adapter.name, error)
+            except Unavailable:
+                raise
+            except Exception:  # the store may never take this one, which must not stop the rest
+                self._connection.spool.postpone(self._queue, body)
+                raise
 
     def leave(self) -> None:
         """Waiting writes stay in the spool, for the next process that holds this copy."""

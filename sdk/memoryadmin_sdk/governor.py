@@ -50,6 +50,8 @@ class Setup:
 class Governor(Generic[A]):
     def __init__(self, adapter: A, connection: Connection, key: Hashable = None) -> None:
         self.adapter, self.connection = adapter, connection
+        if (register := Register(connection.spool, adapter.name)).addresses():
+            adapter.register = register  # an earlier process made claims
         self.restrictions = Restrictions(connection.spool, adapter.name)
         self.erasures = Erasures(connection.spool, connection.server, adapter.name)
         self.gate = Gate(cast(RecordAdapter, adapter), connection)

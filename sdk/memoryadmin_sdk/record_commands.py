@@ -69,7 +69,9 @@ def quarantine(store: RecordAdapter, order: Order) -> Result:
         return _OVERTAKEN
     if "base_hash" not in order:
         return {"outcome": "read", "value": current, "options": store.options_of(*_where(order))}
-    return delete_all(store, [order])[0]
+    store.withdraw(*_where(order))
+    _confirm_absent(store, [_where(order)])
+    return _ABSENT | {"found": 1, "freed": _size(current)}
 
 
 def delete_all(store: RecordAdapter, orders: list[Order]) -> list[Result]:
@@ -137,6 +139,10 @@ def _edited(value: Any, order: Order) -> Any:
 
 def _remove(store: RecordAdapter, places: list[Where]) -> None:
     store.delete_all(places)
+    _confirm_absent(store, places)
+
+
+def _confirm_absent(store: RecordAdapter, places: list[Where]) -> None:
     if any(value is not None for value in store.read_all(places)):
         raise NotConfirmed("The store still returns a record after deleting it.")
     if any(store.lingers(*where) for where in places):

@@ -26,6 +26,12 @@ class Spool:
                 "REPLACE INTO waiting (queue, key, body) VALUES (?, ?, ?)", (queue, key, body)
             )
 
+    def postpone(self, queue: str, body: bytes) -> None:
+        """To the end of its queue, unless it has been replaced or discarded."""
+        with self._open() as db:
+            same = "SELECT queue, key, body FROM waiting WHERE queue = ? AND body = ?"
+            db.execute(f"REPLACE INTO waiting (queue, key, body) {same}", (queue, body))
+
     def discard(self, queue: str, key: str) -> None:
         if self._path.exists():
             with self._open() as db:

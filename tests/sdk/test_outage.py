@@ -4,6 +4,7 @@ import pytest
 
 from memoryadmin.demo.agent import Turn
 from memoryadmin.demo.story import recall
+from memoryadmin_sdk.adapters.langgraph.store import StoreAdapter
 from tests.cast import PLANTED
 
 
@@ -31,6 +32,27 @@ def test_reads_go_on_and_writes_wait_even_across_a_restart(cut_off, start_agent,
     assert api.memory(q="porto")["use_count"] == 1
     assert api.memory(q="tea")["source"]["type"] == "user_message"
     assert api.memory(state="held")["content"] == PLANTED
+
+
+def test_a_waiting_write_that_the_store_refuses_holds_up_no_other(
+    cut_off, start_agent, monkeypatch
+):
+    cut_off.hears("ann", "Likes tea")
+    cut_off.hears("bob", "Likes coffee")
+    cut_off.close()
+    write = StoreAdapter.write
+
+    def refusing_ann(adapter, address, *rest):
+        if "ann" in address:
+            raise OSError("Her shelf is full.")
+        write(adapter, address, *rest)
+
+    with monkeypatch.context() as broken:
+        broken.setattr(StoreAdapter, "write", refusing_ann)
+        (restarted := start_agent()).attends()
+        assert (restarted.holds("ann"), restarted.holds("bob")) == ([], ["Likes coffee"])
+    restarted.attends()
+    assert restarted.holds("ann") == ["Likes tea"]
 
 
 def test_a_delete_cancels_the_write_that_waits(cut_off, start_agent):

@@ -379,4 +379,5 @@ def test_the_contract_command_passes_and_leaves_nothing(aws, agents, capsys):
     assert not any(aws.dump())
     # No call writes a summary, so the command has nothing to try.
     agent = {"url": agents.url, "agent_id": AGENT, "agent_alias_id": ALIAS}
-    assert contract_by_command("bedrock-agents", KEYS | agent, capsys) == 0
+    with pytest.raises(AssertionError, match="Nothing was tried"):
+        contract_by_command("bedrock-agents", KEYS | agent, capsys)

@@ -189,6 +189,14 @@ def test_a_superseded_memory_does_not_resurface(client, trial, fake):
     assert recalled(client, "ann", latest_only=True) == []
 
 
+def test_a_quarantine_destroys_nothing_that_it_cannot_restore(client, trial, fake):
+    new = fake.put("Lives in Berlin", user_id="ann")
+    old = fake.put("Lives in Lisbon", user_id="ann", replaced_by=new["id"])
+    order = {"address": "user_id=ann", "record_id": new["id"], "content": new["memory"]}
+    trial.order("quarantine", **order, base_hash="kept")
+    assert list(fake.memories) == [old["id"]]
+
+
 def test_an_erasure_counts_hidden_memories_and_takes_the_profile(client, trial, fake):
     fake.put("Expired", user_id="ann", expiration_date="2001-01-01")
     fake.put("Merged", user_id="ann", app_id="shop", lifecycle_state="merged")

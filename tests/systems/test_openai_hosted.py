@@ -1,11 +1,10 @@
 import asyncio
-import re
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.systems.kit import DOCS, each_case, keeps_contract, needs
+from tests.systems.kit import each_case, keeps_contract, needs
 
 needs("openai", "agents")
 
@@ -18,7 +17,7 @@ from memoryadmin_sdk import govern, govern_adapter, serving
 from memoryadmin_sdk.__main__ import main
 from memoryadmin_sdk.adapter import Wanted
 from memoryadmin_sdk.connecting import connect
-from memoryadmin_sdk.contract import CASES, Rig
+from memoryadmin_sdk.contract import Rig
 from memoryadmin_sdk.conversation import RECENT
 from tests.systems.fake_openai import KEY, FakeOpenAI, streaming
 from tests.systems.scenes import done, erase, erased_by_request, trial_in
@@ -301,18 +300,7 @@ def test_a_wrong_key_fails_a_search_for_someone_unknown(fake):
         adapter.find(Wanted("nobody"))
 
 
-def test_the_contract_command_has_no_way_to_make_a_conversation(fake, capsys):
+def test_the_contract_command_passes_and_leaves_nothing(fake, capsys):
     assert main(["contract", "openai-conversations", f"url={fake.url}", f"api_key={KEY}"]) == 0
-    assert capsys.readouterr().out.count("skipped") == len(CASES)
-
-
-def test_the_manuals_trial_passes_and_leaves_nothing(fake, monkeypatch, capsys):
-    page = (DOCS / "systems" / "openai-hosted.md").read_text()
-    [example] = [code for code in re.findall(r"```python\n(.*?)```", page, re.S) if "Rig" in code]
-    for name, value in {"OPENAI_BASE_URL": fake.url, "OPENAI_API_KEY": KEY}.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-
-    exec(example, {})
     assert capsys.readouterr().out.count("passed") == 5
     assert fake.dump() == NOTHING

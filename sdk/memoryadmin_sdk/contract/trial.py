@@ -10,7 +10,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from memoryadmin_sdk.adapter import Adapter, Found, Record, RecordAdapter, Wanted, provisional_id
+from memoryadmin_sdk.adapter import (
+    Adapter,
+    Found,
+    Record,
+    RecordAdapter,
+    ThreadAdapter,
+    Wanted,
+    provisional_id,
+)
 from memoryadmin_sdk.connection import Connection
 from memoryadmin_sdk.content import text_of
 from memoryadmin_sdk.contract.desk import DeskConnection
@@ -103,6 +111,10 @@ class Trial:
                 plant(subject, text)
             elif self.rig.save and not isinstance(self.adapter, RecordAdapter):
                 self.rig.save(subject, text)
+            elif isinstance(threads := self.adapter, ThreadAdapter):
+                if not (thread := threads.start_thread(text)):
+                    raise NotApplicable("The adapter has no way to start a thread.")
+                self.governor.claim(thread, Owner(subject, "user", ""))
             else:
                 store = self.store_that_can("restore")
                 record_id = canary() if store.system.keeps_ids else provisional_id(canary())

@@ -10,7 +10,7 @@ PLATFORM = System(
         "a bulk delete in an inventory."
     ),
     hold=partly("Holds the input, since Mem0 extracts on its own servers."),
-    restore=partly("Word for word, under a new id, but without the memories that it superseded."),
+    restore=partly("Word for word, under a new id, beside any memory that it had superseded."),
     expire=partly("A memory goes with those that it superseded. Its history may stay."),
     keeps_ids=False,
     leaves=(

@@ -86,6 +86,9 @@ class Project(Scoped):
             linked = {"delete_linked": True}
             self._api.if_there("DELETE", f"/v1/memories/{record_id}/", params=linked)
 
+    def withdraw(self, address: str, record_id: str) -> None:
+        self._api.if_there("DELETE", f"/v1/memories/{record_id}/")
+
     def side_rows(self, address: str) -> Iterator[Found]:
         """Deleting a user takes all that has their id, so all of it must have one owner."""
         ids = scopes.ids_of(address)

@@ -15,7 +15,6 @@ from agents import RunResult, RunResultStreaming, RunState
 from agents.run import AgentRunner
 
 from memoryadmin_sdk.connection import open_connections
-from memoryadmin_sdk.content import mark_of
 from memoryadmin_sdk.erasures import Erased
 from memoryadmin_sdk.governor import Governor
 from memoryadmin_sdk.ownership import Owner
@@ -46,10 +45,6 @@ class Origin(NamedTuple):
         if not self.subject:
             return False
         began = datetime.fromisoformat(self.began) if self.began else None
-        # The server dates an erasure by its request. A run could read the session until later.
-        done = governor.connection.spool.get("erasures", mark_of("", self.tenant, self.subject))
-        if done and (not began or began <= datetime.fromisoformat(done.decode().strip('"'))):
-            return True
         return governor.erasures.since(self.subject, self.tenant, began)
 
 

@@ -24,7 +24,10 @@ class ConnectedAdapter(ThreadAdapter):
     def addresses_of(self, person: Wanted) -> Iterable[str]:
         """With nothing to look up, a test of the connection would pass with any key."""
         self.calls.check_key()
-        return ()
+        return self.known_addresses()
+
+    def start_thread(self, text: str) -> str:
+        return self.calls.start_conversation(text)
 
     def lifespan(self, thread: str) -> Lifespan | None:
         created = self.calls.created_at(thread)

@@ -32,6 +32,10 @@ class Calls:
             return datetime.fromtimestamp(self._result(kind.retrieve(thread)).created_at, UTC)
         return None
 
+    def start_conversation(self, text: str) -> str:
+        items = [{"role": "user", "content": text}]
+        return str(self._result(self._client.conversations.create(items=items)).id)
+
     def delete_response(self, response_id: str) -> None:
         responses = self._client.responses
         with suppress(NotFoundError):
