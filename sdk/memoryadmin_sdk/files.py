@@ -18,6 +18,20 @@ def copy_in_memory(holder: object) -> Copy:
     return Copy(name, ephemeral=True)
 
 
+def existing_file(path: str) -> str:
+    """For a setting. A database's driver would create the file."""
+    if not Path(path).is_file():
+        raise ValueError(f"There is no file at {path}.")
+    return path
+
+
+def existing_directory(path: str | Path) -> Path:
+    """An unmounted disk is not an empty one."""
+    if not (directory := Path(path).resolve()).is_dir():
+        raise ValueError(f"There is no directory at {directory}.")
+    return directory
+
+
 def rewrite_sqlite(path: str | Path) -> str:
     """Deleted rows stay in the file and its log until both are rewritten. Returns a sentence."""
     if not Path(path).exists():

@@ -1,9 +1,10 @@
 """Lets the executor's thread call a system that is async."""
 
 import asyncio
+import inspect
 import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
@@ -43,6 +44,14 @@ class Loop:
             return future.result(TIMEOUT_SECONDS)
         finally:
             future.cancel()
+
+    def result(self, outcome: Any) -> Any:
+        """Of a call that may or may not have to be awaited."""
+        return self.run(_awaited(outcome)) if inspect.isawaitable(outcome) else outcome
+
+
+async def _awaited(outcome: Awaitable[T]) -> T:
+    return await outcome
 
 
 def _is_current(loop: asyncio.AbstractEventLoop) -> bool:

@@ -23,7 +23,7 @@ from google.oauth2.credentials import Credentials
 
 from memoryadmin_sdk import govern
 from memoryadmin_sdk.adapter import NotConfirmed, Wanted
-from memoryadmin_sdk.adapters.vertex.bank import address_for
+from memoryadmin_sdk.adapters.vertex.adapter import address_for
 from memoryadmin_sdk.connecting import connect
 from memoryadmin_sdk.contract import Rig
 from memoryadmin_sdk.contract.desk import DeskConnection
@@ -38,7 +38,7 @@ TLS = {"verify": ssl.create_default_context()}  # making one for each client is 
 
 @pytest.fixture
 def fake(monkeypatch):
-    monkeypatch.setattr("memoryadmin_sdk.adapters.vertex.bank.POLL_SECONDS", 0.001)
+    monkeypatch.setattr("memoryadmin_sdk.adapters.vertex.adapter.POLL_SECONDS", 0.001)
     monkeypatch.setattr("ssl.create_default_context", lambda *_, **__: TLS["verify"])
     with FakeMemoryBank() as service:
         yield service
@@ -181,7 +181,7 @@ def test_a_person_has_every_page_scope_and_profile_despite_throttling(fake):
 
 @pytest.mark.parametrize("trouble", [{"failing": True}, {"lag": 10**6}])
 def test_a_delete_that_fails_or_never_finishes_is_not_confirmed(trouble, fake, monkeypatch):
-    monkeypatch.setattr("memoryadmin_sdk.adapters.vertex.bank.WAIT_SECONDS", 0.2)
+    monkeypatch.setattr("memoryadmin_sdk.adapters.vertex.adapter.WAIT_SECONDS", 0.2)
     fake.plant(ANN, "Likes tea", "m1")
     vars(fake).update(trouble)
     with connected(fake) as adapter, pytest.raises(NotConfirmed):

@@ -1,7 +1,10 @@
 """One package for each family of memory systems.
 
 A package's `__init__` declares its `SYSTEMS` and imports no framework, so that the server can
-describe them all with none installed.
+describe them all with none installed. In a package, `adapter` works on the store and `governed`
+wraps the application's handle. Where there are several systems, each has a module under its name.
+An `opening` module imports the framework only to wrap, so that a server can connect without it.
+The modules beside the packages are what several of them share.
 """
 
 import pkgutil

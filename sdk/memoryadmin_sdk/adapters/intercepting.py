@@ -16,6 +16,7 @@ from memoryadmin_sdk.ownership import Ownership
 
 T = TypeVar("T")
 Steps = Generator[Any, Any, Any]
+Method = Callable[..., Any]
 Hook = Callable[..., Steps]  # takes the vendor's method, then the application's arguments
 
 
@@ -43,7 +44,7 @@ class Pace:
     def run(self, steps: Steps) -> Any:
         return _awaiting(steps) if self.is_async else _directly(steps)
 
-    def hooked(self, hook: Hook, method: Callable[..., Any]) -> Callable[..., Any]:
+    def hooked(self, hook: Hook, method: Method) -> Method:
         def call(*args: Any, **kwargs: Any) -> Any:
             return _directly(hook(method, *args, **kwargs))
 

@@ -17,7 +17,8 @@ from memoryadmin_sdk import files
 from memoryadmin_sdk.adapter import Copy, Lifespan, ThreadAdapter
 from memoryadmin_sdk.adapters.agent_framework import CHECKPOINTS
 from memoryadmin_sdk.adapters.agent_framework.naming import connected
-from memoryadmin_sdk.adapters.agent_framework.runs import bare, was_erased
+from memoryadmin_sdk.adapters.agent_framework.runs import was_erased
+from memoryadmin_sdk.adapters.intercepting import bare
 from memoryadmin_sdk.erasures import Erased
 from memoryadmin_sdk.governor import Setup
 from memoryadmin_sdk.ownership import Ownership

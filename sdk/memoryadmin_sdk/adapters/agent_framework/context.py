@@ -19,12 +19,12 @@ from memoryadmin_sdk.adapter import (
 )
 from memoryadmin_sdk.adapters.agent_framework import CONTEXT
 from memoryadmin_sdk.adapters.agent_framework.runs import (
-    bare,
     conversation_of,
     replies_in,
     said_in,
     within,
 )
+from memoryadmin_sdk.adapters.intercepting import bare
 from memoryadmin_sdk.content import mark_of
 from memoryadmin_sdk.governor import Setup
 from memoryadmin_sdk.ownership import Ownership

@@ -19,7 +19,8 @@ from memoryadmin_sdk.adapters.agent_framework.folders import (
     value_of,
 )
 from memoryadmin_sdk.adapters.agent_framework.naming import SCOPE, connected, name_of
-from memoryadmin_sdk.adapters.agent_framework.runs import Listener, bare, conversation_of, within
+from memoryadmin_sdk.adapters.agent_framework.runs import Listener, conversation_of, within
+from memoryadmin_sdk.adapters.intercepting import bare
 from memoryadmin_sdk.conversation import Conversation
 from memoryadmin_sdk.governor import Governor, Setup
 from memoryadmin_sdk.ownership import Owner

@@ -10,8 +10,9 @@ from memoryadmin_sdk import files
 from memoryadmin_sdk.adapter import Copy, ThreadAdapter
 from memoryadmin_sdk.adapters.agent_framework import HISTORY
 from memoryadmin_sdk.adapters.agent_framework.naming import connected
-from memoryadmin_sdk.adapters.agent_framework.runs import bare, replies_in, said_in
+from memoryadmin_sdk.adapters.agent_framework.runs import replies_in, said_in
 from memoryadmin_sdk.adapters.agent_framework.threads import SessionCalls, SessionFiles, note_loop
+from memoryadmin_sdk.adapters.intercepting import bare
 from memoryadmin_sdk.governor import Setup
 
 _SUFFIX = ".jsonl"

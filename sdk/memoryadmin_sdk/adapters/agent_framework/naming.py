@@ -6,6 +6,7 @@ from pathlib import Path
 
 from agent_framework._filesystem import _storage_key_segment
 
+from memoryadmin_sdk.files import existing_directory
 from memoryadmin_sdk.ownership import Ownership
 from memoryadmin_sdk.patterns import ownership_by
 
@@ -28,8 +29,7 @@ def key_of(name: str, prefix: str) -> str:
 
 
 def connected(settings: dict[str, str]) -> tuple[Path, Ownership]:
-    if not (root := Path(settings["root"])).is_dir():
-        raise ValueError(f"There is no directory at {root}.")
+    root = existing_directory(settings["root"])
     if not settings["pattern"]:
         return root, Ownership()
     ownership = ownership_by(settings["pattern"], lambda key: key.split("/"))

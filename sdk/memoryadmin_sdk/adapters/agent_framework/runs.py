@@ -20,11 +20,6 @@ from memoryadmin_sdk.governor import Governor
 from memoryadmin_sdk.ownership import Owner
 
 
-def bare(target: Any) -> Any:
-    """It may be governed already."""
-    return getattr(target, "__wrapped__", target)
-
-
 def said_in(messages: Iterable[Message]) -> list[Said]:
     said = []
     for message in messages:

@@ -10,8 +10,9 @@ from memoryadmin_sdk import files
 from memoryadmin_sdk.adapter import Copy, ThreadAdapter
 from memoryadmin_sdk.adapters.agent_framework import SESSIONS
 from memoryadmin_sdk.adapters.agent_framework.naming import connected
-from memoryadmin_sdk.adapters.agent_framework.runs import bare, was_erased
+from memoryadmin_sdk.adapters.agent_framework.runs import was_erased
 from memoryadmin_sdk.adapters.agent_framework.threads import SessionCalls, SessionFiles, note_loop
+from memoryadmin_sdk.adapters.intercepting import bare
 from memoryadmin_sdk.erasures import Erased
 from memoryadmin_sdk.governor import Setup
 

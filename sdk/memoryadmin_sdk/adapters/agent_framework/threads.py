@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from memoryadmin_sdk import files
 from memoryadmin_sdk.adapter import Copy, Lifespan, Searched, ThreadAdapter, Wanted
 from memoryadmin_sdk.adapters.agent_framework.naming import SESSION, key_of, name_of
+from memoryadmin_sdk.adapters.thread_files import ThreadFiles
 from memoryadmin_sdk.ownership import Ownership
 from memoryadmin_sdk.system import System
 from memoryadmin_sdk.waiting import Loop
@@ -19,36 +18,23 @@ Call = Callable[[str], Awaitable[Any]]
 _SET_ASIDE = re.compile(r"\.(.+)\.[0-9a-f]{32}\.(?:corrupt|tmp)")
 
 
-class SessionFiles(ThreadAdapter):
-    """A file for each session. None is opened, so a damaged one is deleted too."""
-
+class SessionFiles(ThreadFiles):
     def __init__(
         self, system: System, name: str, ownership: Ownership, root: Path, suffix: str
     ) -> None:
-        super().__init__(name, ownership)
-        self.system, self._root, self._suffixes = system, root.resolve(), (suffix, ".msgpack")
-
-    def default_copy(self) -> Copy:
-        return files.copy_at(self._root)
+        super().__init__(name, ownership, root)
+        self.system, self._suffixes = system, (suffix, ".msgpack")
 
     def addresses(self) -> set[str]:
         return {key_of(stem, SESSION) for stem, _ in self._files()} - {""}
 
-    def lifespan(self, thread: str) -> Lifespan | None:
-        times = [datetime.fromtimestamp(p.lstat().st_mtime, UTC) for p in self._files_of(thread)]
-        return Lifespan(min(times), max(times)) if times else None
-
-    def delete_thread(self, thread: str) -> None:
-        for path in self._files_of(thread):
-            path.unlink(missing_ok=True)
-
-    def _files_of(self, thread: str) -> list[Path]:
+    def files_of(self, thread: str) -> list[Path]:
         wanted = name_of(thread, SESSION)
         return [path for stem, path in self._files() if stem == wanted]
 
     def _files(self) -> list[tuple[str, Path]]:
         found = []
-        for path in self._root.iterdir():
+        for path in self.directory.iterdir():
             aside = _SET_ASIDE.fullmatch(path.name)
             if (name := Path(aside[1]) if aside else path).suffix in self._suffixes:
                 found.append((name.stem, path))
@@ -69,20 +55,14 @@ class SessionCalls(ThreadAdapter):
         return self._copy
 
     def lifespan(self, thread: str) -> Lifespan | None:
-        return Lifespan() if self._run(self._get, thread) else None
+        return Lifespan() if self.loop.result(self._get(thread)) else None
 
     def delete_thread(self, thread: str) -> None:
-        self._run(self._delete, thread)
+        self.loop.result(self._delete(thread))
 
     def searched(self, person: Wanted) -> Searched:
         checked = "Each session of theirs that was governed or traced was read back, and is gone."
         return Searched(f"{checked} The store cannot list others.", False)
-
-    def _run(self, call: Call, thread: str) -> Any:
-        async def awaited() -> Any:
-            return await call(thread)
-
-        return self.loop.run(awaited())
 
 
 def note_loop(adapter: ThreadAdapter) -> None:

@@ -11,15 +11,13 @@ from memoryadmin_sdk.adapter import Lifespan, Searched, ThreadAdapter, Wanted
 from memoryadmin_sdk.adapters.anthropic_hosted import COMPACTION
 from memoryadmin_sdk.adapters.anthropic_hosted.middleware import C, Json, Plan, Watcher, body_of
 from memoryadmin_sdk.adapters.anthropic_hosted.streams import tapped
+from memoryadmin_sdk.adapters.transcripts import as_messages, size_attributes
 from memoryadmin_sdk.content import mark_of
 from memoryadmin_sdk.erasures import Erased
 from memoryadmin_sdk.governor import Setup
 from memoryadmin_sdk.ownership import Owner, Ownership
 from memoryadmin_sdk.reporting import ambient
 from memoryadmin_sdk.spool import Spool
-
-CHARACTERS_A_TOKEN = 4
-MAX_CHARACTERS = 200_000
 
 
 def wrap(client: C, setup: Setup, *, thread: str = "") -> C:
@@ -136,17 +134,9 @@ def _texts(message: Json) -> Iterator[str]:
 
 
 def _attributes(messages: list[Json], summary: str) -> Json:
-    def turn(role: str, text: str) -> Json:
-        return {"role": role, "parts": [{"type": "text", "content": text}]}
-
-    before, room = [], MAX_CHARACTERS
-    for message in messages:
-        if text := "\n".join(_texts(message))[:room]:
-            before.append(turn(message["role"], text))
-            room -= len(text)
+    before = ((message["role"], "\n".join(_texts(message))) for message in messages)
     return {
-        "gen_ai.input.messages": json.dumps(before),
-        "gen_ai.output.messages": json.dumps([turn("assistant", summary)]),
-        "memoryadmin.session.items": 1,
-        "memoryadmin.session.tokens": len(summary) // CHARACTERS_A_TOKEN,
+        "gen_ai.input.messages": as_messages(before),
+        "gen_ai.output.messages": as_messages([("assistant", summary)]),
+        **size_attributes(1, [summary]),
     }

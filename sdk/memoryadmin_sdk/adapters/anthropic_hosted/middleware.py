@@ -1,6 +1,5 @@
 """Stands in a client's own chain, so every way to make a call passes it, sync or async."""
 
-import asyncio
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, NamedTuple, TypeVar
@@ -14,6 +13,8 @@ from anthropic import (
     AsyncAPIResponse,
     Middleware,
 )
+
+from memoryadmin_sdk.adapters.intercepting import Method, Pace, Steps
 
 Json = dict[str, Any]
 Client = Anthropic | AsyncAnthropic
@@ -47,27 +48,25 @@ class Watcher(Middleware):
         return client.with_options(middleware=[*others, self])
 
     def handle(self, request: APIRequest, call_next: Any) -> Any:
-        if (plan := self.planner(request)) is None:
-            return call_next(request)
-        plan = plan() if callable(plan) else plan
-        if plan.instead:
-            return self._made_up(APIResponse, request, *plan.instead)
-        with suppress(AttemptFailed), plan.span:
-            response = call_next(request)
-            if _has_body(request, response, plan) and plan.on_body:
-                plan.on_body(response.json())
-        return response
+        pace = Pace(is_async=False)
+        return pace.run(self._attempt(request, call_next, pace))
 
     async def handle_async(self, request: APIRequest, call_next: Any) -> Any:
-        if (plan := self.planner(request)) is None:
-            return await call_next(request)
-        plan = await asyncio.to_thread(plan) if callable(plan) else plan
+        pace = Pace(is_async=True)
+        return await pace.run(self._attempt(request, call_next, pace))
+
+    def _attempt(self, request: APIRequest, call_next: Method, pace: Pace) -> Steps:
+        if (planned := self.planner(request)) is None:
+            return (yield call_next(request))
+        plan: Plan = (yield pace.aside(planned)) if callable(planned) else planned
         if plan.instead:
-            return self._made_up(AsyncAPIResponse, request, *plan.instead)
+            kind = AsyncAPIResponse if pace.is_async else APIResponse
+            return self._made_up(kind, request, *plan.instead)
         with suppress(AttemptFailed), plan.span:
-            response = await call_next(request)
+            response = yield call_next(request)
             if _has_body(request, response, plan) and plan.on_body:
-                await asyncio.to_thread(plan.on_body, await response.json())
+                body = yield response.json()
+                yield pace.aside(plan.on_body, body)
         return response
 
     def _replaces(self, entry: object) -> bool:

@@ -3,8 +3,7 @@
 Anthropic's own id for a memory does not say whose it is, and a restore cannot bring it back.
 """
 
-import inspect
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -80,7 +79,7 @@ class StoresAdapter(RecordAdapter):
             yield Record(address, name, memory.content, memory.updated_at)
 
     def memory(self, store: str, memory_id: str) -> Any:
-        return self._result(self._memories.retrieve(memory_id, memory_store_id=store))
+        return self.loop.result(self._memories.retrieve(memory_id, memory_store_id=store))
 
     def read(self, address: str, record_id: str) -> Any:
         if memory := self._file(address, record_id):
@@ -91,16 +90,16 @@ class StoresAdapter(RecordAdapter):
     def write(self, address: str, record_id: str, value: Any, options: dict[str, Any]) -> None:
         store, folder = _store_and_folder(address)
         if memory := self._file(address, record_id):
-            self._result(self._memories.update(memory.id, memory_store_id=store, content=value))
+            self.loop.result(self._memories.update(memory.id, memory_store_id=store, content=value))
         else:
-            self._result(self._memories.create(store, path=folder + record_id, content=value))
+            self.loop.result(self._memories.create(store, path=folder + record_id, content=value))
 
     def delete(self, address: str, record_id: str) -> None:
         """The version in use cannot be redacted, so the memory goes first."""
         store, _ = _store_and_folder(address)
         if memory := self._file(address, record_id):
             with suppress(NotFoundError):
-                self._result(self._memories.delete(memory.id, memory_store_id=store))
+                self.loop.result(self._memories.delete(memory.id, memory_store_id=store))
         self._redact(store, self._history(store, self._deletions(address, record_id)))
 
     def lingers(self, address: str, record_id: str) -> bool:
@@ -114,7 +113,7 @@ class StoresAdapter(RecordAdapter):
         self._redact(_store_and_folder(address)[0], self._versions_at(address))
 
     def close(self) -> None:
-        self._result(self._client.close())
+        self.loop.result(self._client.close())
 
     def _store_ids(self) -> set[str]:
         if EVERY_STORE in self.store_ids:
@@ -159,7 +158,7 @@ class StoresAdapter(RecordAdapter):
     def _redact(self, store: str, versions: list[Any]) -> None:
         """A deletion's own version goes last: by its path, another try finds the others."""
         for version in sorted(versions, key=lambda version: version.operation == "deleted"):
-            self._result(self._versions.redact(version.id, memory_store_id=store))
+            self.loop.result(self._versions.redact(version.id, memory_store_id=store))
 
     def _all(self, resource: Any, store: str, view: str = "basic", **query: Any) -> Iterator[Any]:
         return self._pages(
@@ -168,15 +167,8 @@ class StoresAdapter(RecordAdapter):
 
     def _pages(self, lister: Callable[..., Any], **query: Any) -> Iterator[Any]:
         while True:
-            page = self._result(lister(**query))
+            page = self.loop.result(lister(**query))
             yield from page.data
             if not page.next_page:
                 return
             query["page"] = page.next_page
-
-    def _result(self, outcome: Any) -> Any:
-        return self.loop.run(_awaited(outcome)) if inspect.isawaitable(outcome) else outcome
-
-
-async def _awaited(outcome: Awaitable[Any]) -> Any:
-    return await outcome

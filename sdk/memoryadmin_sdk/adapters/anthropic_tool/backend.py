@@ -1,6 +1,5 @@
 """An application's own backend, reached through the commands that the model has."""
 
-import inspect
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -18,8 +17,7 @@ class Backend:
         self.tool, self.loop = tool, Loop()
 
     def run(self, command: str, **arguments: str) -> Any:
-        answer = self.tool.call({"command": command, **arguments})
-        return self.loop.run(answer) if inspect.iscoroutine(answer) else answer
+        return self.loop.result(self.tool.call({"command": command, **arguments}))
 
     def view(self, path: str) -> str | list[str] | None:
         """A file's text, or a folder's paths. Only an error that says so means that it is gone."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from memoryadmin_sdk.adapters.anthropic_tool.adapter import FilesAdapter
-from memoryadmin_sdk.adapters.directory import path
+from memoryadmin_sdk.adapters.directory import governed as directory
 from memoryadmin_sdk.adapters.directory.adapter import DirectoryAdapter
 from memoryadmin_sdk.governor import Setup
 
@@ -17,4 +17,4 @@ def wrap(tool: Any, setup: Setup, tool_for: Callable[[str, str], Any] | None = N
 
 
 def connect(settings: dict[str, str], name: str) -> DirectoryAdapter:
-    return path.connect(settings, name, FilesAdapter)
+    return directory.connect(settings, name, FilesAdapter)

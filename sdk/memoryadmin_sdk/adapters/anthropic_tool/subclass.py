@@ -98,10 +98,8 @@ class Subclass:
         if self.owner is None:
             raise ValueError("A tool with its own backend is one person's: give their `subject`.")
         self.governor = setup.governor(SubclassAdapter, lambda: SubclassAdapter(setup.name))
-        self._address, adapter = (
-            _address(self.owner.subject, self.owner.tenant),
-            self.governor.adapter,
-        )
+        self._address = _address(self.owner.subject, self.owner.tenant)
+        adapter = self.governor.adapter
         self._backend = adapter.backends[self._address] = Backend(tool)
         adapter.tool_for = tool_for or adapter.tool_for
 

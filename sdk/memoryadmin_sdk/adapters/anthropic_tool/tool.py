@@ -1,6 +1,5 @@
 """A memory tool whose every command is reviewed first."""
 
-import asyncio
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -17,6 +16,7 @@ from memoryadmin_sdk.adapters.anthropic_tool.files import Files
 from memoryadmin_sdk.adapters.anthropic_tool.review import Review, Spans
 from memoryadmin_sdk.adapters.anthropic_tool.shelf import TOP, Shelf
 from memoryadmin_sdk.adapters.anthropic_tool.subclass import Subclass, ToolFor
+from memoryadmin_sdk.adapters.intercepting import Method, Pace, Steps, bare
 from memoryadmin_sdk.governor import Setup
 
 _COMMANDS = ("execute", "view", "create", "str_replace", "insert", "delete", "rename")
@@ -24,14 +24,13 @@ _STORING = ("create", "str_replace", "insert", "_read", "_write")
 
 
 def governed(tool: Any, setup: Setup, tool_for: ToolFor | None) -> Any:
-    tool = tool.__wrapped__ if isinstance(tool, GovernedTool) else tool
+    tool = bare(tool)
     shelf: Shelf
     if _keeps_plain_files(tool):
         shelf = Files(tool.memory_root, setup)
     else:
         shelf = Subclass(tool, setup, tool_for)
-    is_async = isinstance(tool, BetaAsyncAbstractMemoryTool)
-    return (GovernedAsyncTool if is_async else GovernedTool)(tool, shelf)
+    return GovernedTool(tool, shelf)
 
 
 def _keeps_plain_files(tool: Any) -> bool:
@@ -47,36 +46,25 @@ class GovernedTool(wrapt.ObjectProxy):  # type: ignore[type-arg]
     def __init__(self, tool: Any, shelf: Shelf) -> None:
         super().__init__(tool)
         self._self_shelf, self._self_review = shelf, Review(shelf)
+        self._self_pace = Pace(isinstance(tool, BetaAsyncAbstractMemoryTool))
 
     def __getattr__(self, name: str) -> Any:
         found = super().__getattr__(name)
         if name == "call":  # it parses the input, and must then reach our `execute`
             return partial(type(self.__wrapped__).call, self)
         if name == "clear_all_memory":
-            return partial(self._run, found, lambda: self._self_review.deletion(TOP))
-        return partial(self._run, found, self._self_review.of) if name in _COMMANDS else found
+            return self._reviewed(found, lambda: self._self_review.deletion(TOP))
+        return self._reviewed(found, self._self_review.of) if name in _COMMANDS else found
 
-    def _run(self, method: Any, review: Callable[..., Spans | str], *args: Any, **kw: Any) -> Any:
-        self._self_shelf.enter()
-        if isinstance(answer := review(*args, **kw), str):
-            return answer
-        with _entered(answer):
-            return method(*args, **kw)
+    def _reviewed(self, command: Method, review: Callable[..., Spans | str]) -> Method:
+        def hook(method: Method, /, *args: Any, **kwargs: Any) -> Steps:
+            self._self_shelf.enter()
+            answer = yield self._self_pace.aside(review, *args, **kwargs)
+            if isinstance(answer, str):
+                return answer
+            with ExitStack() as spans:
+                for span in answer:
+                    spans.enter_context(span)
+                return (yield method(*args, **kwargs))
 
-
-class GovernedAsyncTool(GovernedTool):
-    async def _run(
-        self, method: Any, review: Callable[..., Spans | str], *args: Any, **kw: Any
-    ) -> Any:
-        self._self_shelf.enter()
-        if isinstance(answer := await asyncio.to_thread(review, *args, **kw), str):
-            return answer
-        with _entered(answer):
-            return await method(*args, **kw)
-
-
-def _entered(spans: Spans) -> ExitStack:
-    with ExitStack() as stack:
-        for span in spans:
-            stack.enter_context(span)
-        return stack.pop_all()
+        return self._self_pace.hooked(hook, command)

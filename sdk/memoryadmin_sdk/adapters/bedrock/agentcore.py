@@ -6,7 +6,7 @@ from typing import Any
 from memoryadmin_sdk.adapters.bedrock import agents
 from memoryadmin_sdk.adapters.bedrock.agentcore_adapter import AgentCoreAdapter
 from memoryadmin_sdk.adapters.bedrock.agentcore_client import GovernedAgentCore, short_id
-from memoryadmin_sdk.adapters.bedrock.client import GovernedClient, bare, opened
+from memoryadmin_sdk.adapters.bedrock.client import GovernedClient, opened, suitable
 from memoryadmin_sdk.adapters.bedrock.namespaces import Namespaces
 from memoryadmin_sdk.governor import Setup
 from memoryadmin_sdk.ownership import Ownership
@@ -18,7 +18,7 @@ def wrap(client: Any, setup: Setup, **options: Any) -> GovernedClient:
     """Every boto3 client comes here, because only its service's name tells what it is."""
     if client.meta.service_model.service_name == agents.SERVICE:
         return agents.wrap(client, setup, **options)
-    return _wrap(client, bare(client, SERVICE, setup), setup, **options)
+    return _wrap(client, suitable(client, SERVICE, setup), setup, **options)
 
 
 def connect(settings: dict[str, str], name: str) -> AgentCoreAdapter:

@@ -15,9 +15,9 @@ from memoryadmin_sdk.adapters.bedrock.client import (
     Send,
     all_pages,
     appending,
-    bare,
     governed,
     opened,
+    suitable,
 )
 from memoryadmin_sdk.conversation import Said, said_by
 from memoryadmin_sdk.governor import Governor, Setup
@@ -31,7 +31,7 @@ _ID = re.compile(r"[0-9a-zA-Z._:-]{2,100}")
 
 def wrap(client: Any, setup: Setup, *, agent_id: str, agent_alias_id: str) -> "GovernedAgent":
     agent = agent_id, agent_alias_id
-    adapter = AgentAdapter(bare(client, SERVICE, setup), agent, setup.name, setup.ownership)
+    adapter = AgentAdapter(suitable(client, SERVICE, setup), agent, setup.name, setup.ownership)
     return GovernedAgent(client, agent, setup.governor(agent, lambda: adapter, anew=True))
 
 

@@ -10,6 +10,7 @@ from botocore.config import Config
 from botocore.session import Session
 
 from memoryadmin_sdk import reporting
+from memoryadmin_sdk.adapters.intercepting import bare
 from memoryadmin_sdk.conversation import RECENT, Said
 from memoryadmin_sdk.governor import Governor, Setup
 from memoryadmin_sdk.ownership import Owner
@@ -54,13 +55,13 @@ def all_pages(call: Send, key: str, **request: Any) -> Iterator[Json]:
         request["nextToken"] = page["nextToken"]
 
 
-def bare(client: Any, service: str, setup: Setup) -> Any:
+def suitable(client: Any, service: str, setup: Setup) -> Any:
     """The client without our wrapper, once it is known to suit."""
     if (found := client.meta.service_model.service_name) != service:
         raise TypeError(f"This needs a “{service}” client, not one for “{found}”.")
     if isinstance(setup.ownership.subject, str):
         raise TypeError("This client reaches everyone's memory, so `subject` must be a function.")
-    return client.__wrapped__ if isinstance(client, GovernedClient) else client
+    return bare(client)
 
 
 def appending(governor: Governor[Any], session: str, owner: Owner, said: Iterable[Said]) -> Any:
@@ -88,9 +89,8 @@ class GovernedClient(wrapt.ObjectProxy):  # type: ignore[type-arg]
     """One client can reach several memories or agents. Each `govern` adds one."""
 
     def __init__(self, client: Any, resource: Hashable, governor: Governor[Any]) -> None:
-        is_governed = isinstance(client, GovernedClient)
-        super().__init__(client.__wrapped__ if is_governed else client)
-        earlier = client._self_governors if is_governed else {}
+        super().__init__(bare(client))
+        earlier = client._self_governors if isinstance(client, GovernedClient) else {}
         self._self_governors: dict[Hashable, Governor[Any]] = earlier | {resource: governor}
 
     def resource_of(self, request: Json) -> Hashable:

@@ -16,8 +16,7 @@ AGENT_MEMORY = System(
         "memories cannot be read back."
     ),
     tested="fake",
-    package="httpx",
-    module=f"{__name__}.memories",
+    module=f"{__name__}.adapter",
     settings=(
         Setting("account", "Account ID"),
         Setting("namespace", "Namespace"),

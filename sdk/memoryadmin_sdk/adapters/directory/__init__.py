@@ -11,8 +11,7 @@ DIRECTORY = System(
         "disk's free blocks were not searched."
     ),
     tested="library",
-    package="memoryadmin-sdk",
-    module=f"{__name__}.path",
+    module=f"{__name__}.governed",
     marks=("pathlib:Path",),
     settings=(
         Setting("root", "Directory", "path"),

@@ -1,11 +1,7 @@
 """Google's Agent Development Kit: sessions, `user:` state and the local memory services."""
 
+from memoryadmin_sdk.adapters.databases import URL_OR_FILE
 from memoryadmin_sdk.system import Setting, System, no, partly
-
-_DATABASE = (
-    Setting("url", "PostgreSQL URL", "url", "", "postgresql://user:password@host/database"),
-    Setting("path", "Or the SQLite file", "path", ""),
-)
 
 SESSIONS = System(
     key="adk-sessions",
@@ -17,14 +13,14 @@ SESSIONS = System(
     expire=partly("Whole sessions."),
     leaves="Artifacts, and the `app:` state that all users share, were not looked at.",
     tested="library",
-    package="google-adk psycopg",
+    package="google-adk psycopg[binary]",
     module=f"{__name__}.sessions",
     marks=(
         "google.adk.sessions.in_memory_session_service:InMemorySessionService",
         "google.adk.sessions.sqlite_session_service:SqliteSessionService",
         "google.adk.sessions.database_session_service:DatabaseSessionService",
     ),
-    settings=_DATABASE,
+    settings=URL_OR_FILE,
 )
 USER_STATE = System(
     key="adk-user-state",
@@ -32,9 +28,9 @@ USER_STATE = System(
     expire=partly("The session that set a value keeps a copy in its events."),
     leaves="The session that set a value has a copy, which goes when the sessions are erased.",
     tested="library",
-    package="google-adk psycopg",
+    package="google-adk psycopg[binary]",
     module=f"{__name__}.state",
-    settings=_DATABASE,
+    settings=URL_OR_FILE,
 )
 MEMORY = System(
     key="adk-memory",

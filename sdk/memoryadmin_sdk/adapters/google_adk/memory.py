@@ -14,9 +14,11 @@ from google.adk.sessions import Session
 from google.genai.types import Content, Part
 
 from memoryadmin_sdk.adapter import Copy, Found, Record, Where
+from memoryadmin_sdk.adapters.databases import opened
 from memoryadmin_sdk.adapters.google_adk import MEMORY
-from memoryadmin_sdk.adapters.google_adk.contents import Offered, said_in
-from memoryadmin_sdk.adapters.google_adk.database import database_of, opened
+from memoryadmin_sdk.adapters.google_adk.contents import said_in
+from memoryadmin_sdk.adapters.google_adk.database import database_of
+from memoryadmin_sdk.adapters.google_adk.offered import Offered
 from memoryadmin_sdk.adapters.google_adk.shelves import (
     EVENTS,
     DictionaryShelf,
@@ -25,6 +27,7 @@ from memoryadmin_sdk.adapters.google_adk.shelves import (
     TableShelf,
 )
 from memoryadmin_sdk.adapters.google_adk.users import RecordsByUser, User
+from memoryadmin_sdk.adapters.intercepting import bare
 from memoryadmin_sdk.content import hash_of
 from memoryadmin_sdk.conversation import MAX_ITEMS
 from memoryadmin_sdk.gate import Write
@@ -36,7 +39,7 @@ _OPAQUE = {"inline_data", "thought_signature"}
 
 
 def wrap(service: BaseMemoryService, setup: Setup) -> "GovernedMemory":
-    service, loop = getattr(service, "__wrapped__", service), Loop()
+    service, loop = bare(service), Loop()
     shelf: Shelf = (
         DictionaryShelf(service, loop)
         if isinstance(service, InMemoryMemoryService)
@@ -47,7 +50,7 @@ def wrap(service: BaseMemoryService, setup: Setup) -> "GovernedMemory":
 
 
 def connect(settings: dict[str, str], name: str) -> "MemoryAdapter":
-    database = opened("", settings["path"], EVENTS)
+    database = opened(settings, EVENTS)
     service = SqliteMemoryService(settings["path"], fts="off")  # an index that exists is kept up
     return MemoryAdapter(TableShelf(service, Loop(), database), name, Ownership())
 
@@ -158,7 +161,8 @@ class GovernedMemory(wrapt.ObjectProxy):  # type: ignore[type-arg]
             if not self._self_governor.hides(user.address):
                 found = await self.__wrapped__.search_memory(**user._asdict(), query=query)
             for entry in found.memories:
-                event_id = entry.custom_metadata.get("event_id", entry.id)  # SQLite's is a row's
+                # SQLite's `id` is a row's.
+                event_id = entry.custom_metadata.get("event_id", entry.id or "")
                 hits.append(Record(user.address, event_id, _value(entry.author, entry.content)))
         return found
 

@@ -9,9 +9,10 @@ from google.adk.events import Event
 from google.adk.sessions import BaseSessionService, InMemorySessionService, Session
 
 from memoryadmin_sdk.adapter import Copy, Lifespan, ThreadAdapter, Wanted
+from memoryadmin_sdk.adapters.databases import opened
 from memoryadmin_sdk.adapters.google_adk import SESSIONS
 from memoryadmin_sdk.adapters.google_adk.contents import said_in
-from memoryadmin_sdk.adapters.google_adk.database import database_of, opened
+from memoryadmin_sdk.adapters.google_adk.database import database_of
 from memoryadmin_sdk.adapters.google_adk.state import StateAdapter, records_of
 from memoryadmin_sdk.adapters.google_adk.storage import (
     Dictionaries,
@@ -21,6 +22,7 @@ from memoryadmin_sdk.adapters.google_adk.storage import (
     as_json,
 )
 from memoryadmin_sdk.adapters.google_adk.users import ByUser, User, parts_of
+from memoryadmin_sdk.adapters.intercepting import bare
 from memoryadmin_sdk.content import hash_of
 from memoryadmin_sdk.conversation import MAX_ITEMS
 from memoryadmin_sdk.governor import Setup
@@ -31,11 +33,11 @@ PREFIX = "user:"
 
 
 def wrap(service: BaseSessionService, setup: Setup) -> "GovernedSessions":
-    return GovernedSessions(getattr(service, "__wrapped__", service), setup)
+    return GovernedSessions(bare(service), setup)
 
 
 def connect(settings: dict[str, str], name: str) -> "SessionAdapter":
-    database = opened(settings["url"], settings["path"], "sessions")
+    database = opened(settings, "sessions")
     return SessionAdapter(Tables(database), name, Ownership())
 
 

@@ -7,7 +7,7 @@ from google.adk.memory import InMemoryMemoryService
 from google.genai.types import Content
 
 from memoryadmin_sdk import files
-from memoryadmin_sdk.adapters.google_adk.database import Database
+from memoryadmin_sdk.adapters.databases import Database
 from memoryadmin_sdk.adapters.google_adk.users import User
 from memoryadmin_sdk.waiting import Loop
 

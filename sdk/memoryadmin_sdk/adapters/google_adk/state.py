@@ -5,8 +5,8 @@ from itertools import groupby
 from typing import Any
 
 from memoryadmin_sdk.adapter import Copy, Found, Record, Wanted, Where
+from memoryadmin_sdk.adapters.databases import opened
 from memoryadmin_sdk.adapters.google_adk import USER_STATE
-from memoryadmin_sdk.adapters.google_adk.database import opened
 from memoryadmin_sdk.adapters.google_adk.storage import State, Storage, Tables
 from memoryadmin_sdk.adapters.google_adk.users import RecordsByUser, User
 from memoryadmin_sdk.governor import Setup
@@ -18,7 +18,7 @@ def wrap(service: object, setup: Setup) -> None:
 
 
 def connect(settings: dict[str, str], name: str) -> "StateAdapter":
-    database = opened(settings["url"], settings["path"], "user_states")
+    database = opened(settings, "user_states")
     return StateAdapter(Tables(database), name, Ownership())
 
 

@@ -10,7 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from memoryadmin_sdk import files
 from memoryadmin_sdk.adapter import Lifespan, NotConfirmed
-from memoryadmin_sdk.adapters.google_adk.database import Database, where
+from memoryadmin_sdk.adapters.databases import Database, where
 from memoryadmin_sdk.adapters.google_adk.users import User
 
 State = dict[str, Any]

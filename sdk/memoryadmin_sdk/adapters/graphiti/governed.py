@@ -18,7 +18,7 @@ from graphiti_core.utils.bulk_utils import RawEpisode
 
 from memoryadmin_sdk.adapters.graphiti import GRAPHITI, inputs
 from memoryadmin_sdk.adapters.graphiti.adapter import GraphitiAdapter, address_at, record_of
-from memoryadmin_sdk.adapters.graphiti.opening import opened
+from memoryadmin_sdk.adapters.graphiti.drivers import opened
 from memoryadmin_sdk.adapters.intercepting import bare, of_everyone
 from memoryadmin_sdk.gate import Write
 from memoryadmin_sdk.governor import Governor, Setup

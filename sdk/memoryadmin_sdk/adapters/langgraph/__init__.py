@@ -1,12 +1,9 @@
 """LangGraph's store and checkpointer."""
 
+from memoryadmin_sdk.adapters.databases import URL_OR_FILE
 from memoryadmin_sdk.system import Setting, System, no, partly
 
-_DATABASE = (
-    Setting("url", "PostgreSQL URL", "url", "", "postgresql://user:password@host/database"),
-    Setting("path", "Or the SQLite file", "path", ""),
-)
-_PACKAGE = "langgraph langgraph-checkpoint-sqlite langgraph-checkpoint-postgres"
+_PACKAGE = "langgraph langgraph-checkpoint-sqlite langgraph-checkpoint-postgres psycopg[binary]"
 
 STORE = System(
     key="langgraph-store",
@@ -16,7 +13,7 @@ STORE = System(
     module=f"{__name__}.store",
     marks=("langgraph.store.base:BaseStore",),
     settings=(
-        *_DATABASE,
+        *URL_OR_FILE,
         Setting(
             "namespace",
             "Namespace of a person's records",
@@ -37,6 +34,6 @@ CHECKPOINTER = System(
     package=_PACKAGE,
     module=f"{__name__}.checkpointer",
     marks=("langgraph.checkpoint.base:BaseCheckpointSaver",),
-    settings=_DATABASE,
+    settings=URL_OR_FILE,
 )
 SYSTEMS = (STORE, CHECKPOINTER)

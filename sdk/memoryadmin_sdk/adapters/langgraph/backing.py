@@ -5,7 +5,6 @@ import sqlite3
 from contextlib import ExitStack, closing
 from functools import cached_property
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from langgraph.checkpoint.memory import InMemorySaver
@@ -13,6 +12,7 @@ from langgraph.store.memory import InMemoryStore
 
 from memoryadmin_sdk import files
 from memoryadmin_sdk.adapter import Copy
+from memoryadmin_sdk.adapters.databases import NOT_PURGED, url_or_file
 
 _MAIN_FILE = "SELECT file FROM pragma_database_list WHERE name = 'main'"
 # LangGraph declares a cascade, but leaves SQLite's foreign keys off.
@@ -23,11 +23,7 @@ _ORPHAN_VECTORS = (
 
 def opened(family: str, suffix: str, settings: dict[str, str]) -> "Backing":
     """The store or saver that the settings name. Its tables must be there already."""
-    url, path = settings["url"], settings["path"]
-    if bool(url) == bool(path):
-        raise ValueError("Give either a PostgreSQL URL or a SQLite file.")
-    if path and not Path(path).is_file():
-        raise ValueError(f"There is no file at {path}.")
+    url, path = url_or_file(settings)
     database = "Postgres" if url else "Sqlite"
     kind = getattr(import_module(f"langgraph.{family}.{database.lower()}"), database + suffix)
     with ExitStack() as stack:
@@ -55,7 +51,7 @@ class Backing:
 
     def purge(self) -> str:
         if not self.file:
-            return "" if self.copy.ephemeral else "Its database's own files were not checked."
+            return "" if self.copy.ephemeral else NOT_PURGED
         self._on_vectors(_ORPHAN_VECTORS, [()])
         return files.rewrite_sqlite(self.file)
 

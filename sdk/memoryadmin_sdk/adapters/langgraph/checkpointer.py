@@ -14,6 +14,7 @@ from langgraph.checkpoint.base.id import UUID
 
 from memoryadmin_sdk import reporting
 from memoryadmin_sdk.adapter import Copy, Cutoffs, Found, Lifespan, Searched, ThreadAdapter, Wanted
+from memoryadmin_sdk.adapters.intercepting import bare
 from memoryadmin_sdk.adapters.langgraph import CHECKPOINTER, history, pruning
 from memoryadmin_sdk.adapters.langgraph.backing import Backing, opened
 from memoryadmin_sdk.adapters.langgraph.runs import RUNS
@@ -27,7 +28,7 @@ _UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
 
 
 def wrap(saver: Saver, setup: Setup) -> "GovernedCheckpointer":
-    saver = getattr(saver, "__wrapped__", saver)  # it may be governed already
+    saver = bare(saver)
     adapter = CheckpointerAdapter(Backing(saver), setup.name, setup.ownership)
     setup.governor(id(saver), lambda: adapter, anew=True)
     return GovernedCheckpointer(saver, adapter, setup.connection)

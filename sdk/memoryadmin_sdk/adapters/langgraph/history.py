@@ -1,13 +1,11 @@
 """The conversation in a checkpoint: its size, and whether it has been cut."""
 
-import json
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.base import Checkpoint
 
-CHARACTERS_A_TOKEN = 4
-MAX_CHARACTERS = 200_000
+from memoryadmin_sdk.adapters.transcripts import as_messages, size_attributes
 
 _ROLES = {"human": "user", "ai": "assistant"}
 
@@ -20,11 +18,9 @@ def messages_in(checkpoint: Checkpoint) -> list[BaseMessage] | None:
 
 
 def size_of(messages: list[BaseMessage] | None) -> dict[str, Any]:
-    """The tokens are an estimate."""
     if messages is None:
         return {}
-    tokens = sum(len(str(message.content)) for message in messages) // CHARACTERS_A_TOKEN
-    return {"memoryadmin.session.items": len(messages), "memoryadmin.session.tokens": tokens}
+    return size_attributes(len(messages), (str(message.content) for message in messages))
 
 
 def was_cut(before: list[BaseMessage], after: list[BaseMessage]) -> bool:
@@ -32,11 +28,4 @@ def was_cut(before: list[BaseMessage], after: list[BaseMessage]) -> bool:
 
 
 def as_json(messages: list[BaseMessage]) -> str:
-    """In the GenAI convention."""
-    turns, room = [], MAX_CHARACTERS
-    for message in messages:
-        if text := str(message.text)[: max(0, room)]:
-            room -= len(text)
-            parts = [{"type": "text", "content": text}]
-            turns.append({"role": _ROLES.get(message.type, message.type), "parts": parts})
-    return json.dumps(turns)
+    return as_messages((_ROLES.get(m.type, m.type), str(m.text)) for m in messages)

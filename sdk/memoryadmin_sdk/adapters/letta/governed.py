@@ -10,14 +10,20 @@ from letta_client.types import BlockResponse, Passage
 from pydantic_core import to_jsonable_python
 
 from memoryadmin_sdk.adapter import Record
-from memoryadmin_sdk.adapters.intercepting import Hook, Intercepted, Pace, Steps, bare, of_everyone
+from memoryadmin_sdk.adapters.intercepting import (
+    Hook,
+    Intercepted,
+    Method,
+    Pace,
+    Steps,
+    bare,
+    of_everyone,
+)
 from memoryadmin_sdk.adapters.letta import LETTA, TAG
 from memoryadmin_sdk.adapters.letta.adapter import SHOWN, LettaAdapter, block_value, passage_value
 from memoryadmin_sdk.adapters.letta.messages import held_answer, messages_in, said_in
 from memoryadmin_sdk.governor import Governor, Setup
 from memoryadmin_sdk.ownership import Ownership
-
-Method = Callable[..., Any]
 
 TIMEOUT_SECONDS, MAX_REMEMBERED = 60, 100_000
 

@@ -1,5 +1,6 @@
 """LlamaIndex's `Memory`: its chat history, and a store for each of its blocks."""
 
+from memoryadmin_sdk.adapters.databases import URL_OR_FILE
 from memoryadmin_sdk.system import Setting, System, no, partly
 
 _PACKAGE = "llama-index-core"
@@ -18,8 +19,7 @@ HISTORY = System(
     module=f"{__name__}.memory",
     marks=("llama_index.core.memory.memory:Memory",),
     settings=(
-        Setting("url", "PostgreSQL URL", "url", "", "postgresql://user:password@host/database"),
-        Setting("path", "Or the SQLite file", "path", ""),
+        *URL_OR_FILE,
         Setting("table", "Table", default="llama_index_memory"),
         Setting(
             "session",

@@ -1,7 +1,6 @@
 """Where a chat store keeps its bytes."""
 
 from collections.abc import Hashable
-from pathlib import Path
 from typing import Any
 
 from llama_index.core.storage.chat_store.sql import SQLAlchemyChatStore
@@ -10,8 +9,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 from memoryadmin_sdk import files
 from memoryadmin_sdk.adapter import Copy
-
-TIMEOUT_SECONDS = 30
+from memoryadmin_sdk.adapters.databases import NOT_PURGED, TIMEOUT_SECONDS, url_or_file
 
 
 class _ExistingTable(SQLAlchemyChatStore):
@@ -23,13 +21,9 @@ class _ExistingTable(SQLAlchemyChatStore):
 
 
 def opened(settings: dict[str, str]) -> SQLAlchemyChatStore:
-    given, path = settings["url"], settings["path"]
-    if bool(given) == bool(path):
-        raise ValueError("Give either a PostgreSQL URL or a SQLite file.")
+    given, path = url_or_file(settings)
     options: dict[str, Any] = {"timeout": TIMEOUT_SECONDS}
     if path:
-        if not Path(path).is_file():
-            raise ValueError(f"There is no file at {path}.")
         url = URL.create("sqlite+aiosqlite", database=path)
     else:
         url = make_url(given) if given.startswith("postgres") and "://" in given else URL.create("")
@@ -75,7 +69,7 @@ def copy_of(store: Any) -> Copy:
 
 def purge(store: Any) -> str:
     file = _file_of(store)
-    return files.rewrite_sqlite(file) if file else "Its database's own files were not checked."
+    return files.rewrite_sqlite(file) if file else NOT_PURGED
 
 
 async def is_set_up(store: Any) -> bool:

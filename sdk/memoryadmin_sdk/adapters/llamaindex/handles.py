@@ -3,7 +3,7 @@
 import threading
 import weakref
 from collections.abc import Iterable
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from llama_index.core.llms import ChatMessage
 
@@ -18,11 +18,6 @@ _ROLES = {"function": "tool", "chatbot": "assistant", "model": "assistant"}
 class Session(NamedTuple):
     id: str
     owner: Owner
-
-
-def bare(target: Any) -> Any:
-    """It may be governed already."""
-    return getattr(target, "__wrapped__", target)
 
 
 def said_in(messages: Iterable[ChatMessage]) -> list[Said]:

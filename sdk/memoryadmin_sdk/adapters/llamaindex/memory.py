@@ -10,9 +10,10 @@ from llama_index.core.memory import (
     VectorMemoryBlock,
 )
 
+from memoryadmin_sdk.adapters.intercepting import bare
 from memoryadmin_sdk.adapters.llamaindex.custom import GovernedCustomBlock
 from memoryadmin_sdk.adapters.llamaindex.database import opened
-from memoryadmin_sdk.adapters.llamaindex.handles import Session, bare
+from memoryadmin_sdk.adapters.llamaindex.handles import Session
 from memoryadmin_sdk.adapters.llamaindex.history import GovernedChatStore, HistoryAdapter
 from memoryadmin_sdk.adapters.llamaindex.texts import GovernedFacts, GovernedStatic
 from memoryadmin_sdk.adapters.llamaindex.vectors import GovernedVectors

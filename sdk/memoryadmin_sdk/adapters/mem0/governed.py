@@ -1,20 +1,25 @@
 """A `Memory` or an `AsyncMemory` whose facts pass the gate, and whose reads are spans."""
 
-from collections.abc import Callable
 from typing import Any
 
 from mem0 import AsyncMemory
 
 from memoryadmin_sdk.adapter import Record
-from memoryadmin_sdk.adapters.intercepting import Hook, Intercepted, Pace, Steps, bare, of_everyone
+from memoryadmin_sdk.adapters.intercepting import (
+    Hook,
+    Intercepted,
+    Method,
+    Pace,
+    Steps,
+    bare,
+    of_everyone,
+)
 from memoryadmin_sdk.adapters.mem0 import MEM0
 from memoryadmin_sdk.adapters.mem0.call import Call, UpdateHeld
 from memoryadmin_sdk.adapters.mem0.in_process import InProcess
 from memoryadmin_sdk.adapters.mem0.payloads import address_in
 from memoryadmin_sdk.adapters.mem0.scopes import refuse_wildcards, value_of
 from memoryadmin_sdk.governor import Governor, Setup
-
-Method = Callable[..., Any]
 
 
 def governed(memory: Any, setup: Setup) -> Intercepted:

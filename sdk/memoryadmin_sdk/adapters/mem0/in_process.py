@@ -1,6 +1,5 @@
 """The adapter beside an application, which has its embedder and any kind of vector store."""
 
-import inspect
 from typing import Any
 
 from mem0.utils.lemmatization import lemmatize_for_bm25
@@ -44,9 +43,7 @@ class InProcess(Mem0Adapter):
             self.unlink(point.address, {point.id})
         else:
             memory.vector_store.insert(vectors=[vector], ids=[point.id], payloads=[payload])
-        linking = memory._link_entities_for_memory(point.id, text, ids_of(point.address))
-        if inspect.iscoroutine(linking):
-            Loop().run(linking)
+        Loop().result(memory._link_entities_for_memory(point.id, text, ids_of(point.address)))
 
 
 def _collections(memory: Any) -> tuple[Collection, Collection]:

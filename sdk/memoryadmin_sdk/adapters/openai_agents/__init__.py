@@ -2,6 +2,7 @@
 
 from abc import ABCMeta
 
+from memoryadmin_sdk.adapters.databases import URL_OR_FILE
 from memoryadmin_sdk.system import Setting, System, no, partly
 
 _PROTOCOL = ("get_items", "add_items", "pop_item", "clear_session")
@@ -26,12 +27,11 @@ SESSIONS = System(
     expire=partly("Whole sessions."),
     leaves="Run states that the application saved, and responses that OpenAI stored, remain.",
     tested="library",
-    package="openai-agents psycopg",
+    package="openai-agents psycopg[binary]",
     module=f"{__name__}.sessions",
     marks=(f"{__name__}:OwnSession",),
     settings=(
-        Setting("url", "PostgreSQL URL", "url", "", "postgresql://user:password@host/database"),
-        Setting("path", "Or the SQLite file", "path", ""),
+        *URL_OR_FILE,
         Setting("sessions_table", "Table of sessions", default="agent_sessions"),
         Setting("messages_table", "Table of messages", default="agent_messages"),
     ),

@@ -1,17 +1,15 @@
 """A session's items, as the gate and the ledger read them."""
 
-import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from memoryadmin_sdk.adapters.transcripts import as_messages, size_attributes
 from memoryadmin_sdk.content import text_of
 from memoryadmin_sdk.conversation import Said, said_by
 
 Items = Sequence[Any]
 
 ALL = 2**31 - 1  # without a limit, a session applies the one in its settings
-CHARACTERS_A_TOKEN = 4
-MAX_CHARACTERS = 200_000
 
 _ATTACHMENTS = ("input_image", "input_file", "input_audio", "computer_screenshot")
 
@@ -28,22 +26,12 @@ def said_in(items: Items, earlier: Items = ()) -> list[Said]:
 
 
 def size_of(items: Items) -> dict[str, int]:
-    """The tokens are an estimate."""
-    characters = sum(len(text) for item in items for _, text in _turn(item))
-    return {
-        "memoryadmin.session.items": len(items),
-        "memoryadmin.session.tokens": characters // CHARACTERS_A_TOKEN,
-    }
+    return size_attributes(len(items), (text for item in items for _, text in _turn(item)))
 
 
 def as_json(items: Items) -> str:
-    """In the GenAI convention. A compaction item is encrypted, so it shows nothing."""
-    turns, room = [], MAX_CHARACTERS
-    for role, whole in (turn for item in items for turn in _turn(item)):
-        if text := whole[:room]:
-            room -= len(text)
-            turns.append({"role": role, "parts": [{"type": "text", "content": text}]})
-    return json.dumps(turns)
+    """A compaction item is encrypted, so it shows nothing."""
+    return as_messages(turn for item in items for turn in _turn(item))
 
 
 def _speaker(item: Any, tools: dict[Any, str]) -> str:

@@ -2,11 +2,10 @@
 
 import sys
 from collections.abc import Hashable
-from types import SimpleNamespace
 from typing import Any
 
-from memoryadmin_sdk import files
-from memoryadmin_sdk.adapters.google_adk.database import Database, SqliteFile, database_of, opened
+from memoryadmin_sdk.adapters.databases import Database, SqliteFile, database_behind, opened
+from memoryadmin_sdk.adapters.intercepting import bare
 from memoryadmin_sdk.adapters.openai_agents import OwnSession
 from memoryadmin_sdk.adapters.openai_agents.protocol import ProtocolAdapter, Reopen
 from memoryadmin_sdk.adapters.openai_agents.tables import InMemoryAdapter, Tables, TablesAdapter
@@ -34,7 +33,7 @@ def wrap(session: Any, setup: Setup, *, reopen: Reopen | None = None) -> Any:
 
 def connect(settings: dict[str, str], name: str) -> TablesAdapter:
     sessions, messages = settings["sessions_table"], settings["messages_table"]
-    database = opened(settings["url"], settings["path"], messages)
+    database = opened(settings, messages)
     try:
         tables = Tables(database, sessions, messages)
         if not database.has(sessions):
@@ -47,7 +46,7 @@ def connect(settings: dict[str, str], name: str) -> TablesAdapter:
 
 def _layers(session: Any) -> list[Any]:
     """From the outside in: a session that compacts or encrypts leaves the storing to another."""
-    session = getattr(session, "__wrapped__", session)
+    session = bare(session)
     inner = getattr(session, "underlying_session", None)
     return [session] if inner is None else [session, *_layers(inner)]
 
@@ -55,15 +54,6 @@ def _layers(session: Any) -> list[Any]:
 def _is_a(session: Any, module: str, name: str) -> bool:
     kind = getattr(sys.modules.get(f"agents.{module}"), name, None)
     return kind is not None and isinstance(session, kind)
-
-
-def _beside(engine: Any) -> Any:
-    """With a pool of our own: a pooled connection is tied to a loop that may not be running."""
-    from sqlalchemy import Engine
-
-    if engine.dialect.name == "sqlite":  # its driver serves any loop, and may hold the only copy
-        return engine
-    return type(engine)(Engine(engine.pool.recreate(), engine.dialect, engine.url))
 
 
 def _governor(session: Any, setup: Setup, reopen: Reopen | None) -> tuple[Governor[Any], Loop]:
@@ -75,9 +65,7 @@ def _governor(session: Any, setup: Setup, reopen: Reopen | None) -> tuple[Govern
 
     if _is_a(session, "extensions.memory.sqlalchemy_session", "SQLAlchemySession"):
         loop = _ENGINE_LOOPS.setdefault(url := str(session.engine.url), Loop())
-        database = database_of(SimpleNamespace(db_engine=_beside(session.engine)), loop)
-        if database.dialect == "sqlite" and not session.engine.url.database:
-            database.copy = files.copy_in_memory(session.engine)
+        database = database_behind(session.engine, loop)
         place = url if database.copy.name == "shared" else database.copy
         return of_tables(place, database, session._sessions.name, session._messages.name), loop
     is_sync = _is_a(session, "memory.sqlite_session", "SQLiteSession")

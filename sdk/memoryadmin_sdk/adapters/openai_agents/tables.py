@@ -8,7 +8,7 @@ from typing import Any
 
 from memoryadmin_sdk import files
 from memoryadmin_sdk.adapter import Copy, Lifespan, ThreadAdapter
-from memoryadmin_sdk.adapters.google_adk.database import Database, Rows
+from memoryadmin_sdk.adapters.databases import Database, Rows
 from memoryadmin_sdk.adapters.openai_agents import SESSIONS
 from memoryadmin_sdk.ownership import Ownership
 

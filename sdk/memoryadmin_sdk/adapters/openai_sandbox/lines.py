@@ -10,8 +10,7 @@ from typing import Any
 
 from memoryadmin_sdk.adapter import Copy, Found, Record, RecordAdapter
 from memoryadmin_sdk.adapters.openai_sandbox import MEMORY
-from memoryadmin_sdk.adapters.openai_sandbox.snapshots import existing
-from memoryadmin_sdk.files import copy_at, rewrite_sqlite
+from memoryadmin_sdk.files import copy_at, existing_directory, rewrite_sqlite
 from memoryadmin_sdk.ownership import Owner, Ownership
 
 Outline = list[str]  # a file's lines by their ids, and "" for each blank one
@@ -26,7 +25,7 @@ _TABLES = ("lines", "outlines")
 
 
 def connect(settings: dict[str, str], name: str) -> "LinesAdapter":
-    return LinesAdapter(name, existing(Path(settings["directory"]).resolve()))
+    return LinesAdapter(name, existing_directory(settings["directory"]))
 
 
 class LinesAdapter(RecordAdapter):
@@ -124,7 +123,7 @@ class LinesAdapter(RecordAdapter):
 
     def _sql(self, statement: str, *values: object) -> list[Any]:
         if not self._path.exists():
-            existing(self._path.parent)
+            existing_directory(self._path.parent)
             return []
         with self._open() as db, db:
             return db.execute(statement, values).fetchall()

@@ -1,5 +1,6 @@
 """Home-made memory: one SQL table, described by its columns."""
 
+from memoryadmin_sdk.adapters.databases import URL_OR_FILE
 from memoryadmin_sdk.system import Setting, System, partly
 
 SQL = System(
@@ -10,12 +11,11 @@ SQL = System(
     keeps_ids=False,
     leaves="Other tables, such as those that a trigger fills, were not searched.",
     tested="library",
-    package="sqlalchemy psycopg",
+    package="sqlalchemy psycopg[binary]",
     module=f"{__name__}.table",
     marks=(f"{__name__}.table:MemoryTable",),
     settings=(
-        Setting("url", "PostgreSQL URL", "url", "", "postgresql://user:password@host/database"),
-        Setting("path", "Or the SQLite file", "path", ""),
+        *URL_OR_FILE,
         Setting("table", "Table", help="As name, or schema.name."),
         Setting("id", "Column of the id", default="id"),
         Setting("subject", "Column of the person's id", default="user_id"),

@@ -7,6 +7,7 @@ from typing import Any
 
 from memoryadmin_sdk import files
 from memoryadmin_sdk.adapter import Copy, Record, RecordAdapter, Wanted, is_stored_id
+from memoryadmin_sdk.adapters.databases import NOT_PURGED
 from memoryadmin_sdk.adapters.sql import SQL
 from memoryadmin_sdk.adapters.sql.rows import Row, Rows
 from memoryadmin_sdk.ownership import Owner, Ownership
@@ -85,9 +86,7 @@ class TableAdapter(RecordAdapter):
         self.rows.delete(json.loads(address), record_id)
 
     def purge(self) -> str:
-        if self._file:
-            return files.rewrite_sqlite(self._file)
-        return "Its database's own files were not checked."
+        return files.rewrite_sqlite(self._file) if self._file else NOT_PURGED
 
     def close(self) -> None:
         self.rows.engine.dispose()

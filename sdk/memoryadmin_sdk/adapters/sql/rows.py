@@ -78,7 +78,7 @@ class Rows:
 
     def insert(self, values: Row) -> str:
         key = self._reflected[name := self.columns.id]
-        is_refused = key.get("identity") and key["identity"]["always"]  # type: ignore[index]
+        is_refused = key.get("identity") and key["identity"]["always"]
         if name in values and (is_refused or self.one(str(values[name]))):
             del values[name]
         if not (name in values or key["default"] or isinstance(key["type"], sql.Integer)):

@@ -1,12 +1,12 @@
 """The handle through which an application uses its memory table."""
 
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sql
 
 from memoryadmin_sdk.adapter import provisional_id
+from memoryadmin_sdk.adapters.databases import url_or_file
 from memoryadmin_sdk.adapters.sql.adapter import Embed, TableAdapter
 from memoryadmin_sdk.adapters.sql.rows import Columns, Row, Rows, as_json
 from memoryadmin_sdk.governor import Governor, Setup
@@ -107,11 +107,7 @@ def wrap(table: MemoryTable, setup: Setup) -> GovernedTable:
 
 
 def connect(settings: dict[str, str], name: str) -> TableAdapter:
-    url, path = settings["url"], settings["path"]
-    if bool(url) == bool(path):
-        raise ValueError("Give either a PostgreSQL URL or a SQLite file.")
-    if path and not Path(path).is_file():
-        raise ValueError(f"There is no file at {path}.")
+    url, path = url_or_file(settings)
     if path:
         engine = sql.create_engine(sql.URL.create("sqlite", database=path), hide_parameters=True)
     elif url.startswith(("postgresql://", "postgres://")):

@@ -16,7 +16,7 @@ MEMORY_BANK = System(
     ),
     tested="fake",
     package="google-cloud-aiplatform",
-    module=f"{__name__}.client",
+    module=f"{__name__}.governed",
     marks=(
         "agentplatform._genai.client:Client",
         "agentplatform._genai.client:AsyncClient",

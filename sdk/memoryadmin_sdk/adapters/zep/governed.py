@@ -11,14 +11,20 @@ from zep_cloud.client import AsyncZep, Zep
 from zep_cloud.core.jsonable_encoder import jsonable_encoder
 from zep_cloud.core.pagination import AsyncPager, SyncPager
 
-from memoryadmin_sdk.adapters.intercepting import Hook, Intercepted, Pace, Steps, bare, of_everyone
+from memoryadmin_sdk.adapters.intercepting import (
+    Hook,
+    Intercepted,
+    Method,
+    Pace,
+    Steps,
+    bare,
+    of_everyone,
+)
 from memoryadmin_sdk.adapters.zep import ZEP
 from memoryadmin_sdk.adapters.zep.adapter import INPUTS, ZepAdapter, record_of, value_of
 from memoryadmin_sdk.conversation import Said, said_by
 from memoryadmin_sdk.governor import Governor, Setup
 from memoryadmin_sdk.ownership import Ownership
-
-Method = Callable[..., Any]
 
 TIMEOUT_SECONDS = 30
 

@@ -13,6 +13,7 @@ import wrapt
 from memoryadmin_sdk.adapters.directory import disk
 from memoryadmin_sdk.adapters.directory.adapter import DirectoryAdapter
 from memoryadmin_sdk.adapters.directory.handle import Handle
+from memoryadmin_sdk.files import existing_directory
 from memoryadmin_sdk.governor import Setup
 from memoryadmin_sdk.patterns import ownership_by
 
@@ -28,8 +29,7 @@ def wrap(directory: Path, setup: Setup) -> "GovernedPath":
 def connect(
     settings: dict[str, str], name: str, adapter: type[DirectoryAdapter] = DirectoryAdapter
 ) -> DirectoryAdapter:
-    if not (root := Path(settings["root"]).resolve()).is_dir():
-        raise ValueError(f"There is no directory at {root}.")
+    root = existing_directory(settings["root"])
     return adapter(name, ownership_by(settings["pattern"], lambda folder: folder.parts), root)
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from graphiti_core.driver.driver import GraphDriver
 from graphiti_core.driver.neo4j_driver import Neo4jDriver
 
+from memoryadmin_sdk.files import existing_file
 from memoryadmin_sdk.waiting import Loop
 
 Opened = tuple[GraphDriver, Callable[[], object]]  # and how to close it
@@ -16,7 +16,7 @@ Opened = tuple[GraphDriver, Callable[[], object]]  # and how to close it
 def opened(settings: dict[str, str]) -> Opened:
     if bool(settings["url"]) == bool(settings["path"]):
         raise ValueError("Give either a Neo4j URL or a Kuzu file.")
-    return _neo4j(settings) if settings["url"] else _kuzu(settings["path"])
+    return _neo4j(settings) if settings["url"] else _kuzu(existing_file(settings["path"]))
 
 
 def _neo4j(settings: dict[str, str]) -> Opened:
@@ -31,8 +31,6 @@ def _kuzu(path: str) -> Opened:
     import kuzu
     from graphiti_core.driver.kuzu_driver import KuzuDriver
 
-    if not Path(path).is_file():
-        raise ValueError(f"There is no file at {path}.")
     # Graphiti's driver would add its tables to any database.
     with closing(kuzu.Database(path, read_only=True)) as db, closing(kuzu.Connection(db)) as reader:
         if ["Episodic"] not in list(reader.execute("CALL SHOW_TABLES() RETURN name")):

@@ -11,7 +11,7 @@ from agentplatform._genai.memory_banks import MemoryBanks
 from google.genai.errors import ClientError
 
 from memoryadmin_sdk.adapter import NotConfirmed, Record, RecordAdapter, Where
-from memoryadmin_sdk.adapters.google_adk.contents import Offered
+from memoryadmin_sdk.adapters.google_adk.offered import Offered
 from memoryadmin_sdk.adapters.vertex import MEMORY_BANK
 from memoryadmin_sdk.adapters.vertex.inputs import approved
 from memoryadmin_sdk.ownership import Owner, Ownership
@@ -26,6 +26,11 @@ HTTP = {
     }
 }
 _EVERY_TYPE = ["NATURAL_LANGUAGE_COLLECTION", "STRUCTURED_PROFILE"]  # unasked, only the first
+
+
+BANK = re.compile(
+    r"(projects/[\w.:-]+/locations/[\w-]+/)?(?:reasoningEngines|memoryBanks)/([\w-]+)", re.ASCII
+)
 
 
 def address_for(scope: Mapping[str, str]) -> str:
