@@ -282,9 +282,13 @@ class ThreadAdapter(Adapter):
 
     def searched(self, person: Wanted) -> Searched:
         checked = "Each thread of theirs was read back, and is gone."
-        if not self.ownership.can_find(person.tenant):
-            checked += " A thread was known as theirs only if it had been governed or traced."
-        return Searched(checked, False)
+        if self.ownership.can_find(person.tenant):
+            return Searched(checked, False)
+        if (listed := self.addresses()) is None:
+            return Searched(f"{checked} Any that was never governed or traced remains.", True)
+        unknown = sum(not self.owner_of(t).subject for t in set(listed) - set(person.threads))
+        rest = f" Threads whose owner this copy cannot tell were left: {unknown:,}." * bool(unknown)
+        return Searched(checked + rest, bool(unknown))
 
 
 PROVISIONAL = "unassigned:"

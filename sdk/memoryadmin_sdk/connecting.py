@@ -1,5 +1,6 @@
 """Makes an adapter from a few settings, with no application object to wrap."""
 
+import shlex
 from importlib import import_module
 
 from memoryadmin_sdk.adapter import Adapter
@@ -15,7 +16,8 @@ def connect(system: str, settings: dict[str, str], *, name: str) -> Adapter:
     try:
         adapter: Adapter = import_module(found.module).connect(checked, name)
     except ModuleNotFoundError as error:
+        install = shlex.join(["pip", "install", *found.package.split()])
         raise ValueError(
-            f"{found.title} needs a package that is not installed here: pip install {found.package}"
+            f"{found.title} needs a package that is not installed here: {install}"
         ) from error
     return adapter

@@ -85,3 +85,11 @@ class _Recent:
 
 
 RECENT = _Recent()
+
+
+def context_of(
+    tenant: str, subject: str, said: Iterable[tuple[str, str, str]]
+) -> list[dict[str, str]]:
+    """What the gate is shown with a write: their sessions, `serving`, and the call itself."""
+    current = CURRENT.get()
+    return for_the_gate([*RECENT.of(tenant, subject), *(current.items if current else ()), *said])

@@ -109,6 +109,11 @@ class Gate:
         )
         return False
 
+    def waiting_value(self, address: str, record_id: str) -> Any:
+        """What an edit must build on, since it will replace the write that waits."""
+        body = self._connection.spool.get(self._queue, json.dumps([address, record_id]))
+        return json.loads(body)["value"]["value"] if body else None
+
     def forget(self, address: str, record_id: str) -> None:
         """Drop a waiting write that a newer write or a delete has made pointless."""
         with self._replaying:

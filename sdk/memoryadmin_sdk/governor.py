@@ -12,7 +12,7 @@ from memoryadmin_sdk import reporting
 from memoryadmin_sdk.adapter import Adapter, Record, RecordAdapter
 from memoryadmin_sdk.connection import Connection
 from memoryadmin_sdk.content import text_of
-from memoryadmin_sdk.conversation import CURRENT, RECENT, Said, for_the_gate
+from memoryadmin_sdk.conversation import CURRENT, RECENT, Said, context_of
 from memoryadmin_sdk.erasures import Erasures
 from memoryadmin_sdk.executor import Executor
 from memoryadmin_sdk.gate import Gate, Write
@@ -81,8 +81,7 @@ class Governor(Generic[A]):
         approval. `said` is what the call itself shows of the conversation.
         """
         owner = owner or self.adapter.owner_of(address)
-        setting, current = self.setting(owner), CURRENT.get()
-        earlier = RECENT.of(setting.tenant, owner.subject or setting.user)
+        setting = self.setting(owner)
         write = Write.of(
             (address, record_id),
             value,
@@ -90,7 +89,7 @@ class Governor(Generic[A]):
             replaces=replaces,
             owner=owner,
             setting=setting,
-            context=for_the_gate([*earlier, *(current.items if current else ()), *said]),
+            context=context_of(setting.tenant, owner.subject or setting.user, said),
         )
         return write if self.gate.permits(write) else None
 

@@ -4,6 +4,7 @@ import pytest
 
 from memoryadmin.demo.agent import Turn
 from memoryadmin.demo.story import recall
+from memoryadmin_sdk import govern
 from memoryadmin_sdk.adapters.langgraph.store import StoreAdapter
 from tests.cast import PLANTED
 
@@ -53,6 +54,20 @@ def test_a_waiting_write_that_the_store_refuses_holds_up_no_other(
         assert (restarted.holds("ann"), restarted.holds("bob")) == ([], ["Likes coffee"])
     restarted.attends()
     assert restarted.holds("ann") == ["Likes tea"]
+
+
+def test_lines_appended_meanwhile_all_arrive(cut_off, start_agent, tmp_path):
+    def notes(agent):
+        return govern(tmp_path / "ann", name="notes", subject="ann", connection=agent.connection)
+
+    notes(cut_off).mkdir()
+    for line in ("Likes tea\n", "Has a cat\n"):
+        with (notes(cut_off) / "facts.md").open("a") as file:
+            file.write(line)
+    cut_off.close()
+    folder = notes(restarted := start_agent())
+    restarted.attends()
+    assert (folder / "facts.md").read_text() == "Likes tea\nHas a cat\n"
 
 
 def test_a_delete_cancels_the_write_that_waits(cut_off, start_agent):

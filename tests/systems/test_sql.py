@@ -1,11 +1,13 @@
 import sqlite3
 from contextlib import closing, contextmanager
 
+import psycopg
 import pytest
 import sqlalchemy as sql
 
 from memoryadmin_sdk import govern
 from memoryadmin_sdk.__main__ import main
+from memoryadmin_sdk.adapters.databases import conninfo_for
 from memoryadmin_sdk.adapters.sql.table import MemoryTable
 from memoryadmin_sdk.connecting import connect
 from memoryadmin_sdk.contract import Rig
@@ -145,3 +147,9 @@ def test_a_wrong_setting_is_named(change, said, tmp_path):
 
 def test_the_manuals_example(passes_the_four_checks):
     passes_the_four_checks("sql.md")
+
+
+def test_this_machines_password_goes_to_no_host_that_a_member_names(monkeypatch):
+    monkeypatch.setenv("PGPASSWORD", "the worker's own")
+    with scratch_database() as url, psycopg.connect(conninfo_for(url)) as db:
+        assert db.info.password == ""

@@ -30,6 +30,18 @@ def url_or_file(settings: dict[str, str]) -> tuple[str, str]:
     return url, path and files.existing_file(path)
 
 
+def conninfo_for(url: str) -> str:
+    """With time limits, and with no password but its own: libpq would take this machine's."""
+    from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+    url = re.sub(r"^postgresql\+\w+", "postgresql", url)  # SQLAlchemy's names a driver
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise ValueError("The URL must start with postgresql://.")
+    given = {"password": "", "connect_timeout": 10} | conninfo_to_dict(url)
+    limits = {"options": f"-c statement_timeout={TIMEOUT_SECONDS}s", "passfile": f"{os.devnull}/no"}
+    return make_conninfo("", **given | limits)
+
+
 def opened(settings: dict[str, str], table: str) -> "Database":
     """The database that the settings name. It must have this table already."""
     url, path = url_or_file(settings)
@@ -110,16 +122,9 @@ class _Postgresql(Database):
 
     def __init__(self, url: str) -> None:
         import psycopg
-        from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
         super().__init__()
-        url = re.sub(r"^postgresql\+\w+", "postgresql", url)  # SQLAlchemy's names a driver
-        # Left unsaid, a password would be taken from the environment or from ~/.pgpass.
-        given = {"password": ""} | conninfo_to_dict(url) | {"passfile": f"{os.devnull}/none"}
-        self._connection = psycopg.connect(
-            make_conninfo("", **given), autocommit=True, connect_timeout=TIMEOUT_SECONDS
-        )
-        self._connection.execute(f"SET statement_timeout = '{TIMEOUT_SECONDS}s'")
+        self._connection = psycopg.connect(conninfo_for(url), autocommit=True)
 
     def run(self, statement: str, **values: Any) -> Rows:
         cursor = self._connection.execute(re.sub(r":(\w+)", r"%(\1)s", statement), values)

@@ -62,7 +62,7 @@ class SessionCalls(ThreadAdapter):
 
     def searched(self, person: Wanted) -> Searched:
         checked = "Each session of theirs that was governed or traced was read back, and is gone."
-        return Searched(f"{checked} The store cannot list others.", False)
+        return Searched(f"{checked} The store cannot list others.", True)
 
 
 def note_loop(adapter: ThreadAdapter) -> None:

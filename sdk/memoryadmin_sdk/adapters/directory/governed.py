@@ -11,7 +11,7 @@ from typing import IO, Any
 import wrapt
 
 from memoryadmin_sdk.adapters.directory import disk
-from memoryadmin_sdk.adapters.directory.adapter import DirectoryAdapter
+from memoryadmin_sdk.adapters.directory.adapter import DirectoryAdapter, where_is
 from memoryadmin_sdk.adapters.directory.handle import Handle
 from memoryadmin_sdk.files import existing_directory
 from memoryadmin_sdk.governor import Setup
@@ -76,6 +76,8 @@ class GovernedPath(wrapt.ObjectProxy):  # type: ignore[type-arg]
         if path.is_dir() or not path.parent.is_dir():
             raise _error(errno.EISDIR if path.is_dir() else errno.ENOENT, path)
         data = path.read_bytes() if "r" in mode or ("a" in mode and path.exists()) else b""
+        if "a" in mode and (waiting := handle.governor.gate.waiting_value(*where_is(path))):
+            data = disk.bytes_of(waiting)
         if "r" in mode:
             handle.report_read(path, disk.value_of(data))
         file: IO[bytes]

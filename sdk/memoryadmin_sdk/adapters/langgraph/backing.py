@@ -12,7 +12,7 @@ from langgraph.store.memory import InMemoryStore
 
 from memoryadmin_sdk import files
 from memoryadmin_sdk.adapter import Copy
-from memoryadmin_sdk.adapters.databases import NOT_PURGED, url_or_file
+from memoryadmin_sdk.adapters import databases
 
 _MAIN_FILE = "SELECT file FROM pragma_database_list WHERE name = 'main'"
 # LangGraph declares a cascade, but leaves SQLite's foreign keys off.
@@ -23,7 +23,10 @@ _ORPHAN_VECTORS = (
 
 def opened(family: str, suffix: str, settings: dict[str, str]) -> "Backing":
     """The store or saver that the settings name. Its tables must be there already."""
-    url, path = url_or_file(settings)
+    # LangGraph would create them, and an erasure would then vouch for the wrong database.
+    databases.opened(settings, "store" if family == "store" else "checkpoints").close()
+    url, path = databases.url_or_file(settings)
+    url = url and databases.conninfo_for(url)
     database = "Postgres" if url else "Sqlite"
     kind = getattr(import_module(f"langgraph.{family}.{database.lower()}"), database + suffix)
     with ExitStack() as stack:
@@ -51,7 +54,7 @@ class Backing:
 
     def purge(self) -> str:
         if not self.file:
-            return "" if self.copy.ephemeral else NOT_PURGED
+            return "" if self.copy.ephemeral else databases.NOT_PURGED
         self._on_vectors(_ORPHAN_VECTORS, [()])
         return files.rewrite_sqlite(self.file)
 

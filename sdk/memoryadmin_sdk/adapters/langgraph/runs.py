@@ -20,7 +20,7 @@ from langgraph.types import Command
 from opentelemetry import context as otel_context
 from opentelemetry import trace
 
-from memoryadmin_sdk.conversation import for_the_gate
+from memoryadmin_sdk.conversation import CURRENT, Conversation, for_the_gate
 from memoryadmin_sdk.reporting import RunContext, ambient
 
 _TYPES = {"human": "user_message", "ai": "model", "tool": "tool_result", "function": "tool_result"}
@@ -43,8 +43,11 @@ class Run:
     results: list[Item] = field(default_factory=list)
     spans: dict[trace.Tracer, trace.Span] = field(default_factory=dict)
 
+    def said(self) -> list[Item]:
+        return [*_items(self.state), *_items(self.prompt), *self.results]
+
     def context(self) -> list[dict[str, str]]:
-        return for_the_gate([*_items(self.state), *_items(self.prompt), *self.results])
+        return for_the_gate(self.said())
 
 
 @dataclass
@@ -86,11 +89,14 @@ class Runs(BaseCallbackHandler):
         self, tracer: trace.Tracer, run: Run | None, run_id: UUID | None, config: Mapping[str, Any]
     ) -> RunContext:
         stated = {**config.get("configurable", {}), **config.get("metadata", {})}
-        outer = run.parent if run else None
+        outer, served = run.parent if run else None, CURRENT.get() or Conversation()
         setting = RunContext(
-            user=str(stated.get("user_id") or _runtime_user() or ambient("user.id", outer)),
-            tenant=ambient("memoryadmin.tenant", outer),
-            thread=str(stated.get("thread_id", "")),
+            user=str(
+                stated.get("user_id") or _runtime_user() or served.user or ambient("user.id", outer)
+            ),
+            tenant=served.tenant or ambient("memoryadmin.tenant", outer),
+            thread=str(stated.get("thread_id", served.thread)),
+            started_ns=served.started_ns,
         )
         if run and run_id:
             span = _openinference_span(run_id) or self._own_span(tracer, run, setting)

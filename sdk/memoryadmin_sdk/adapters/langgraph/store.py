@@ -15,6 +15,7 @@ from memoryadmin_sdk.adapter import Copy, Record, RecordAdapter, Where
 from memoryadmin_sdk.adapters.langgraph import STORE
 from memoryadmin_sdk.adapters.langgraph.backing import Backing, opened
 from memoryadmin_sdk.adapters.langgraph.runs import RUNS
+from memoryadmin_sdk.conversation import context_of
 from memoryadmin_sdk.gate import Write
 from memoryadmin_sdk.governor import Governor, Setup
 from memoryadmin_sdk.ownership import Owner, Ownership
@@ -174,9 +175,13 @@ class _Call:
                 op.value,
                 options={"index": op.index, "ttl": op.ttl},
                 replaces=item.value if item else None,
-                owner=self._adapter.ownership.of(op.namespace),
+                owner=(owner := self._adapter.ownership.of(op.namespace)),
                 setting=self._setting,
-                context=self._run.context() if self._run else [],
+                context=context_of(
+                    owner.tenant or self._setting.tenant,
+                    owner.subject or self._setting.user,
+                    self._run.said() if self._run else (),
+                ),
             )
             if not self._gate.permits(self._writes[index]):
                 self._withheld.add(index)

@@ -60,7 +60,7 @@ class ProtocolAdapter(ThreadAdapter):
                 "was given no `reopen`. The others return no item.",
                 True,
             )
-        return Searched(checked, False)
+        return Searched(f"{checked} Others cannot be listed.", True)
 
     def _reaches(self, thread: str) -> bool:
         return self._reopen is not None or thread in self._handles

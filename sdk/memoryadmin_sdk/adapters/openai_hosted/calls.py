@@ -1,7 +1,6 @@
 """Our own calls to OpenAI. They block, whether or not the client is async."""
 
-import inspect
-from collections.abc import Awaitable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -29,32 +28,32 @@ class Calls:
         """None if there is no such conversation or response."""
         kind = self._client.conversations if is_conversation(thread) else self._client.responses
         with suppress(NotFoundError):
-            return datetime.fromtimestamp(self._result(kind.retrieve(thread)).created_at, UTC)
+            return datetime.fromtimestamp(self.loop.result(kind.retrieve(thread)).created_at, UTC)
         return None
 
     def start_conversation(self, text: str) -> str:
         items = [{"role": "user", "content": text}]
-        return str(self._result(self._client.conversations.create(items=items)).id)
+        return str(self.loop.result(self._client.conversations.create(items=items)).id)
 
     def delete_response(self, response_id: str) -> None:
         responses = self._client.responses
         with suppress(NotFoundError):
-            response = self._result(responses.retrieve(response_id))
+            response = self.loop.result(responses.retrieve(response_id))
             if response.background and response.status in ("queued", "in_progress"):
-                self._result(responses.cancel(response_id))
-            self._result(responses.delete(response_id))
+                self.loop.result(responses.cancel(response_id))
+            self.loop.result(responses.delete(response_id))
 
     def delete_conversation(self, conversation: str) -> None:
         self.empty(conversation)
         with suppress(NotFoundError):
-            self._result(self._client.conversations.delete(conversation))
+            self.loop.result(self._client.conversations.delete(conversation))
 
     def empty(self, conversation: str) -> None:
         """Items outlive their conversation, the only way to them, so they are read back now."""
         items = self._client.conversations.items
         for item_id in list(self._item_ids(conversation)):
             with suppress(NotFoundError):
-                self._result(items.delete(item_id, conversation_id=conversation))
+                self.loop.result(items.delete(item_id, conversation_id=conversation))
         if any(self._item_ids(conversation)):
             raise NotConfirmed("The conversation still has items, so it was not deleted.")
 
@@ -63,21 +62,14 @@ class Calls:
             self.created_at("conv_0")
 
     def close(self) -> None:
-        self._result(self._client.close())
+        self.loop.result(self._client.close())
 
     def _item_ids(self, conversation: str) -> Iterator[str]:
         items, query = self._client.conversations.items, {"limit": PAGE}
         with suppress(NotFoundError):
             while True:
-                page = self._result(items.list(conversation, **query))
+                page = self.loop.result(items.list(conversation, **query))
                 yield from (item.id for item in page.data)
                 if not page.has_more:
                     return
                 query["after"] = page.last_id
-
-    def _result(self, outcome: Any) -> Any:
-        return self.loop.run(_awaited(outcome)) if inspect.isawaitable(outcome) else outcome
-
-
-async def _awaited(outcome: Awaitable[Any]) -> Any:
-    return await outcome

@@ -1,18 +1,17 @@
 """The handle through which an application uses its memory table."""
 
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sql
 
 from memoryadmin_sdk.adapter import provisional_id
-from memoryadmin_sdk.adapters.databases import url_or_file
+from memoryadmin_sdk.adapters.databases import conninfo_for, url_or_file
 from memoryadmin_sdk.adapters.sql.adapter import Embed, TableAdapter
 from memoryadmin_sdk.adapters.sql.rows import Columns, Row, Rows, as_json
 from memoryadmin_sdk.governor import Governor, Setup
 from memoryadmin_sdk.ownership import Owner, Ownership
-
-TIMEOUT_SECONDS = 20
 
 
 class MemoryTable:
@@ -110,16 +109,10 @@ def connect(settings: dict[str, str], name: str) -> TableAdapter:
     url, path = url_or_file(settings)
     if path:
         engine = sql.create_engine(sql.URL.create("sqlite", database=path), hide_parameters=True)
-    elif url.startswith(("postgresql://", "postgres://")):
-        engine = sql.create_engine(
-            sql.make_url(url).set(drivername="postgresql+psycopg"),
-            connect_args={
-                "connect_timeout": 10,
-                "options": f"-c statement_timeout={TIMEOUT_SECONDS}s",
-            },
-            hide_parameters=True,
-        )
     else:
-        raise ValueError("The URL must start with postgresql://.")
+        import psycopg
+
+        opener = partial(psycopg.connect, conninfo_for(url))
+        engine = sql.create_engine("postgresql+psycopg://", creator=opener, hide_parameters=True)
     columns = Columns(**{field.name: settings[field.name] for field in fields(Columns)})
     return TableAdapter(Rows(engine, settings["table"], columns), name, Ownership(), None)

@@ -36,6 +36,8 @@ def wrap(target: Any, setup: Setup, *, bank: str = "", user_key: str = "user_id"
     bank = f"reasoningEngines/{service._agent_engine_id}"
     of_service = governor(lambda: service._build_api_client()._api_client, bank, True)
     client_of = type(service)._get_api_client
+    if client_of.__module__.partition(".")[0] != "google":
+        raise TypeError("A service that supplies a client of its own could go around the gate.")
     service._get_api_client = lambda: _Governed(client_of(service), of_service)
     return service
 
