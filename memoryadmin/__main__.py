@@ -6,12 +6,15 @@ from django.core.management import execute_from_command_line
 USAGE = """\
 usage: memoryadmin COMMAND [--help]
 
-  serve           run the web server, the worker and the scheduler
+  serve               run the web server, the worker and the scheduler
   web, worker, beat   run one of those, on any number of machines
-  key             print a new API key
-  import_traces   load OTLP files
-  sign_in_link    print a one-time sign-in link
-  help            list Django's own commands too"""
+  key                 print a new API key
+  import_traces       load OTLP files
+  sign_in_link        print a one-time sign-in link
+  backup, restore     write everything to a file, or read it back
+  copy_to_postgresql  move an embedded installation up
+  rotate_secret       encrypt everything with a new secret
+  help                list all commands"""
 
 
 def main() -> None:
