@@ -76,7 +76,7 @@ def test_the_commands_work_as_written(server):
         eventually(lambda: api.get(request).json()["state"] == "completed")
         (server.home / "receipt.json").write_text(json.dumps(api.get(request).json()["receipt"]))
         variables["PUBLIC_KEY"] = api.get("/api/v1/privacy-options").json()["public_key"]
-    add_kim = "from memoryadmin.accounts.models import User as U; U.objects.get_or_create(email='kim@example.com')"
+    add_kim = "User.objects.get_or_create(email='kim@example.com')"
     for page in pages.values():
         for block in filter(is_run_here, blocks(page, "sh")):
             if "kim@" in block:
@@ -90,7 +90,8 @@ def test_examples_are_python_and_links_lead_somewhere(page):
         compile(block, page.name, "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
     prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
-        assert (target := page.parent / file if file else page).exists(), file
+        target = page.parent / file if file else page
+        assert target.exists(), file
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
