@@ -4,8 +4,11 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from uuid import UUID
 
+from django.utils import timezone
+
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import insert_rows, select_rows
+from memoryadmin.ledger import journal
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.models import Tombstone
 from memoryadmin_sdk.content import mark_of
@@ -50,13 +53,36 @@ def record_digests(project: Project, person: Person | None, address: str, text: 
 
 
 def bury(project: Project, digests: Iterable[UUID], cutoff: datetime) -> None:
-    """A memory's uid is a keyed hash already, and serves as its digest."""
-    rows = [{"project_id": project.pk, "digest": d, "cutoff": cutoff} for d in set(digests)]
-    insert_rows(Tombstone, rows, replace_on="digest")
+    """Here and in the journal, so that it also holds after a restore."""
+    stones = [journal.Stone(digest, cutoff) for digest in set(digests)]
+    journal.write(project, journal.Entry(journal.Kind.BURIED, cutoff, stones=stones))
+    erect(project, stones)
+
+
+def bury_meanwhile(project: Project, digests: Iterable[UUID], cutoff: datetime) -> None:
+    """For an erasure under way, which has its own entries in the journal.
+
+    A memory's uid is a keyed hash already, and serves as its digest.
+    """
+    erect(project, [journal.Stone(digest, cutoff) for digest in set(digests)])
+
+
+def erect(project: Project, stones: Collection[journal.Stone], request: UUID | None = None) -> None:
+    """The request's later checks look for those that have a place."""
+    ours: dict[str, object] = {"project_id": project.pk}
+    plain = [ours | {"digest": s.digest, "cutoff": s.cutoff} for s in stones if not s.place]
+    marks = [ours | {"request": request} | s._asdict() for s in stones if s.place]
+    for rows in (plain, marks):
+        insert_rows(Tombstone, rows, replace_on="digest")
 
 
 def lift(digests: Collection[UUID]) -> None:
-    Tombstone.objects.filter(digest__in=digests).delete()
+    standing = Tombstone.objects.filter(digest__in=digests)
+    if rows := list(standing.select_related("project")):
+        standing.delete()
+        stones = [journal.Stone(row.digest, row.cutoff) for row in rows]
+        entry = journal.Entry(journal.Kind.LIFTED, timezone.now(), stones=stones)
+        journal.write_after_commit(rows[0].project, entry)
 
 
 def cutoffs(digests: Collection[UUID]) -> dict[UUID, datetime]:

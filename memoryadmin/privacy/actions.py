@@ -14,13 +14,15 @@ from memoryadmin.core.errors import Refused
 from memoryadmin.core.jobs import ring
 from memoryadmin.database.locks import writing
 from memoryadmin.ingest.rules import masker_of
+from memoryadmin.ledger import journal
 from memoryadmin.ledger.aliases import ids_of, subjects_of
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.directory import subject_ids
 from memoryadmin.ledger.holds import held_in
-from memoryadmin.ledger.tombstones import bury, id_digest, subject_digest
+from memoryadmin.ledger.tombstones import bury_meanwhile, id_digest, subject_digest
 from memoryadmin.ledger.words import IN_STORE, Op
 from memoryadmin.notify.notices import Topic, notify
+from memoryadmin.privacy import journaling
 from memoryadmin.privacy.models import Options, PrivacyRequest
 from memoryadmin.privacy.naming import tenant_of
 from memoryadmin.privacy.restricting import unrestrict
@@ -199,11 +201,12 @@ def _start_if_ready(request: PrivacyRequest) -> None:
         return
     if request.type == Type.DELETION:
         subject_ids(project, [person])  # so that a later hold on them finds their commands
+        digests = [subject_digest(project, each) for each in ids_of(project, person)]
+        journal.write_after_commit(project, journaling.of_start(request, digests))
         # The tombstone comes first: from here on, nothing old about them gets in.
         subjects, held = subjects_of(project, person), held_in(project.pk)
         if not (held.everything or held.stores or held.subjects & {row.pk for row in subjects}):
-            digests = [subject_digest(project, each) for each in ids_of(project, person)]
-            bury(project, digests, timezone.now())
+            bury_meanwhile(project, digests, timezone.now())
         for subject in subjects:
             cancel_promotions(subject)
     ring("privacy.advance")

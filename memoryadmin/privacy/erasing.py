@@ -7,16 +7,18 @@ from django.db.models import Q
 from django.utils import timezone
 
 from memoryadmin.commands.models import Command
-from memoryadmin.database.bulk import chunks, insert_rows
+from memoryadmin.database.bulk import chunks
+from memoryadmin.ledger import journal
 from memoryadmin.ledger.acts import act_on, record_acts
 from memoryadmin.ledger.holds import Held, held_in
-from memoryadmin.ledger.models import Store, Subject, Tombstone, Trace
+from memoryadmin.ledger.journal import Stone
+from memoryadmin.ledger.models import Store, Subject, Trace
 from memoryadmin.ledger.scrubbing import Doomed, scrub
-from memoryadmin.ledger.tombstones import bury, id_digest, salt_of, subject_digest
+from memoryadmin.ledger.tombstones import bury_meanwhile, erect, id_digest, salt_of
 from memoryadmin.ledger.words import Op, Outcome, State
 from memoryadmin.notify.mail import drop_mail_to
 from memoryadmin.notify.notices import Topic, notify
-from memoryadmin.privacy import receipts, steps
+from memoryadmin.privacy import journaling, receipts, steps
 from memoryadmin.privacy.footprint import Footprint
 from memoryadmin.privacy.models import PrivacyRequest
 from memoryadmin.privacy.referring import erased_with, refer
@@ -34,7 +36,7 @@ def advance_deletion(request: PrivacyRequest, footprints: list[Footprint]) -> No
         _restrict_what_is_held(request, footprints, held)
         return
     for footprint in footprints:
-        bury(request.project, footprint.digests(), timezone.now())
+        bury_meanwhile(request.project, footprint.digests(), timezone.now())
         steps.order_steps(request, footprint, Command.Kind.ERASE, steps.stores_of(footprint))
     refer(request, footprints)
 
@@ -99,32 +101,47 @@ def _enter_as_deleted(erasure: Command) -> None:
 
 
 def _scrub_ourselves(request: PrivacyRequest, footprints: list[Footprint]) -> None:
-    project, people = request.project, [footprint.person for footprint in footprints]
+    project, now = request.project, timezone.now()
     request.receipt = receipts.of_deletion(request, footprints)
-    _keep_marks(request, footprints)
-    steps.commands_of(request).delete()
+    people = [footprint.person for footprint in footprints]
+    ids = [id_digest(project, person.external_id) for person in people]
+    digests = {*ids, *(digest for footprint in footprints for digest in footprint.digests())}
+    stones = [*(Stone(digest, now) for digest in digests), *_marks(request, footprints)]
+    doomed = Doomed(project.pk, memories=erased_with(request))
+    add_footprints(doomed, footprints)
 
-    doomed = Doomed(project.pk)
-    doomed.memories.update(erased_with(request))
-    request.referrals.all().delete()
+    entry = journaling.of_erasure(request, people, doomed.memories, stones)
+    journal.write(project, entry)
+    erase_here(request, entry, doomed, footprints)
+    request.state = Stage.PURGING
+
+
+def add_footprints(doomed: Doomed, footprints: list[Footprint]) -> None:
     for footprint in footprints:
         doomed.subjects.update([footprint.subject.pk] if footprint.subject else [])
         doomed.traces.update(footprint.traces)
         doomed.memories.update(footprint.memories)
+
+
+def erase_here(
+    request: PrivacyRequest, entry: journal.Entry, doomed: Doomed, footprints: list[Footprint]
+) -> None:
+    """What an erasure does to our database, at first and after a restore. The caller saves."""
+    project = request.project
+    erect(project, entry.stones, request.uid)
+    steps.commands_of(request).delete()
+    request.referrals.all().delete()
     scrub(doomed)
 
     # What names them without a link to their row.
-    digests = [subject_digest(project, person) for person in people]
-    project.visits.filter(digest__in=digests).delete()
-    ids = [id_digest(project, person.external_id) for person in people]
-    bury(project, ids, timezone.now())
-    theirs = Q(digest__in=digests) | Q(digest__in=ids, completed_at__isnull=False)
+    project.visits.filter(digest__in=entry.people).delete()
+    theirs = Q(digest__in=entry.people) | Q(digest__in=entry.ids, completed_at__isnull=False)
     for other in project.privacy_requests.filter(theirs).exclude(pk=request.pk):
         _forget_name_in(other)
-    for person in people:
-        drop_mail_to(project, person.external_id)
+    for footprint in footprints:
+        drop_mail_to(project, footprint.person.external_id)
     _drop_stores_named_after(footprints)
-    request.state, request.named, request.reason = Stage.PURGING, None, None
+    request.named = request.reason = None
 
 
 def _drop_stores_named_after(footprints: list[Footprint]) -> None:
@@ -149,7 +166,7 @@ def _forget_name_in(other: PrivacyRequest) -> None:
     other.save()
 
 
-def _keep_marks(request: PrivacyRequest, footprints: list[Footprint]) -> None:
+def _marks(request: PrivacyRequest, footprints: list[Footprint]) -> list[Stone]:
     """Keyed hashes of each erased record and its address, for executors to look for later."""
     salt, now = salt_of(request.project), timezone.now()
     marks: dict[str, tuple[str, datetime]] = {
@@ -160,9 +177,4 @@ def _keep_marks(request: PrivacyRequest, footprints: list[Footprint]) -> None:
     }
     for command in steps.commands_of(request).filter(kind=Command.Kind.ERASE):
         marks |= {mark: (place, command.finished_at or now) for place, mark in command.answer or ()}
-    same = {"project_id": request.project_id, "request": request.uid}
-    rows = [
-        {**same, "digest": UUID(mark), "place": UUID(place), "cutoff": at}
-        for mark, (place, at) in marks.items()
-    ]
-    insert_rows(Tombstone, rows, replace_on="digest")
+    return [Stone(UUID(mark), at, UUID(place)) for mark, (place, at) in marks.items()]

@@ -101,6 +101,14 @@ def of_duplicate() -> Receipt:
     return {"summary": summary, "places": [], "remaining": []}
 
 
+def of_restored() -> Receipt:
+    summary = (
+        "The person's data was erased. This server was later restored from an older backup, and "
+        "erased it from that too. The first receipt lists the places, and is still valid."
+    )
+    return {"summary": summary, "places": [], "remaining": []}
+
+
 def without_ids(name: str, people: Iterable[Person]) -> str:
     """An application may name a store after its user."""
     for person in people:

@@ -17,12 +17,13 @@ from memoryadmin.commands.outbox import order
 from memoryadmin.commands.repairs import delete_all
 from memoryadmin.database.bulk import chunks
 from memoryadmin.database.locks import writing
-from memoryadmin.ledger import tombstones
+from memoryadmin.ledger import journal, tombstones
 from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import Subject, Trace
 from memoryadmin.ledger.scrubbing import Doomed, scrub
 from memoryadmin.ledger.words import IN_STORE, Op
 from memoryadmin.notify.notices import Topic, notify
+from memoryadmin.privacy import journaling
 from memoryadmin.privacy.models import Comeback, Residue
 from memoryadmin.provenance.observed import Sourced
 from memoryadmin.review.admission import is_said_anew
@@ -76,7 +77,9 @@ def remove_comebacks(project: Project) -> None:
                 continue
             traces = dict(Trace.objects.filter(events__memory=memory).values_list("pk", "otel_id"))
             digests = [tombstones.trace_digest(project, otel_id) for otel_id in traces.values()]
-            tombstones.bury(project, digests, timezone.now())
+            entry = journaling.of_comeback(memory, digests)
+            journal.write(project, entry)
+            tombstones.erect(project, entry.stones)
             scrub(Doomed(project.pk, traces=set(traces), memories={memory.uid}))
             Residue.objects.create()
 

@@ -1,7 +1,5 @@
 """What `serve` sets up so that there is something to sign in to and send spans to."""
 
-from django.utils.crypto import salted_hmac
-
 from memoryadmin.accounts.actions import create_key
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
@@ -12,10 +10,10 @@ from memoryadmin.accounts.tokens import token_digest
 def starter_key(project: Project) -> str | None:
     """An agent key that can be printed on every start, or None once it has been revoked.
 
-    It is derived from the installation's secret, so the database still holds only its hash.
+    It is derived from the project's own key, which is encrypted and outlives a change of secret.
     """
-    digest = salted_hmac("memoryadmin.starter_key", project.hash_key, algorithm="sha256")
-    token = f"ma_agent_{digest.hexdigest()[:43]}"
+    digits = "".join(project.keyed_hash("starter key", half).hex for half in "ab")
+    token = f"ma_agent_{digits[:43]}"
     key = project.keys.filter(digest=token_digest(token)).first()
     if key is None:
         actor = Actor.server(project)

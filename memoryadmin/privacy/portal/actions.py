@@ -9,13 +9,14 @@ from memoryadmin.commands import repairs
 from memoryadmin.core.errors import Refused
 from memoryadmin.database.locks import writing
 from memoryadmin.ingest.rules import masker_of
-from memoryadmin.ledger import tombstones
+from memoryadmin.ledger import journal, tombstones
 from memoryadmin.ledger.aliases import ids_of
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import Memory
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Op, SourceType, State
+from memoryadmin.privacy import journaling
 from memoryadmin.review.gate import Question, ask_gate
 from memoryadmin.review.policy.rules import Verdict
 
@@ -49,7 +50,8 @@ def remove_memory(memory: Memory, *, actor: Actor) -> None:
     actor.require(Permission.REPAIR)
     with writing(actor.project_id):
         _require_changeable(memory)
-        repairs.delete_all([memory], Op.DELETE)
+        [order] = repairs.delete_all([memory], Op.DELETE)
+        journal.write(actor.project, journaling.of_removal(memory, order.at))
         audit.record("memory.removed", actor, memory=memory.uid)
 
 
