@@ -1,0 +1,149 @@
+"""Stores this release's data: `pytest tests/releases/make_fixture.py`. Never after its release."""
+
+import gzip
+import json
+import shutil
+import socket
+from datetime import timedelta
+from functools import partial
+from importlib.metadata import version
+
+import pytest
+from django.apps import apps
+from django.core.management import call_command
+from django.utils import timezone
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+
+from memoryadmin.accounts.actions import invite_member
+from memoryadmin.accounts.actors import Actor
+from memoryadmin.accounts.sign_in import mint_sign_in_path
+from memoryadmin.connect.models import Schedule
+from memoryadmin.demo import incidents, kiosk
+from memoryadmin.ledger.models import Derivation, Redirect
+from memoryadmin.notify.mail import send_later
+from memoryadmin.privacy.models import Options, Residue
+from memoryadmin.recovery.contents import is_carried
+from memoryadmin.retention.models import OwnData
+from memoryadmin.review.policy.default import DEFAULT
+from memoryadmin.review.policy.versions import save_policy
+from memoryadmin_sdk import govern
+from tests.privacy.asking import request_deletion, request_of
+from tests.privacy.conftest import carry_out, erase_observed  # noqa: F401
+from tests.releases.stored import ERASED_SINCE, RELEASES, SECRET
+from tests.spans import Run
+
+
+@pytest.fixture(autouse=True)
+def fictional_installation(settings, tmp_path, monkeypatch):
+    settings.SECRET_KEY, settings.JOURNAL = SECRET, tmp_path / "journal"
+    monkeypatch.setattr("tests.cast.govern", partial(govern, copy="shop"))  # not our path
+
+
+def play_the_shop(agent, exporter, url):
+    for _, turn in incidents.incidents():
+        agent.plays(turn)
+    agent.reads_ticket("ann")
+    headers = {"Authorization": f"Bearer {exporter.token}"}
+    provider = TracerProvider(resource=Resource({"service.name": "shop-kiosk"}))
+    spans = OTLPSpanExporter(f"{url}/v1/traces", headers=headers)
+    provider.add_span_processor(SimpleSpanProcessor(spans))
+    for _, user, operations in kiosk.visits():
+        kiosk.play(provider.get_tracer("kiosk"), user, operations)
+    provider.shutdown()
+    exporter.export(
+        Run("ann", says="I like tea")
+        .writes("k", "Likes tea")
+        .calls("refund", {"order": 1}, "Done"),
+        Run("bob").writes("k", "Likes jazz"),
+        Run("cem").writes("k", "Has a cat"),
+        Run("dee").writes("k", "Has a dog"),
+        Run("eve").writes("k", "Walks with dee"),
+    )
+
+
+def work_as_its_staff(project, api, member, erase):
+    actor, tea = Actor.server(project), api.memory(subject="ann", q="tea")["id"]
+    project.channels.create(name="Ops", kind="email", address="ops@shop.example", topics=[])
+    save_policy(DEFAULT, actor=actor)
+    invite_member(email="new@shop.example", role="viewer", actor=actor)
+    mint_sign_in_path(member.user)
+    api.post("tool-mappings", {"tool": "jot", "does": "write"})
+    api.post("store-patterns", {"pattern": "u-*", "store": "u"})
+    api.post("mask-patterns", {"label": "pin", "regex": "pin[0-9]+"})
+    api.post("retention-rules", {"limit": "age", "amount": 3650})
+    api.put("facts", {"subject": "ann", "facts": {"plan": "gold"}})
+    api.post("aliases", {"subject": "ann", "alias": "ann@shop.example"})
+    api.post("holds", {"matter": "Case 1", "subject": "ann"})
+    api.post("portal-links", {"subject": "ann"})
+    api.post("repairs", {"action": "quarantine", "memories": [tea]})
+    request_of(api, "restriction", "bob")
+    request_of(api, "access", "ann")
+    erase("cem")
+    request_deletion(api, "dee")
+
+
+def add_what_is_rare_or_brief(project):
+    """Rows that the scenes leave none of, mostly because a job would soon take them."""
+    memory, trace = project.memories.earliest("pk"), project.traces.earliest("pk")
+    store, now = memory.store, timezone.now()
+    project.connectors.create(store=store, system="sql", settings={"table": "notes"})
+    Schedule.objects.create(store=store, hours=24)
+    inventory = project.inventories.create(store=store, is_first=False)
+    inventory.sightings.create(memory=memory, present=True)
+    inventory.drift.create(memory=memory, kind="changed")
+    project.retention_runs.create(description="Old", state="stopped", planned=1, out_of=1)
+    memory.keepings.create(pinned=True)
+    OwnData.objects.create(project=project)
+    Options.objects.create(project=project)
+    project.comebacks.create(memory=memory, due_at=now + timedelta(days=36500))
+    Residue.objects.create()
+    Redirect.objects.create(uid=project.keyed_hash("earlier"), memory=memory)
+    Derivation.objects.create(write=project.events.latest("pk"), memory=memory, inferred=True)
+    trace.quotations.create(memory=memory, at=now)
+    trace.check_results.create(project=project, agent="shop", name="recall", outcome="pass", at=now)
+    project.imports.create(name="monday.json", digest="0" * 64, percent=100, finished=True)
+    project.rescans.create(text="jot")
+    project.channels.get().deliveries.create(project=project, text="A test.", state="sent")
+    project.occasions.create(digest=project.keyed_hash("occasion"))
+    send_later(project, "ann@shop.example", "Your link", "It works once.")
+
+
+def test_store_this_release(
+    request, project, agent, exporter, api, administrator, worker, live_server, settings, tmp_path
+):
+    erase = request.getfixturevalue("erase_observed")
+
+    def erase_everywhere(subject):
+        for _ in range(2):
+            erased = erase(subject)
+            if erased["state"] == "completed":
+                return
+            agent.attends()
+        assert erase(subject)["state"] == "completed"
+
+    play_the_shop(agent, exporter, live_server.url)
+    worker.sweeps()
+    work_as_its_staff(project, api, administrator, erase_everywhere)
+    worker.sweeps()
+    add_what_is_rare_or_brief(project)
+    models = filter(is_carried, apps.get_models())
+    assert [m._meta.label for m in models if not m._base_manager.exists()] == [], "Add rows above."
+
+    others = project.memories.exclude(subject__external_id=ERASED_SINCE)
+    memories = {str(m.uid): {"content": m.content, "state": m.state} for m in others}
+    call_command("backup", tmp_path / "backup.gz")
+    erase_everywhere(ERASED_SINCE)
+    kept = {str(uid) for uid in project.memories.values_list("uid", flat=True)}
+    text = gzip.decompress((tmp_path / "backup.gz").read_bytes()).decode()
+    assert not any(str(local) in text for local in (tmp_path, RELEASES.parents[1]))
+    assert f'"{socket.gethostname()}' not in text
+
+    folder = RELEASES / version("memoryadmin")
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(settings.JOURNAL, folder / "journal")
+    shutil.copyfile(tmp_path / "backup.gz", folder / "backup.gz")
+    expected = {uid: memories[uid] for uid in sorted(kept)}
+    (folder / "memories.json").write_text(json.dumps(expected, indent=1) + "\n")
