@@ -4,6 +4,7 @@ It holds only keyed hashes, our own ids and dates. Each entry is a file that is 
 number of machines can share the directory. The keys are the projects' own, and outlive the secret.
 """
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -51,7 +52,8 @@ class Entry:
 
 
 def directory() -> Path:
-    return Path(getattr(settings, "JOURNAL", None) or settings.HOME / "journal")
+    given = getattr(settings, "JOURNAL", None) or os.environ.get("MEMORYADMIN_JOURNAL")
+    return Path(given or settings.HOME / "journal").expanduser()
 
 
 def write(project: Project, entry: Entry) -> None:

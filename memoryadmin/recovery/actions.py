@@ -8,7 +8,6 @@ from uuid import uuid4
 from django.conf import settings
 from django.db import connection
 from django.utils import timezone
-from filelock import FileLock
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
@@ -21,6 +20,7 @@ from memoryadmin.database import transfer
 from memoryadmin.database.config import database_config
 from memoryadmin.database.locks import writing
 from memoryadmin.database.purge import purge_deleted_bytes
+from memoryadmin.database.turns import turn
 from memoryadmin.ledger import journal
 from memoryadmin.recovery import archive, contents
 from memoryadmin.recovery.replaying import Replay
@@ -102,8 +102,10 @@ def copy_to_postgresql(url: str) -> list[str]:
 
 @contextmanager
 def _building() -> Iterator[None]:
-    """A server that starts on this machine meanwhile waits for the lock."""
-    with FileLock(settings.HOME / "migrate.lock"):
+    """A server that starts meanwhile waits for its turn."""
+    with turn("migrate") as is_ours:
+        if not is_ours:
+            raise Refused("Another process is migrating or restoring this database.")
         contents.require_empty()
         with transfer.unseen_until_done():
             yield

@@ -17,8 +17,8 @@ from django.db.models import Model
 from memoryadmin.core.errors import Refused
 from memoryadmin.database import transfer
 
-# Django and the triggers fill these again. Members sign in again.
-LEFT_OUT = {"auth", "contenttypes", "sessions", "database.Total"}
+# Django, the triggers and beat fill these again. Members sign in again.
+LEFT_OUT = {"auth", "contenttypes", "sessions", "database.Total", "operations.Pulse"}
 
 Records = Iterator[Any]
 Migration = tuple[str, str]

@@ -31,7 +31,6 @@ from memoryadmin.review.policy.default import DEFAULT
 from memoryadmin.review.policy.versions import save_policy
 from memoryadmin_sdk import govern
 from tests.privacy.asking import request_deletion, request_of
-from tests.privacy.conftest import carry_out, erase_observed  # noqa: F401
 from tests.releases.stored import ERASED_SINCE, RELEASES, SECRET
 from tests.spans import Run
 
@@ -112,17 +111,17 @@ def add_what_is_rare_or_brief(project):
 
 
 def test_store_this_release(
-    request, project, agent, exporter, api, administrator, worker, live_server, settings, tmp_path
+    project, agent, exporter, api, administrator, worker, live_server, settings, tmp_path
 ):
-    erase = request.getfixturevalue("erase_observed")
-
     def erase_everywhere(subject):
-        for _ in range(2):
-            erased = erase(subject)
-            if erased["state"] == "completed":
-                return
+        route = f"privacy-requests/{request_deletion(api, subject)}"
+        for _ in range(4):
+            worker.sweeps()
             agent.attends()
-        assert erase(subject)["state"] == "completed"
+            for task in api.get(route)["waiting_for"]:
+                if task["copy"] is None:
+                    api.post(f"commands/{task['id']}/attest")
+        assert api.get(route)["state"] == "completed"
 
     play_the_shop(agent, exporter, live_server.url)
     worker.sweeps()
