@@ -63,7 +63,7 @@ def snapshot() -> Iterator[BaseDatabaseWrapper]:
 def unseen_until_done() -> Iterator[None]:
     """For building up an empty database, schema and all. After a failure it is still empty."""
     if connection.vendor == "postgresql":
-        with transaction.atomic():
+        with transaction.atomic(), connection.execute_wrapper(_checking_before_ddl):
             yield
         return
     path = Path(connection.settings_dict["NAME"])
@@ -163,6 +163,13 @@ def index_for_search() -> None:
         with connection.cursor() as cursor:
             for index in search.INDEXES:
                 cursor.execute(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
+
+
+def _checking_before_ddl(execute: Callable[..., Any], sql: str, *rest: Any) -> Any:
+    """PostgreSQL alters no table whose rows still await their deferred checks."""
+    if str(sql).lstrip().startswith(("ALTER ", "CREATE ", "DROP ")):
+        connection.check_constraints()
+    return execute(sql, *rest)
 
 
 def _fields(model: type[Model]) -> list[Any]:

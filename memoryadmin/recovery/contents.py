@@ -38,8 +38,10 @@ def require_empty() -> None:
 
 
 def dump(source: BaseDatabaseWrapper) -> Records:
-    loader = MigrationLoader(source)
-    applied = set(loader.applied_migrations)
+    loader = MigrationLoader(None)  # given a connection, it would still ask the default one
+    with source.cursor() as cursor:
+        cursor.execute("SELECT app, name FROM django_migrations")
+        applied = set(cursor.fetchall())
     ours = {key for key in applied if key[0] in loader.migrated_apps}
     replaced = {key for squashed in loader.replacements.values() for key in squashed.replaces}
     _require_known(sorted(ours - replaced), loader)
