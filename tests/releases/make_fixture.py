@@ -19,6 +19,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
 from memoryadmin.accounts.actions import invite_member
 from memoryadmin.accounts.actors import Actor
+from memoryadmin.accounts.models import Attempt, Identity, SecondFactor
 from memoryadmin.accounts.sign_in import mint_sign_in_path
 from memoryadmin.connect.models import Schedule
 from memoryadmin.demo import incidents, kiosk
@@ -69,6 +70,11 @@ def work_as_its_staff(project, api, member, erase):
     save_policy(DEFAULT, actor=actor)
     invite_member(email="new@shop.example", role="viewer", actor=actor)
     mint_sign_in_path(member.user)
+    project.group_roles.create(group="support", role="reviewer")
+    Identity.objects.create(user=member.user, issuer="https://id.shop.example", subject="1")
+    factor = SecondFactor.objects.create(user=member.user, secret="A" * 32, last_step=0)
+    factor.recovery_codes.create(digest="0" * 64)
+    Attempt.objects.create(account="0" * 64, address="0" * 64, expires_at=timezone.now())
     api.post("tool-mappings", {"tool": "jot", "does": "write"})
     api.post("store-patterns", {"pattern": "u-*", "store": "u"})
     api.post("mask-patterns", {"label": "pin", "regex": "pin[0-9]+"})
