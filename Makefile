@@ -10,7 +10,7 @@ GOOGLE_TESTS := $(addprefix tests/systems/,test_google_adk.py test_vertex.py)
 MOST := .venv-systems/most/bin
 GOOGLE := .venv-systems/google/bin
 
-.PHONY: run test test-systems test-browser test-package test-node test-faults lint lint-systems
+.PHONY: run test test-slow test-fuzz test-systems test-browser test-package test-node test-faults lint lint-systems
 .PHONY: bench bench-pages bench-gate bench-forget bench-sdk bench-scale eval train docs lock
 
 run: .venv/run.installed
@@ -19,7 +19,13 @@ run: .venv/run.installed
 test: .venv/dev.installed
 	-@$(BIN)/python -c 'from memoryadmin.provenance import meaning as m; m.is_present() or m.fetch()'
 	$(BIN)/pytest -n auto $(ARGS)
-	@echo "Not run: make test-systems, test-browser, test-package, test-node and test-faults."
+	@echo "Not run: make test-slow, -systems, -browser, -package, -node, -fuzz and -faults."
+
+test-slow: .venv/dev.installed
+	$(BIN)/pytest -n auto -m slow $(ARGS)
+
+test-fuzz: .venv/dev.installed
+	$(BIN)/pytest -n auto -m fuzz $(ARGS)
 
 test-systems: .venv-systems/most/installed .venv-systems/google/installed
 	$(MOST)/pytest -n auto tests/systems $(addprefix --ignore ,$(GOOGLE_TESTS)) $(ARGS)

@@ -42,7 +42,10 @@ def addresses(project: Project, samples: int) -> Iterator[tuple[str, list[str]]]
     values = [_sample(project, random.Random(number)) for number in range(samples)]
     page = f"/p/{project.slug}"
     yield "overview", [page] * samples
-    for label, prefix, patterns in (("", page, urls.project_pages), ("API ", "/api/v1", urls.api)):
+    for label, prefix, patterns in (
+        ("", page, urls.pages.urlpatterns),
+        ("API ", "/api/v1", urls.api.urlpatterns),
+    ):
         for pattern in patterns:
             route, view = str(pattern.pattern), getattr(pattern.callback, "cls", pattern.callback)
             if "GET" in getattr(view, "access", ()) and not _LEFT_OUT.search(route):

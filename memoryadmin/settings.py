@@ -28,6 +28,7 @@ HOME = prepare_home(os.environ.get("MEMORYADMIN_HOME") or platformdirs.user_data
 
 SECRET_KEY = os.environ.get("MEMORYADMIN_SECRET_KEY") or stored_secret(HOME)
 SECRET_KEY_FALLBACKS = os.environ.get("MEMORYADMIN_OLD_SECRET_KEYS", "").split()
+JOURNAL = Path(os.environ.get("MEMORYADMIN_JOURNAL") or HOME / "journal").expanduser()
 
 PUBLIC_URL = os.environ.get("MEMORYADMIN_PUBLIC_URL", "").rstrip("/")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]

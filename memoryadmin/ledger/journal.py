@@ -4,7 +4,6 @@ It holds only keyed hashes, our own ids and dates. Each entry is a file that is 
 number of machines can share the directory. The keys are the projects' own, and outlive the secret.
 """
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -52,8 +51,7 @@ class Entry:
 
 
 def directory() -> Path:
-    given = getattr(settings, "JOURNAL", None) or os.environ.get("MEMORYADMIN_JOURNAL")
-    return Path(given or settings.HOME / "journal").expanduser()
+    return Path(settings.JOURNAL)
 
 
 def write(project: Project, entry: Entry) -> None:

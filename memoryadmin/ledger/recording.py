@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 from django.utils import timezone
@@ -152,7 +152,7 @@ class _Batch:
         }
 
     def _event_row(self, arrival: Arrival, placement: Placement) -> Row:
-        event, span = placement.event, arrival.family.spans[placement.span_id]
+        event, span = placement.event, cast(Observation, arrival.family.spans[placement.span_id])
         is_answered_search = event.op == Op.SEARCH and event.outcome == Outcome.REPORTED
         return {
             "project_id": self.project.pk,

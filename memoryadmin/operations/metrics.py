@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from datetime import datetime
 
 from django.utils import timezone
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
@@ -11,6 +10,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from memoryadmin.accounts.models import Project
+from memoryadmin.commands.models import Command
 from memoryadmin.operations import status
 
 REQUESTS = Histogram(
@@ -59,9 +59,7 @@ class _State(Collector):
         for project in Project.objects.all():
             found = status.of_project(project)
             values = vars(found) | {
-                "oldest_command_seconds": _age(
-                    found.oldest_command and found.oldest_command.created_at
-                ),
+                "oldest_command_seconds": _age(found.oldest_command),
                 "silent_copies": found.silent_copies.count(),
             }
             for name, gauge in gauges.items():
@@ -73,5 +71,5 @@ def _gauge(name: str, meaning: str, label: str) -> GaugeMetricFamily:
     return GaugeMetricFamily(f"memoryadmin_{name}", meaning, labels=[label])
 
 
-def _age(at: datetime | None) -> float:
-    return (timezone.now() - at).total_seconds() if at else 0
+def _age(command: Command | None) -> float:
+    return (timezone.now() - command.created_at).total_seconds() if command else 0

@@ -131,7 +131,7 @@ def _places(
     for c in commands:
         place = c.store, c.copy_id, _result(c), without_ids(c.checked, people)
         found[place] = c.found if place not in found else (found[place] or 0) + (c.found or 0)
-    rows = [(store, copy, count, *how) for (store, copy, *how), count in found.items()]
+    rows = [(store, copy, n, result, how) for (store, copy, result, how), n in found.items()]
     rows += [(store, None, None, *otherwise) for store in others.order_by("name")]
     return [
         {

@@ -6,6 +6,7 @@ from django.db.migrations.executor import MigrationExecutor
 
 from memoryadmin.database.purge import allow_shrinking
 from memoryadmin.database.turns import turn
+from memoryadmin.recovery.rotating import check_secret
 
 
 def migrate() -> None:
@@ -13,6 +14,7 @@ def migrate() -> None:
     try:
         while not _migrated():
             time.sleep(0.1)
+        check_secret()
     except OperationalError as error:
         raise CommandError(f"Cannot open the database: {error}") from None
 

@@ -37,6 +37,7 @@ def test_a_machines_trouble_is_named():
     assert line.endswith("OperationalError: disk is full")
 
 
+@pytest.mark.slow
 def test_a_server_logs_counts_and_traces_its_work_without_content(server):
     """It is its own tracing backend here, in a second project."""
     own, admin = server.key("agent", "Own"), server.key("admin")

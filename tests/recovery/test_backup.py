@@ -17,6 +17,8 @@ from memoryadmin.recovery.contents import is_carried
 from tests.recovery.databases import new_postgresql_url, on_a_new_database
 from tests.spans import Run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def shop(project, exporter, worker, monkeypatch):

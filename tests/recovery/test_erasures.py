@@ -3,6 +3,7 @@
 import json
 from datetime import timedelta
 
+import pytest
 import time_machine
 from django.apps import apps
 from django.utils import timezone
@@ -15,6 +16,8 @@ from tests.privacy.asking import request_deletion, request_of, settle
 from tests.privacy.test_portal import Visitor
 from tests.recovery.databases import on_a_new_database
 from tests.spans import Run
+
+pytestmark = pytest.mark.slow
 
 
 def everything(directory):

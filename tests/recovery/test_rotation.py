@@ -9,6 +9,8 @@ from memoryadmin.notify.models import Channel
 from memoryadmin.recovery import rotating
 from memoryadmin.server.onboarding import starter_key
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def channels(project):

@@ -48,6 +48,7 @@ def addresses(project):
                 yield route.replace(slot[2], str(each))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "backup", sorted(RELEASES.glob("*/backup.gz")), ids=lambda p: p.parent.name
 )

@@ -38,6 +38,7 @@ def is_run_here(block):
     return not block.startswith(tuple(ELSEWHERE)) and "memoryadmin-sdk contract" not in block
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("curl"), reason="The manual's commands need curl.")
 def test_the_commands_work_as_written(server):
     server.environment["MEMORYADMIN_METRICS_TOKEN"] = "sesame"

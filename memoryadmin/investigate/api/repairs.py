@@ -1,3 +1,4 @@
+from functools import cached_property
 from typing import Any
 from uuid import UUID
 
@@ -73,11 +74,13 @@ class RepairSerializer(serializers.ModelSerializer[Repair]):
         fields = ["id", "action", "created_at", "commands"]
 
     def get_commands(self, repair: Repair) -> dict[str, int]:
-        if "progress" not in self.context:  # of the whole page at once
-            self.context["progress"] = progress_of(
-                self.parent.instance if self.parent else [repair]
-            )
-        return dict(self.context["progress"][repair.pk])
+        return self._progress[repair.pk]
+
+    @cached_property
+    def _progress(self) -> dict[int, dict[str, int]]:
+        """Of a whole page at once."""
+        shown: Any = self.parent.instance if self.parent else [self.instance]
+        return progress_of(shown)
 
 
 class RepairView(ProjectAPIView[Repair]):

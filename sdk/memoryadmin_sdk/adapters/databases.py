@@ -37,7 +37,7 @@ def conninfo_for(url: str) -> str:
     url = re.sub(r"^postgresql\+\w+", "postgresql", url)  # SQLAlchemy's names a driver
     if not url.startswith(("postgresql://", "postgres://")):
         raise ValueError("The URL must start with postgresql://.")
-    given = {"password": "", "connect_timeout": 10} | conninfo_to_dict(url)
+    given: dict[str, Any] = {"password": "", "connect_timeout": 10} | conninfo_to_dict(url)
     limits = {"options": f"-c statement_timeout={TIMEOUT_SECONDS}s", "passfile": f"{os.devnull}/no"}
     return make_conninfo("", **given | limits)
 
