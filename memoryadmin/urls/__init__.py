@@ -1,51 +1,13 @@
 from django.urls import URLPattern, include, path
 
-from memoryadmin.accounts import api as accounts_api
-from memoryadmin.accounts import audit_views as audit_views
-from memoryadmin.accounts import settings_views as settings_views
 from memoryadmin.accounts import views as accounts
 from memoryadmin.accounts.company import views as company
 from memoryadmin.accounts.two_factor import views as two_factor
-from memoryadmin.commands import api as commands_api
-from memoryadmin.commands import views as commands
-from memoryadmin.connect import api as connect_api
-from memoryadmin.connect import views as connect
-from memoryadmin.dashboard import api as dashboard_api
-from memoryadmin.dashboard.views import costs as costs
-from memoryadmin.dashboard.views import memories as memories
 from memoryadmin.dashboard.views import overview
-from memoryadmin.dashboard.views import stores as stores
-from memoryadmin.dashboard.views import subjects as subjects
-from memoryadmin.dashboard.views import traces as traces
-from memoryadmin.ingest import api as ingest_api
 from memoryadmin.ingest import http as otlp
-from memoryadmin.ingest import views as ingest
-from memoryadmin.investigate.api import decisions as decisions_api
-from memoryadmin.investigate.api import findings as findings_api
-from memoryadmin.investigate.api import repairs as repairs_api
-from memoryadmin.investigate.api import reports as reports_api
-from memoryadmin.investigate.views import decisions as decisions
-from memoryadmin.investigate.views import findings as findings
-from memoryadmin.investigate.views import lineage as lineage
-from memoryadmin.investigate.views import repairs as repairs
-from memoryadmin.notify import api as notify_api
-from memoryadmin.notify import views as notify
-from memoryadmin.operations import api as operations_api
 from memoryadmin.operations import views as operations
-from memoryadmin.privacy.api import people as people_api
-from memoryadmin.privacy.api import requests as privacy_api
 from memoryadmin.privacy.portal import door
 from memoryadmin.privacy.portal import views as portal
-from memoryadmin.privacy.views import people as people
-from memoryadmin.privacy.views import requests as privacy
-from memoryadmin.retention import api as retention_api
-from memoryadmin.retention import views as retention
-from memoryadmin.review.api import gate as gate_api
-from memoryadmin.review.api import policy as policy_api
-from memoryadmin.review.api import promotions as review_api
-from memoryadmin.review.views import policy as policy
-from memoryadmin.review.views import queue as queue
-from memoryadmin.review.views import verdicts as verdicts
 from memoryadmin.server import views as server
 from memoryadmin.urls import api, pages
 
