@@ -1,6 +1,5 @@
 """Traceloop's OpenLLMetry: the GenAI convention, its earlier flattened form, and `traceloop.*`."""
 
-import ast
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -8,7 +7,15 @@ from typing import Any
 from memoryadmin.ingest.dialects.base import Gap, Message, ToolCall
 from memoryadmin.ingest.dialects.genai import GenAI, has_failed
 from memoryadmin.ingest.dialects.messages import answer, conversation, request, with_tool_names
-from memoryadmin.ingest.dialects.values import as_dict, as_dicts, first_id, numbered, parsed, text
+from memoryadmin.ingest.dialects.values import (
+    as_dict,
+    as_dicts,
+    first_id,
+    literal,
+    numbered,
+    parsed,
+    text,
+)
 from memoryadmin.ingest.spans import Span
 from memoryadmin.ledger.words import Role, SourceType
 
@@ -111,11 +118,8 @@ def _literal(said: str) -> Any:
     value = parsed(said)
     if not (isinstance(value, str) and value.startswith("{")):
         return value
-    try:
-        # Through JSON, to refuse the sets and bytes that nothing later expects.
-        return json.loads(json.dumps(ast.literal_eval(value)))
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        return value
+    found = literal(value)
+    return found if isinstance(found, dict) else value
 
 
 def _returned(output: Any) -> Any:

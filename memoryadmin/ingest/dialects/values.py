@@ -1,5 +1,6 @@
 """Reads attribute values, which may be nested, JSON text, cut short or of the wrong type."""
 
+import ast
 import hashlib
 import json
 import math
@@ -14,6 +15,8 @@ from memoryadmin.ledger.text import storable
 from memoryadmin.ledger.words import MAX_ID_LENGTH
 from memoryadmin_sdk.content import text_of
 
+MAX_LITERAL = 100_000
+
 _decode = json.JSONDecoder().decode
 
 
@@ -25,6 +28,16 @@ def parsed(value: Any) -> Any:
         except (ValueError, RecursionError):
             pass
     return value
+
+
+def literal(source: str) -> Any:
+    """Python's repr as its value, or None. Through JSON, since nothing later expects more."""
+    if len(source) > MAX_LITERAL:
+        return None
+    try:
+        return json.loads(json.dumps(ast.literal_eval(source), default=repr))
+    except (ValueError, TypeError, SyntaxError, OverflowError, RecursionError, MemoryError):
+        return None
 
 
 def as_dict(value: Any) -> dict[str, Any]:

@@ -1,14 +1,11 @@
 """What a tool's result says about how the call went."""
 
-import ast
 import re
 from typing import Any
 
 from memoryadmin.ingest.dialects.base import ToolCall
-from memoryadmin.ingest.dialects.values import parsed, records
+from memoryadmin.ingest.dialects.values import literal, parsed, records
 from memoryadmin.ledger.words import Outcome
-
-MAX_LITERAL = 100_000
 
 _TROUBLE = re.compile(
     r"\W*(an? )?(\w*(error|exception)|fail|traceback|could ?n.t|could not|cannot|unable|invalid"
@@ -26,15 +23,8 @@ def value_of(result: Any) -> Any:
         case [{"type": "text", "text": str(text)}]:
             result = parsed(text)
     if isinstance(result, str) and result.startswith(("[", "{")):
-        return _literal(result) or records(result) or result
+        return literal(result) or records(result) or result
     return result
-
-
-def _literal(text: str) -> Any:
-    try:
-        return ast.literal_eval(text) if len(text) <= MAX_LITERAL else None
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        return None
 
 
 def outcome_of(call: ToolCall, result: Any) -> Outcome:
