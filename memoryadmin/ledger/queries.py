@@ -10,6 +10,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.http import Http404
 
 from memoryadmin.accounts.models import Project
+from memoryadmin.core.moments import MomentFilter
 from memoryadmin.database.search import any_of, search
 from memoryadmin.ledger.models import Checkpoint, Event, Memory, Redirect, Store, Subject, Trace
 from memoryadmin.ledger.words import Kind, Op, Scope, SourceType, State
@@ -67,9 +68,9 @@ class MemoryFilter(django_filters.FilterSet):  # type: ignore[misc]
     )
     scope = django_filters.ChoiceFilter(choices=choices(Scope), empty_label="Any scope")
     kind = django_filters.ChoiceFilter(choices=choices(Kind), empty_label="Any kind")
-    created_after = django_filters.IsoDateTimeFilter("created_at", lookup_expr="gt")
-    created_before = django_filters.IsoDateTimeFilter("created_at", lookup_expr="lte")
-    first_seen_after = django_filters.IsoDateTimeFilter("first_seen_at", lookup_expr="gt")
+    created_after = MomentFilter("created_at", lookup_expr="gt")
+    created_before = MomentFilter("created_at", lookup_expr="lte")
+    first_seen_after = MomentFilter("first_seen_at", lookup_expr="gt")
     first_seen_on = DayFilter("first_seen_at")
     age_unknown = django_filters.BooleanFilter("created_at", lookup_expr="isnull")
     has_secret = django_filters.BooleanFilter()

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-
 SEEDS = Path(__file__).with_name("seeds.jsonl")
 MAX_RUN_CHARACTERS = 8000
 _runs = []

@@ -109,7 +109,7 @@ def test_no_value_in_a_query_or_a_form_gives_a_server_error(
     world,
     administrator,
     api,
-    asked_for,  # noqa: F811
+    asked_for,
 ):
     client, chance, tried = administrator.client, Random(SEED), set()
     client.post(api.post("portal-links", {"subject": "ann"})["url"])

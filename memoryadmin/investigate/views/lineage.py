@@ -11,6 +11,7 @@ from django.utils import timezone
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.audit import log as audit
+from memoryadmin.core.moments import MomentField
 from memoryadmin.core.pages import paginate
 from memoryadmin.core.spreadsheets import csv_download
 from memoryadmin.investigate.graph import HEIGHT, WIDTH, draw
@@ -25,10 +26,10 @@ COLUMNS = ("type", "at", "person", "text", "memory", "derived_from", "trace", "d
 
 
 class TimesForm(forms.Form):
-    at = forms.DateTimeField(
+    at = MomentField(
         label="At, in UTC", required=False, widget=forms.DateTimeInput({"type": "datetime-local"})
     )
-    since = forms.DateTimeField(
+    since = MomentField(
         label="Compared with",
         required=False,
         widget=forms.DateTimeInput({"type": "datetime-local"}),
