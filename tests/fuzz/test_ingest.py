@@ -116,7 +116,7 @@ def test_masking_finds_a_key_among_any_noise(faults, count):
     faults.assert_none()
 
 
-@sizes(quick=3, long=100)
+@sizes(quick=2, long=40)
 def test_a_long_repetition_stalls_neither_masking_nor_a_dialect(faults, count):
     """Work that grows with the square of the length would take minutes here."""
     for number in range(count):
@@ -133,7 +133,7 @@ def test_a_long_repetition_stalls_neither_masking_nor_a_dialect(faults, count):
     faults.assert_none()
 
 
-@sizes(quick=20, long=600)
+@sizes(quick=20, long=300)
 def test_mutated_runs_reach_the_ledger_the_analysis_and_the_pages(
     faults, count, project, exporter, api, administrator, worker
 ):

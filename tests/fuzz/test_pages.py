@@ -106,7 +106,7 @@ def offered(client, starts):
 @pytest.mark.fuzz
 def test_no_value_in_a_query_or_a_form_gives_a_server_error(
     faults,
-    world,
+    world,  # noqa: F811
     administrator,
     api,
     asked_for,
