@@ -7,13 +7,18 @@ from random import Random
 
 from memoryadmin.notify.topics import Topic
 from tests.accounts.test_access import AGENT_ROUTES, PRIVACY_ROUTES
-from tests.fuzz.hostile import SCALE, SEED, TEXTS, mutated
+from tests.fuzz.hostile import SCALE, SEED, TEXTS, damaged, mutated
+from tests.spans import Run, as_otlp_json
 
 SPOILED = round(3 * SCALE)  # for each parameter and each field of an example
 SENDABLE = [text for text in TEXTS if len(text) < 400 and not re.search("[\ud800-\udfff]", text)]
 LISTS = {"copies": "stores"}  # copies have no list, and are numbered much as stores are
 OURS = {"store": "support", "copy": "one"}
 RECORD = {"address": "a", "id": "r1", "content": "Likes tea", "scope": "user", "subject": "ann"}
+FILES = {
+    "imports": json.dumps(as_otlp_json(Run().writes("k1", "Likes tea").spans)).encode(),
+    "privacy-requests/list": b"subject,type\nann,access\nbob,deletion\n",
+}
 MOMENT = "2026-01-01T00:00:00Z"
 
 
@@ -41,6 +46,8 @@ class Shop:
             "tenant": [""],
         }
         self.agent.post("/api/v1/commands/lease", json=OURS).raise_for_status()
+        brief = OURS | {"copy": "brief", "system": "langgraph", "ephemeral": True}
+        self.agent.post("/api/v1/commands/lease", json=brief).raise_for_status()
 
     def aimed(self, operation, cases):
         """Each generated case, then good requests and spoiled ones, each with a key to send."""
@@ -67,10 +74,12 @@ class Shop:
         for parameter in operation.query:
             for text in chance.sample(SENDABLE, min(len(SENDABLE), SPOILED)):
                 yield plain(query={parameter.name: text})
+        for _ in range(3 * SPOILED if route in FILES else 0):
+            yield plain(body=damaged(FILES[route], chance), media_type=operation.body[0].media_type)
         if not (operation.body and (example := self._example(route))):
             yield from (plain() for _ in range(3))
             return
-        for number in range(-3, SPOILED * len(example)):
+        for number in range(-6, SPOILED * len(example)):
             body = mutated(self._example(route), chance) if number >= 0 else self._example(route)
             if not re.search("NaN|Infinity", json.dumps(body)):  # requests refuses them
                 yield plain(body=body, media_type="application/json")
@@ -86,7 +95,7 @@ class Shop:
         return {
             "aliases": person | {"alias": fresh},
             "channels": {"name": "Ops", "kind": "webhook", "topics": Topic.values},
-            "commands/farewell": OURS,
+            "commands/farewell": OURS | {"copy": "brief"},
             "commands/lease": OURS | {"system": "sql", "abilities": ["list"], "layer": "long_term"},
             "connections": {"name": fresh},
             "erasures/check": person | {"store": "support", "since": MOMENT},
@@ -111,6 +120,7 @@ class Shop:
             "privacy-requests": person
             | {
                 "type": self.chance.choice(["access", "access", "deletion"]),
+                "identity": "vouched",
                 "received_on": MOMENT[:10],
             },
             "promotions/{uid}/approve": person | {"content": "Likes tea", "expire_days": 3},

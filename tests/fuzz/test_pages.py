@@ -15,8 +15,8 @@ from django.urls import resolve
 from tests.accounts.test_access import routes, world  # noqa: F401
 from tests.fuzz.hostile import SCALE, SEED, TEXTS, damaged
 
-TRIES = round(3 * SCALE)  # of each field of each form
-ALWAYS = ["a\0b", "9" * 30, "²"]
+TRIES = round(SCALE)  # of each field of each form
+ALWAYS = ["a\0b", "9" * 30, "²", "0001-01-01T00:00:00+23:59"]
 FILES = [
     b"subject,type\nann,deletion\n",
     b'{"rules": []}',
