@@ -74,7 +74,7 @@ class Shop:
         for parameter in operation.query:
             for text in chance.sample(SENDABLE, min(len(SENDABLE), SPOILED)):
                 yield plain(query={parameter.name: text})
-        for _ in range(3 * SPOILED if route in FILES else 0):
+        for _ in range(3 * SPOILED if operation.body and route in FILES else 0):
             yield plain(body=damaged(FILES[route], chance), media_type=operation.body[0].media_type)
         if not (operation.body and (example := self._example(route))):
             yield from (plain() for _ in range(3))

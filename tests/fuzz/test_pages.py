@@ -122,11 +122,10 @@ def test_no_value_in_a_query_or_a_form_gives_a_server_error(
         names = sorted({*asked_for, *query, *form} - {"csrfmiddlewaretoken"})
         for name in chance.sample(names, min(len(names), 20)):
             place = (method, resolve(path).route, name)
-            is_new = place not in tried
+            count = TRIES // 3 if place in tried else TRIES
+            values = ALWAYS * (place not in tried) + chance.sample(TEXTS, min(len(TEXTS), count))
             tried.add(place)
-            for value in ALWAYS * is_new + chance.sample(
-                TEXTS, min(len(TEXTS), TRIES if is_new else 1)
-            ):
+            for value in values:
                 if form.get(name, "") is None:
                     value = SimpleUploadedFile("a.csv", damaged(chance.choice(FILES), chance))
                 in_form = method == "POST" and name not in query
