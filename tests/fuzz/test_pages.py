@@ -110,7 +110,9 @@ def test_no_value_in_a_query_or_a_form_gives_a_server_error(
     administrator,
     api,
     asked_for,
+    settings,
 ):
+    settings.OIDC = None  # or signing in would ask a provider
     client, chance, tried = administrator.client, Random(SEED), set()
     client.post(api.post("portal-links", {"subject": "ann"})["url"])
     pages = [route for route, _ in routes() if not re.match("api/|v1/|portal.*requests", route)]
