@@ -1,8 +1,25 @@
+import re
 from collections.abc import Callable
+from typing import Any
 
+from django.core.signals import request_started
+from django.dispatch import receiver
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
 Handler = Callable[[HttpRequest], HttpResponse]
+
+_BOUNDARY = re.compile(r';\s*boundary=("[^"]*"|[^;]*)', re.IGNORECASE)
+
+
+@receiver(request_started)
+def read_as_utf8(environ: dict[str, Any] | None = None, **_: object) -> None:
+    """Before any middleware, Django decodes the query with whatever codec `charset` names.
+
+    Some codecs raise, and others can spell a NUL or a lone surrogate.
+    """
+    if environ and ";" in (stated := environ.get("CONTENT_TYPE", "")):
+        boundary = _BOUNDARY.search(stated)
+        environ["CONTENT_TYPE"] = stated.partition(";")[0] + (boundary[0] if boundary else "")
 
 
 def content_security_policy(get_response: Handler) -> Handler:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.db import DataError
 from django.db.models import Q, QuerySet
 from django.utils.http import urlsafe_base64_decode, urlsafe_base64_encode
 
@@ -41,7 +42,12 @@ def page_of(rows: QuerySet[Any], cursor: str, size: int) -> Page:
             rows = rows.filter(_beyond(order, values, backwards=bool(backwards)))
         except (ValueError, TypeError, OverflowError, RecursionError, ValidationError):
             raise BadCursor from None
-    found = list((rows.reverse() if backwards else rows)[: size + 1])
+    try:
+        found = list((rows.reverse() if backwards else rows)[: size + 1])
+    except (DataError, OverflowError):  # a time that the database cannot hold
+        if cursor:
+            raise BadCursor from None
+        raise
     shown, goes_on = found[:size][:: -1 if backwards else 1], len(found) > size
     has_previous, has_next = (goes_on, True) if backwards else (bool(cursor), goes_on)
     return Page(

@@ -10,10 +10,6 @@ import pytest
 PATIENCE_SECONDS = 60  # for one input: it ends a hang, and times nothing
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "fuzz: seeded hostile input (make test-fuzz)")
-
-
 class Stall(BaseException):
     """Not an `Exception`, which the code under test might catch."""
 
