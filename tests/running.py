@@ -65,7 +65,7 @@ class RunningServer:
             timeout=120,
         )
 
-    def start(self, *arguments, port=0, command="serve"):
+    def start(self, *arguments, port=0, command="serve", patience=180):
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 [*self.program, command, "--port", str(port), "--grpc-port", "0", *arguments],
@@ -75,7 +75,7 @@ class RunningServer:
                 stderr=log,
             )
         last_words = "Ctrl-C" if command == "serve" else "ready at"
-        eventually(lambda: last_words in self.output or self.process.poll() is not None, 180)
+        eventually(lambda: last_words in self.output or self.process.poll() is not None, patience)
         assert self.process.poll() is None, self.output
         self.url = re.search(r"ready at (\S+)", self.output)[1]
         self.port = urlsplit(self.url).port
