@@ -12,7 +12,7 @@ from django.apps import apps
 from django.db import connection, models, transaction
 
 from memoryadmin.database import rollups
-from memoryadmin.database.search import INDEXES
+from memoryadmin.database.indexing import INDEXES
 
 STRIDE = 1_000_000  # more than any of the seed's ids
 MAX_COPIES = 2000

@@ -44,7 +44,7 @@ def measure(server: RunningServer, key: str, samples: int, only: str = "") -> di
         client.cookies = httpx.Cookies({name: c.value for name, c in counting.cookies.items()})
         for name, (first, *others) in addresses(Project.objects.get(), samples + 1):
             if re.search(only, name):
-                counting.get(first)  # the first look is also an entry in the audit log
+                counting.get(first)  # a first look also writes to the audit log
                 with CaptureQueriesContext(connection) as queries:
                     counting.get(first)
                 client.get(first)

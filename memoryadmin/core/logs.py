@@ -12,6 +12,7 @@ from django.db import InterfaceError, OperationalError
 from kombu.exceptions import KombuError
 
 _TOKEN = re.compile(r"(/(?:enter|sign-in|join)/)[\w-]{20,}")  # a link that signs someone in
+_KNOWN_LOGGERS = {"memoryadmin", "memoryadmin_sdk", "celery", "django", "kombu", "opentelemetry"}
 # These tell of a machine. Any other error's message may quote a row or a request.
 _OF_MACHINES = (OperationalError, InterfaceError, KombuError, OSError)
 
@@ -35,6 +36,8 @@ def _entry(record: logging.LogRecord) -> dict[str, Any]:
         record.args = tuple(_named(a) if isinstance(a, BaseException) else a for a in record.args)
     elif record.args and "exc" in record.args:  # Celery's, which has the error as text
         record.args = {**record.args, "exc": _named(error) if error else ""}
+    if record.name.partition(".")[0] not in _KNOWN_LOGGERS:
+        record.msg, record.args = f"See {record.filename}:{record.lineno}.", None
     entry: dict[str, Any] = {
         "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
         "level": record.levelname,

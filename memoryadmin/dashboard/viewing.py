@@ -51,11 +51,10 @@ def audit_viewing(get_response: Handler) -> Handler:
 
 
 def _record(request: HttpRequest, actor: Actor, section: str, is_download: bool) -> None:
-    ids = _ids(request, actor, section)
     action = f"{'downloaded' if is_download else 'viewed'}.{section}"
-    seen = actor.project.keyed_hash(actor.reference, action, str(ids)).hex
+    seen = actor.project.keyed_hash(actor.reference, action, request.get_full_path()).hex
     if is_download or not cache.get(seen):
-        audit.record(action, actor, **ids)
+        audit.record(action, actor, **_ids(request, actor, section))
         cache.set(seen, True, REPEAT_SECONDS)
 
 

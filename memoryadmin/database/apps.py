@@ -1,18 +1,29 @@
 from django.apps import AppConfig
-from django.db.models.signals import post_migrate
+from django.db import connection
+from django.db.models.signals import post_migrate, pre_migrate
 
 
 class DatabaseConfig(AppConfig):
     name = "memoryadmin.database"
 
     def ready(self) -> None:
+        pre_migrate.connect(make_way, sender=self)
         post_migrate.connect(install, sender=self)
+
+
+def make_way(plan: object = None, **_: object) -> None:
+    """SQLite cannot rebuild a table while another table's trigger names it."""
+    from memoryadmin.database import rollups
+
+    if plan and connection.vendor == "sqlite":
+        for table in connection.introspection.table_names():
+            rollups.drop_triggers(table)
 
 
 def install(**_: object) -> None:
     """After every migration, since SQLite drops triggers when Django rebuilds a table."""
-    from memoryadmin.database import planning, rollups, search
+    from memoryadmin.database import indexing, planning, rollups
 
-    search.install_indexes()
+    indexing.install_indexes()
     rollups.install_triggers()
     planning.state_statistics()

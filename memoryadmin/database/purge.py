@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.db import connection, transaction
 
-from memoryadmin.database import search, slack_space
+from memoryadmin.database import indexing, slack_space
 from memoryadmin.database.locks import alone_in_the_file, writing
 
 PAGES_A_STEP = 2000
@@ -23,7 +23,7 @@ def purge_deleted_bytes() -> bool:
         return True
     path = str(connection.settings_dict["NAME"])
     wiper = [sys.executable, "-I", "-S", slack_space.__file__, path]
-    for index in search.INDEXES:
+    for index in indexing.INDEXES:
         with writing(0, in_bulk=True), connection.cursor() as cursor:
             cursor.execute(f"INSERT INTO {index} ({index}) VALUES ('optimize')")
     subprocess.run(wiper, check=True)
@@ -45,7 +45,10 @@ def purge_deleted_bytes() -> bool:
 def how_purged() -> str:
     if connection.vendor == "sqlite":
         return "Its search index was merged, its log emptied and its pages' unused bytes zeroed."
-    return "PostgreSQL keeps dead rows until it vacuums them, and its write-ahead log for a while."
+    return (
+        "PostgreSQL keeps dead rows until it vacuums them, sampled values until it next analyses "
+        "their table, and its write-ahead log for a while."
+    )
 
 
 def allow_shrinking() -> None:

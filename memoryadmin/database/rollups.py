@@ -60,20 +60,24 @@ def install_triggers() -> None:
             continue
         write = _for_statements if connection.vendor == "postgresql" else _for_rows
         digest = hashlib.sha256("".join(write("", table, rollups)).encode()).hexdigest()[:8]
-        prefix, present = f"total_{table}_{digest}", _triggers_on(table)
-        if not any(name.startswith(prefix) for name in present):
+        prefix = f"total_{table}_{digest}"
+        if not any(name.startswith(prefix) for name in _triggers_on(table)):
             with transaction.atomic(), connection.cursor() as cursor:
-                for name in present:
-                    is_function = connection.vendor == "postgresql"
-                    cursor.execute(
-                        f"DROP FUNCTION {name} CASCADE" if is_function else f"DROP TRIGGER {name}"
-                    )
+                drop_triggers(table)
                 for statement in write(prefix, table, rollups):
                     cursor.execute(statement)
                 _recount(table, rollups)
 
 
+def drop_triggers(table: str) -> None:
+    drop = "DROP FUNCTION {} CASCADE" if connection.vendor == "postgresql" else "DROP TRIGGER {}"
+    with connection.cursor() as cursor:
+        for name in _triggers_on(table):
+            cursor.execute(drop.format(name))
+
+
 def recount() -> None:
+    """For rows that were loaded with the triggers off."""
     with transaction.atomic():
         for model, rollups in _declared():
             _recount(model._meta.db_table, rollups)

@@ -1,4 +1,4 @@
-"""Full-text search: FTS5 on SQLite, a GIN index on PostgreSQL."""
+"""Finds rows by their words, quickly whether few or many have them."""
 
 import json
 import re
@@ -12,28 +12,14 @@ from django.db import connection, transaction
 from django.db.models import BooleanField, Model, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
+from memoryadmin.database.indexing import INDEXES, PARTS
+
 M = TypeVar("M", bound=Model)
 
-# Each index, with its table and columns.
-INDEXES = {
-    "memory_search": ("ledger_memory", ["content"]),
-    "subject_search": ("ledger_subject", ["external_id"]),
-    "decision_search": ("investigate_decision", ["name", "arguments", "result", "request"]),
-}
 FEW = 2000
 GLANCE, COMMON = 5000, 100  # a word is common if that many of the newest rows have it
 
-# A tool's name is in a great many calls and in no answer, so on PostgreSQL each has an index.
-_PARTS = {"decision_search": ["name = ''", "name != ''"]}
 _LISTED = "SELECT value FROM json_each(%s)"  # one parameter, of which SQLite may take only 999
-
-
-def install_indexes() -> None:
-    tables = connection.introspection.table_names()
-    with connection.cursor() as cursor:
-        for index in (index for index, (table, _) in INDEXES.items() if table in tables):
-            for statement in _schema(index):
-                cursor.execute(statement)
 
 
 def matching(index: str, text: str) -> RawSQL:
@@ -104,7 +90,7 @@ def _look_in_postgresql(rows: QuerySet[M], index: str, text: str) -> tuple[list[
 
 def _match(index: str) -> str:
     table = INDEXES[index][0]
-    parts = " OR ".join(f"{table}.{part}" for part in _PARTS.get(index, ()))
+    parts = " OR ".join(f"{table}.{part}" for part in PARTS.get(index, ()))
     return f"{table}.words @@ to_tsquery('simple', %s)" + (parts and f" AND ({parts})")
 
 
@@ -128,31 +114,3 @@ def _words(text: str) -> str:
     if connection.vendor == "postgresql":
         return " & ".join(f"{word[:200]}:*" for word in words)
     return " ".join(f'"{word}"*' for word in words) or '""'
-
-
-def _schema(index: str) -> list[str]:
-    table, columns = INDEXES[index]
-    if connection.vendor == "postgresql":
-        # It would keep an email address or a path as one word, and drop a tag. FTS5 splits.
-        text = " || ' ' || ".join(columns)
-        vector = f"to_tsvector('simple', translate(left({text}, 100000), '@./-_:+<>', '         '))"
-        return [
-            f"ALTER TABLE {table} ADD COLUMN IF NOT EXISTS words tsvector "
-            f"GENERATED ALWAYS AS (strip({vector})) STORED",
-            *(
-                f"CREATE INDEX IF NOT EXISTS {index}_{n} ON {table} USING gin (words) WHERE {part}"
-                for n, part in enumerate(_PARTS.get(index, ["true"]))
-            ),
-        ]
-    names, new, old = (", ".join(row + name for name in columns) for row in ("", "new.", "old."))
-    add = f"INSERT INTO {index} (rowid, {names}) VALUES (new.id, {new});"
-    remove = f"INSERT INTO {index} ({index}, rowid, {names}) VALUES ('delete', old.id, {old});"
-    trigger = f"CREATE TRIGGER IF NOT EXISTS {index}"
-    return [
-        f"CREATE VIRTUAL TABLE IF NOT EXISTS {index} "
-        f"USING fts5({names}, content={table}, content_rowid=id)",
-        f"{trigger}_added AFTER INSERT ON {table} BEGIN {add} END",
-        f"{trigger}_removed AFTER DELETE ON {table} BEGIN {remove} END",
-        f"{trigger}_changed AFTER UPDATE OF {names} ON {table} "
-        f"WHEN ({old}) != ({new}) BEGIN {remove} {add} END",
-    ]

@@ -17,7 +17,6 @@ from django.db.models import AutoField, Model
 from django.db.utils import ConnectionHandler
 
 from memoryadmin.core.files import sync_directory
-from memoryadmin.database import search
 from memoryadmin.database.locks import writing
 from memoryadmin.database.purge import allow_shrinking
 
@@ -155,14 +154,6 @@ def continue_ids_after(model: type[Model], last: int) -> None:
             cursor.execute("INSERT INTO sqlite_sequence VALUES (%s, %s)", [table, last])
         else:
             cursor.execute("SELECT setval(pg_get_serial_sequence(%s, %s), %s)", [table, key, last])
-
-
-def index_for_search() -> None:
-    """FTS5 knows nothing of the rows that were there before its triggers."""
-    if connection.vendor == "sqlite":
-        with connection.cursor() as cursor:
-            for index in search.INDEXES:
-                cursor.execute(f"INSERT INTO {index} ({index}) VALUES ('rebuild')")
 
 
 def _checking_before_ddl(execute: Callable[..., Any], sql: str, *rest: Any) -> Any:

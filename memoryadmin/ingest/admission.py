@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 AT_ONCE = 4
 OF_ONE_PROJECT = 3  # so that a place is always left for another
-WAITING_OF_ONE_PROJECT = 6
+WAITING = 6  # beyond that, only a project with none waiting may join them
 PATIENCE_SECONDS = 2
 
 
@@ -27,7 +27,7 @@ class Admission:
     @contextmanager
     def of(self, project_id: int) -> Iterator[None]:
         with self._changed:
-            if self._waiting[project_id] >= WAITING_OF_ONE_PROJECT:
+            if self._waiting[project_id] and self._waiting.total() >= WAITING:
                 raise OverItsShare("This project is sending too many batches at once. Try again.")
             self._waiting[project_id] += 1
             has_place = self._changed.wait_for(

@@ -9,6 +9,7 @@ from rest_framework.response import Response
 
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
+from memoryadmin.audit import log as audit
 from memoryadmin.ingest import actions, bodies
 from memoryadmin.ingest.coverage import describe_service, service_names
 from memoryadmin.ingest.importing import import_file
@@ -77,6 +78,7 @@ class MappingPreview(ProjectAPIView[ToolMapping]):
     @extend_schema(responses=PreviewSerializer(many=True))
     def post(self, request: Request) -> Response:
         calls = preview(self.actor.project, ToolMapping(**self.validated()))
+        audit.record("viewed.tools", self.actor)
         return Response(PreviewSerializer(calls, many=True).data)
 
 

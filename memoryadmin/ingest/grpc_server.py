@@ -17,7 +17,7 @@ _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 def start(address: str) -> grpc.Server:
     server = grpc.server(
-        ThreadPoolExecutor(admission.AT_ONCE + admission.WAITING_OF_ONE_PROJECT + 1),
+        ThreadPoolExecutor(admission.AT_ONCE + admission.WAITING + 1),
         handlers=[
             _handler(signal) for signal in (receiver.TRACES, receiver.LOGS, receiver.METRICS)
         ],

@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 import django_filters
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.http import Http404
 
 from memoryadmin.accounts.models import Project
@@ -107,7 +107,8 @@ class TraceFilter(django_filters.FilterSet):  # type: ignore[misc]
     )
 
     def search(self, traces: QuerySet[Trace], _: str, text: str) -> QuerySet[Trace]:
-        users = subjects_matching(Subject.objects.all(), text).values_list("pk", flat=True)
+        ours = Subject.objects.filter(project=Subquery(traces.order_by().values("project")[:1]))
+        users = subjects_matching(ours, text).values_list("pk", flat=True)
         by_user = Q(user__in=list(users[:MAX_USERS]))
         return any_of(traces, *by_trace_id(text), _named("user", text), by_user, Q(service=text))
 

@@ -44,7 +44,22 @@ def back_up(path: Path) -> list[str]:
     return [
         f"Wrote {path} ({path.stat().st_size:,} bytes).",
         f"A restore also needs the secret, and the latest state of {journal.directory()}.",
+        *filter(None, map(_gap_in_journal, Project.objects.order_by("pk"))),
     ]
+
+
+def _gap_in_journal(project: Project) -> str:
+    erased = project.privacy_requests.filter(receipt__has_key="ledger")
+    missing = {str(uid) for uid in erased.values_list("uid", flat=True)}
+    for entry in journal.read(project):
+        if isinstance(entry, journal.Entry) and entry.kind == journal.Kind.ERASED:
+            missing.discard(entry.request["uid"])
+    if not missing:
+        return ""
+    return (
+        f"WARNING: the journal lacks erasures of {project.name}: {len(missing):,}. Does every "
+        "machine share MEMORYADMIN_JOURNAL? A restore cannot apply what it lacks."
+    )
 
 
 def restore(path: Path, *, without_journal: bool = False) -> list[str]:

@@ -15,7 +15,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 
 from memoryadmin.core.errors import Refused
-from memoryadmin.database import transfer
+from memoryadmin.database import indexing, transfer
 
 # Django, the triggers and beat fill these again. Members sign in again.
 LEFT_OUT = {"auth", "contenttypes", "sessions", "database.Total", "operations.Pulse"}
@@ -84,7 +84,7 @@ def load(records: Records) -> int:
     if models:
         raise Refused(f"These tables are missing: {', '.join(models)}.")
     call_command("migrate", verbosity=0, skip_checks=True)
-    transfer.index_for_search()
+    indexing.rebuild_indexes()
     return total
 
 

@@ -6,7 +6,7 @@ from django.db.models import F
 from django.db.models.functions import Greatest
 from django.utils import timezone
 
-from memoryadmin.accounts.models import SignInLink
+from memoryadmin.accounts.models import Invitation, SignInLink
 from memoryadmin.commands.models import Command, Copy
 from memoryadmin.connect.models import Inventory, Sighting
 from memoryadmin.database.transfer import continue_ids_after
@@ -30,6 +30,6 @@ def end_what_was_in_flight() -> None:
         error="The server was restored from a backup. Take the inventory again.",
     )
 
-    # A link that works once may have been used.
-    for model in (SignInLink, Visit, Mail):
+    # A link that works once may have been used, or withdrawn.
+    for model in (Invitation, SignInLink, Visit, Mail):
         model.objects.all().delete()

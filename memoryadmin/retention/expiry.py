@@ -70,15 +70,16 @@ def continue_run(run: Run, rule: Rule) -> None:
             open_run.update(state=Run.State.ORDERED)
 
 
-def expire_reviewed(project: Project) -> None:
-    """A date that a reviewer set needs no rule."""
+def expire_reviewed(project: Project) -> bool:
+    """A batch of those whose date a reviewer set, which needs no rule. False if none is due."""
     due = project.memories.filter(expiry_reviewed=True, expires_at__lt=timezone.now())
     due = due.filter(state=State.ACTIVE).exclude(evidence=Outcome.OVERTAKEN)
     due = due.exclude(held_in(project.pk).rows()).exclude(keepings__pinned=True)
-    while due.exists():
+    if is_due := due.exists():
         with writing(project.pk, in_bulk=True):
             causes = delete_all(list(due[:BATCH]), Op.EXPIRE)
             audit.record("retention.ordered", Actor.server(project), count=len(causes))
+    return is_due
 
 
 def _due(run: Run, rule: Rule) -> Any:

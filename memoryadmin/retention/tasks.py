@@ -21,9 +21,7 @@ def expire() -> None:
         with isolated(run):
             if run.rule:
                 continue_run(run, run.rule)
-    for project in Project.objects.all():
-        with isolated(project):
-            expire_reviewed(project)
+    take_turns(Project.objects.all, expire_reviewed)
 
 
 @shared_task(name="retention.expire_own")

@@ -1,8 +1,11 @@
+from django.core.management.sql import emit_post_migrate_signal, emit_pre_migrate_signal
 from django.db import connection
+from django.db.models import CharField
 
 from memoryadmin.database import rollups
 from memoryadmin.database.models import Total
 from memoryadmin.database.totals import total, totals_by
+from memoryadmin.ledger.models import Store
 from tests.privacy.asking import request_deletion
 from tests.spans import Run
 
@@ -33,12 +36,22 @@ def test_totals_equal_a_recount_whatever_happened_to_the_rows(agent, exporter, a
     assert kept() == before
 
 
+def test_a_migration_can_rebuild_a_table_that_a_trigger_names(transactional_db, project, exporter):
+    old, new = Store._meta.get_field("system"), CharField(max_length=61, default="")
+    new.set_attributes_from_name("system")
+    new.model = Store
+    emit_pre_migrate_signal(0, False, "default", plan=["a migration"])
+    with connection.schema_editor() as editor:
+        editor.alter_field(Store, old, new)
+    emit_post_migrate_signal(0, False, "default")
+
+    exporter.export(Run("ann", thread="t").saves("create_checkpoint", {"checkpoint.id": "1"}))
+    assert total(project.pk, "checkpoints") == 1
+
+
 def test_a_table_whose_triggers_are_lost_is_counted_again(transactional_db, project, exporter):
     exporter.export(Run("ann"))
-    drop = "DROP TRIGGER {}" if connection.vendor == "sqlite" else "DROP FUNCTION {} CASCADE"
-    with connection.cursor() as cursor:
-        for name in rollups._triggers_on("ledger_subject"):
-            cursor.execute(drop.format(name))
+    rollups.drop_triggers("ledger_subject")
     exporter.export(Run("bob"))
     assert total(project.pk, "subjects") == 1
 

@@ -16,7 +16,9 @@ def record_of(error, message, *arguments):
     try:
         raise error from KeyError(SAID)
     except Exception:
-        return logging.LogRecord("x", logging.ERROR, "", 0, message, arguments, sys.exc_info())
+        return logging.LogRecord(
+            "celery.app", logging.ERROR, "", 0, message, arguments, sys.exc_info()
+        )
 
 
 @pytest.mark.parametrize("formatter", [Plain(), Json()])
@@ -30,6 +32,13 @@ def test_an_errors_words_stay_out_and_its_place_stays_in(formatter):
         assert SAID not in line
         assert "IntegrityError" in line
         assert "in record_of" in line
+
+
+def test_of_another_librarys_warning_only_the_place_is_kept():
+    record = logging.LogRecord(
+        "urllib3", logging.WARNING, "pool.py", 7, f"Retry ?q={SAID}", (), None
+    )
+    assert Plain().format(record).endswith("urllib3: See pool.py:7.")
 
 
 def test_a_machines_trouble_is_named():

@@ -1,6 +1,7 @@
 """One project, key or worker must leave room for the others."""
 
 import threading
+from collections import Counter
 from contextlib import ExitStack
 
 import pytest
@@ -31,7 +32,8 @@ def test_a_project_that_fills_its_places_leaves_one_for_another(monkeypatch):
 
 
 def test_batches_beyond_a_projects_share_are_refused_for_a_retry(exporter, monkeypatch):
-    monkeypatch.setattr(receiver.admission, "WAITING_OF_ONE_PROJECT", 0)
+    others_waiting = Counter({exporter.row.project_id: 1, 0: admission.WAITING})
+    monkeypatch.setattr(receiver._admission, "_waiting", others_waiting)
     body = request_of(Run("ann").spans).SerializeToString()
     answer = exporter.client.post("/v1/traces", body, "application/x-protobuf")
     assert (answer.status_code, answer["Retry-After"]) == (429, "1")

@@ -173,3 +173,13 @@ def test_an_erasure_is_not_complete_until_the_journal_has_it(
 
     settings.JOURNAL = journal
     assert carry_out(request)["state"] == "completed"
+
+
+def test_a_backup_warns_of_erasures_that_went_to_another_journal(
+    exporter, erase_observed, run, settings, tmp_path
+):
+    exporter.export(Run("zelda").writes("k", "Keeps a canary"))
+    erase_observed("zelda")
+    assert "WARNING" not in run("backup", tmp_path / "first")
+    settings.JOURNAL = tmp_path / "another machine's"
+    assert "lacks erasures of Shop: 1." in run("backup", tmp_path / "second")

@@ -36,7 +36,7 @@ _ROLES = {
     **dict.fromkeys(_MEMORY_OPS, Role.MEMORY),
 }
 # The convention's earlier form has an event for each message.
-_EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
 
 class GenAI(Dialect):
@@ -79,7 +79,7 @@ with tracer.start_as_current_span("upsert_memory") as span:
         turns = [{"role": "system", "parts": _content(span, "gen_ai.system_instructions")}]
         turns += as_dicts(_content(span, "gen_ai.input.messages"))
         for event in span.events:
-            if role := _EVENT_ROLES.get(event["name"]):
+            if role := EVENT_ROLES.get(event["name"]):
                 turns.append(_event_turn(event["attributes"], role))
         return conversation(turns)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from memoryadmin.ingest.dialects.base import PROMPT, SPEAKERS, Gap, Message, ToolCall
-from memoryadmin.ingest.dialects.genai import GenAI, has_failed
+from memoryadmin.ingest.dialects.genai import EVENT_ROLES, GenAI, has_failed
 from memoryadmin.ingest.dialects.messages import answer, request, with_tool_names
 from memoryadmin.ingest.dialects.values import (
     as_dict,
@@ -28,7 +28,6 @@ _ROLES = {
     "invoke_graph": Role.AGENT,
     "invoke_swarm": Role.AGENT,
 }
-_EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
 
 class Strands(GenAI):
@@ -97,7 +96,7 @@ agent = Agent(trace_attributes={"user.id": user_id, "session.id": session_id})""
         turns += [
             {"role": role, "parts": event["attributes"].get("content")}
             for event in span.events
-            if (role := _EVENT_ROLES.get(event["name"]))
+            if (role := EVENT_ROLES.get(event["name"]))
         ]
         return _conversation(turns)
 
