@@ -56,7 +56,7 @@ def test_a_link_opens_no_other_projects_portal(api):
 
 def test_a_link_is_never_logged(api):
     link = link_for(api)
-    record = logging.makeLogRecord({"msg": "Gone: %s", "args": (link,)})
+    record = logging.makeLogRecord({"name": "django.request", "msg": "Gone: %s", "args": (link,)})
     assert Plain().format(record).endswith("/enter/[token]")
 
 

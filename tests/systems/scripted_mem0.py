@@ -33,9 +33,9 @@ class WordEmbedder:
     """Shared words rank higher, and any two texts are alike enough to pass Mem0's threshold."""
 
     def embed(self, text, memory_action=None):
-        words = {
-            zlib.crc32(word.encode()) % DIMENSIONS for word in re.findall(r"\w+", text.lower())
-        }
+        # Three places a word. With one, two names would often be taken for the same entity.
+        hashes = [zlib.crc32(word.encode()) for word in re.findall(r"\w+", text.lower())]
+        words = {(each >> shift) % DIMENSIONS for each in hashes for shift in (0, 8, 16)}
         return [0.25 + (place in words) for place in range(DIMENSIONS)]
 
     def embed_batch(self, texts, memory_action=None):

@@ -257,7 +257,10 @@ def test_a_later_process_erases_what_an_earlier_one_governed(kind, store_of, tmp
     with trial_in(tmp_path) as (trial, later):
         store.governed("t2", None, later)
         result = erase(trial, "ann")
-    assert (result["found"], result["partial"]) == (1, False)
+    assert (result["found"], result["partial"]) == (
+        1,
+        kind == "reopened",
+    )  # that cannot list others
     assert CANARY not in str(store.dump())
 
 
