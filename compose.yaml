@@ -3,7 +3,6 @@ name: memoryadmin
 
 x-app: &app
   build: .
-  image: memoryadmin
   init: true
   restart: unless-stopped
   stop_grace_period: 15s

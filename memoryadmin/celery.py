@@ -51,8 +51,12 @@ app.conf.update(
 if settings.BROKER_URL:
     app.conf.update(
         broker_url=settings.BROKER_URL,
-        # A request that rings must not wait for a broker that is down.
-        broker_transport_options={"socket_connect_timeout": 1, "max_retries": 0},
+        # A request that rings must not wait for a broker that is down, or frozen.
+        broker_transport_options={
+            "socket_connect_timeout": 1,
+            "socket_timeout": 2,
+            "max_retries": 0,
+        },
     )
 else:
     queue = settings.HOME / "broker"

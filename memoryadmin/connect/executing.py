@@ -1,10 +1,8 @@
 """The SDK's executor, run in the worker for a store that it can reach."""
 
-import secrets
-from contextlib import closing
 from typing import Any
 
-from django.db import DatabaseError
+from django.db import DatabaseError, InterfaceError
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
@@ -13,11 +11,12 @@ from memoryadmin.commands.models import Copy
 from memoryadmin.connect.actions import connectable
 from memoryadmin.connect.guard import check_settings, without_secrets
 from memoryadmin.connect.models import Connector
+from memoryadmin.connect.store_process import Errand, run_errand
+from memoryadmin.core.environment import variable
 from memoryadmin.core.errors import Refused
 from memoryadmin.core.outbound import Unreachable
-from memoryadmin_sdk.adapter import Adapter, Wanted
-from memoryadmin_sdk.connecting import connect
-from memoryadmin_sdk.executor import Executor
+
+TIMEOUT_SECONDS = int(variable("MEMORYADMIN_STORE_TIMEOUT", "300", like="[1-9][0-9]{0,4}"))
 
 
 class _Outbox:
@@ -39,29 +38,19 @@ class _Outbox:
 
 def attend_to(connector: Connector) -> None:
     """Connect, and carry out what is due. Whatever goes wrong is shown on the store's page."""
-    error = ""
     try:
         values = check_settings(connectable()[connector.system], connector.settings, resolving=True)
-        with closing(connect(connector.system, values, name=connector.store.name)) as adapter:
-            adapter.copy_name = Copy.CONNECTED
-            if connector.test_asked_at or connector.error:
-                _probe(adapter)
-            executor = Executor(adapter, _Outbox(connector))
-            while executor.attend():
-                pass
-    except DatabaseError:
+        is_test = bool(connector.test_asked_at or connector.error)
+        errand = Errand(connector.system, values, connector.store.name, Copy.CONNECTED, is_test)
+        error = run_errand(errand, _Outbox(connector), timeout=TIMEOUT_SECONDS)
+    except (DatabaseError, InterfaceError):
         raise  # ours, not the store's
     except (Refused, Unreachable, ValueError) as refusal:
         error = str(refusal)
-    except Exception as failure:  # each vendor's client raises its own
+    except Exception as failure:  # such as a report that is not valid
         error = f"{type(failure).__name__}: {failure}"
     row = Connector.objects.filter(pk=connector.pk, test_asked_at=connector.test_asked_at)
     row.update(test_asked_at=None, tried_at=timezone.now(), error=_safe(error, connector)[:500])
-
-
-def _probe(adapter: Adapter) -> None:
-    """The search that an erasure begins with, for someone who does not exist."""
-    adapter.find(Wanted(f"connection-test-{secrets.token_hex(8)}"))
 
 
 def _safe(text: str, connector: Connector) -> str:

@@ -1,6 +1,8 @@
+import threading
 from datetime import timedelta
 
 from celery import shared_task
+from django.db import connection
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from django.utils import timezone
 
@@ -14,6 +16,7 @@ from memoryadmin.core.jobs import isolated, ring
 from memoryadmin.database.turns import alone, turn
 
 REST_AFTER_FAILURE = timedelta(seconds=30)
+PATIENCE_SECONDS = 10
 
 
 @shared_task(name="connect.attend")
@@ -24,6 +27,19 @@ def attend() -> None:
 
 
 @shared_task(name="connect.attend_to")
+def start_attending(pk: int) -> None:
+    """Waiting limits how many start at once. A slow store then gives the worker's thread back."""
+
+    def attend_and_close() -> None:
+        with isolated(Connector(pk=pk)):
+            attend_to_one(pk)
+        connection.close()
+
+    thread = threading.Thread(target=attend_and_close, daemon=True)
+    thread.start()
+    thread.join(PATIENCE_SECONDS)
+
+
 def attend_to_one(pk: int) -> None:
     with turn(f"connector.{pk}") as is_ours:
         due = connectors_due().filter(pk=pk).select_related("project", "store")

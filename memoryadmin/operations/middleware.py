@@ -1,8 +1,11 @@
 import logging
+import sys
 import time
 from http import HTTPMethod
 
+from django.core.signals import got_request_exception
 from django.db import InterfaceError, OperationalError
+from django.dispatch import receiver
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from opentelemetry.trace import SpanKind, StatusCode
@@ -12,6 +15,15 @@ from memoryadmin.operations.metrics import REQUESTS
 from memoryadmin.operations.tracing import tracer
 
 logger = logging.getLogger("memoryadmin.requests")
+
+_FAULT = "memoryadmin.fault"
+
+
+@receiver(got_request_exception)
+def _note_fault(request: HttpRequest | None, **_: object) -> None:
+    """Django shows `process_exception` a view's errors, but makes a middleware's a 500 at once."""
+    if request:
+        request.META[_FAULT] = sys.exception()
 
 
 class Watching:
@@ -23,6 +35,8 @@ class Watching:
     def __call__(self, request: HttpRequest) -> HttpResponse:
         began, span = time.perf_counter(), tracer().start_span("request", kind=SpanKind.SERVER)
         response = self._get_response(request)
+        if fault := request.META.pop(_FAULT, None):
+            response = self.process_exception(request, fault) or response
         seconds, status = time.perf_counter() - began, response.status_code
         route = f"/{request.resolver_match.route}" if request.resolver_match else "other"
         method = str(request.method) if request.method in HTTPMethod.__members__ else "_OTHER"

@@ -1,3 +1,4 @@
+import multiprocessing
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
@@ -36,6 +37,9 @@ def table(tmp_path, settings):
 def settles(transactional_db, worker, monkeypatch):
     """Sweeps until an inventory or an erasure has had time to end."""
     monkeypatch.setattr("memoryadmin.connect.inventories.SETTLE", timedelta(0))
+    # A fork starts at once, and keeps what a test has patched.
+    forking = multiprocessing.get_context("fork")
+    monkeypatch.setattr("memoryadmin.connect.store_process.PROCESSES", forking)
 
     def settle(rounds=5):
         for _ in range(rounds):

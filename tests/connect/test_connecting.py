@@ -92,7 +92,7 @@ def test_credentials_are_never_shown_or_stored_readable(api, administrator, sett
 @pytest.fixture
 def never_connects(monkeypatch):
     monkeypatch.setattr(
-        "memoryadmin.connect.executing.connect", lambda *_, **__: pytest.fail("It did.")
+        "memoryadmin.connect.executing.run_errand", lambda *_, **__: pytest.fail("It did.")
     )
 
 
