@@ -41,11 +41,26 @@ CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
 END $$
 """
 SPANS = "SELECT otel_id, span_id FROM ledger_span JOIN ledger_trace t ON t.id = trace_id"
-TOTALS = """
-SELECT project_id, name, day, store_id, label, count, size FROM database_total
-WHERE count != 0 OR size != 0
+MISCOUNTED = """
+from django.db import connection, transaction
+from memoryadmin.database.rollups import recount
+
+rows = "SELECT project_id, name, day, store_id, label, count, size FROM database_total"
+rows += " WHERE count != 0 OR size != 0"
+with transaction.atomic(), connection.cursor() as cursor:
+    cursor.execute("LOCK TABLE database_total")
+    kept = set(cursor.execute(rows))
+    recount()
+    print(*kept ^ set(cursor.execute(rows)))
 """
-RECOUNT = "from memoryadmin.database.rollups import recount; recount()"
+DAMAGE = """
+UPDATE ledger_span SET span_id = 'lost' WHERE id = (
+    SELECT min(id) FROM ledger_span WHERE name = 'invoke_agent'
+);
+UPDATE review_promotion SET state = 'rejected' WHERE state = 'approved';
+UPDATE audit_entry SET action = 'altered' WHERE action = 'promotion.approved';
+UPDATE database_total SET count = count + 1 WHERE name = 'traces'
+"""
 
 
 class Load:
@@ -55,6 +70,10 @@ class Load:
         self.agent, self.api = Caller(urls, agent_key), Caller(urls, admin_key)
         self._tables, self._chance = tables, random.Random(SEED)
         self.spans, self.proposed, self.verdicts, self.erased = [], [], {}, []
+
+    @property
+    def approved(self):
+        return [write for write, state in self.verdicts.items() if state == "approved"]
 
     @contextmanager
     def running(self):
@@ -124,6 +143,34 @@ class Load:
             ],
             "traces": self.api.get("status")["backlog"],
         }
+
+
+def discrepancies(load, cluster, database, stores):
+    """Between what was acknowledged, and what the database and the stores' journals hold."""
+
+    def unlike(expected, found):
+        expected, found = Counter(expected), Counter(found)
+        return (expected - found) + (found - expected)
+
+    spans = Counter(database.rows(SPANS))
+    promotions = [((p["store"], p["subject"]), p["state"]) for p in load.api.list("promotions")]
+    ordered = [(store, "INSERT", person) for store, person in load.approved]
+    ordered += [(store, "DELETE", person) for store in STORES for person in load.erased]
+    audited = Counter(action for (action,) in database.rows("SELECT action FROM audit_entry"))
+    done = {
+        "promotion.approved": len(load.approved),
+        "deletion.completed": len(load.api.list("privacy-requests")),
+    }
+    recounting = cluster.run("shell", "--no-imports", "--command", MISCOUNTED)
+    assert recounting.returncode == 0, recounting.stderr
+    return {
+        "spans": [span for span in load.spans if spans[span] != 1],
+        "verdicts": unlike(load.verdicts.items(), promotions),
+        "writes": unlike(ordered, [row for s in stores for row in s.rows("TABLE journal")]),
+        "audit entries": unlike(done, {action: audited[action] for action in done}),
+        "audit chain": load.api.get("audit/chain")["fault"],
+        "totals": recounting.stdout.strip(),
+    }
 
 
 def restart(process, seconds):
@@ -210,26 +257,12 @@ def test_nothing_is_lost_or_done_twice_and_all_completes_by_itself(tmp_path, cap
 
         eventually(lambda: queues.info()["blocked_clients"] == 2)  # each worker awaits a task
 
-        spans = Counter(database.rows(SPANS))
-        assert [span for span in load.spans if spans[span] != 1] == []
+        assert {store for store, _ in load.approved} == set(STORES)
+        found = discrepancies(load, cluster, database, [governed, stores])
+        assert not any(found.values()), found
 
-        promotions = [((p["store"], p["subject"]), p["state"]) for p in api.list("promotions")]
-        assert sorted(promotions) == sorted(load.verdicts.items())
-        approved = [write for write, state in load.verdicts.items() if state == "approved"]
-        assert {store for store, _ in approved} == set(STORES)
-
-        journal = [row for server in (governed, stores) for row in server.rows("TABLE journal")]
-        ordered = [(store, "INSERT", person) for store, person in approved]
-        ordered += [(store, "DELETE", person) for store in STORES for person in load.erased]
-        assert sorted(journal) == sorted(ordered)
-
-        assert api.get("audit/chain") == {"first_broken_entry": None, "fault": None}
-        actions = Counter(action for (action,) in database.rows("SELECT action FROM audit_entry"))
-        assert actions["promotion.approved"] == len(approved)
-        assert actions["deletion.completed"] == len(api.list("privacy-requests"))
-
-        for process in cluster.processes.values():
-            process.kill()
-        kept = sorted(database.rows(TOTALS))
-        assert cluster.run("shell", "--command", RECOUNT).returncode == 0
-        assert kept and kept == sorted(database.rows(TOTALS))
+        # Each of those checks can fail.
+        database.rows(DAMAGE)
+        stores.rows("UPDATE connected SET content = content WHERE user_id LIKE 'writer-%'")
+        found = discrepancies(load, cluster, database, [governed, stores])
+        assert all(found.values()), found
