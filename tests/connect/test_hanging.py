@@ -35,7 +35,7 @@ def test_it_is_given_up_and_its_page_says_so(silent, api, monkeypatch):
 
 
 def test_meanwhile_it_holds_no_workers_thread_and_no_other_store(
-    silent, listener, table, connected, api, settles, monkeypatch
+    silent, listener, table, api, settles, monkeypatch
 ):
     monkeypatch.setattr(tasks, "PATIENCE_SECONDS", 0)
     others = set(threading.enumerate())
@@ -47,9 +47,9 @@ def test_meanwhile_it_holds_no_workers_thread_and_no_other_store(
         assert peer.recv(1000), "It sent no statement."
 
         table.gains(("a", "ann", "Likes tea"))
-        connected()
+        api.post("connections", {"name": "notes", "system": "sql", "settings": table.settings})
         api.post("privacy-requests", {"type": "deletion", "subject": "ann"})
-        settles()
+        settles(2)
         assert table.texts() == [] and attending.is_alive()
 
         [client] = store_process.PROCESSES.active_children()
