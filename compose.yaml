@@ -39,7 +39,10 @@ services:
     image: postgres:17
     restart: unless-stopped
     shm_size: 256mb
-    command: ["postgres", "-c", "shared_buffers=1GB", "-c", "max_wal_size=4GB", "-c", "max_connections=200"]
+    # The last two keep what people said out of its log.
+    command: >-
+      postgres -c shared_buffers=1GB -c max_wal_size=4GB -c max_connections=200
+      -c log_min_error_statement=panic -c log_error_verbosity=terse
     environment:
       POSTGRES_USER: memoryadmin
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?Set it in .env}

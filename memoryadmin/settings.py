@@ -185,6 +185,7 @@ SPECTACULAR_SETTINGS = {
 
 BROKER_URL = os.environ.get("CELERY_BROKER_URL", "")
 SWEEP_SECONDS = 5
+STORE_TIMEOUT = int(variable("MEMORYADMIN_STORE_TIMEOUT", "300", like="[1-9][0-9]{0,4}"))
 
 # Only for what one process may know alone: a key's rate, and who has just seen what.
 CACHES = {

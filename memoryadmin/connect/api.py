@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
-from memoryadmin.commands.api import DeclarationSerializer
+from memoryadmin.commands.protocol import DeclarationSerializer
 from memoryadmin.connect import actions
 from memoryadmin.connect.models import Connector, Drift, Inventory
 from memoryadmin.core.errors import Refused

@@ -2,21 +2,19 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.db import DatabaseError, InterfaceError
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
-from memoryadmin.commands import api
+from memoryadmin.commands import protocol
 from memoryadmin.commands.models import Copy
 from memoryadmin.connect.actions import connectable
 from memoryadmin.connect.guard import check_settings, without_secrets
 from memoryadmin.connect.models import Connector
 from memoryadmin.connect.store_process import Errand, run_errand
-from memoryadmin.core.environment import variable
 from memoryadmin.core.errors import Refused
 from memoryadmin.core.outbound import Unreachable
-
-TIMEOUT_SECONDS = int(variable("MEMORYADMIN_STORE_TIMEOUT", "300", like="[1-9][0-9]{0,4}"))
 
 
 class _Outbox:
@@ -30,10 +28,12 @@ class _Outbox:
         if not is_same:  # announcing its copy again would undo the disconnection
             raise Refused("The store was disconnected.")
         if route == "commands/lease":
-            return api.lease(api.checked(api.LeaseRequestSerializer, body), self._actor)
+            return protocol.lease(
+                protocol.checked(protocol.LeaseRequestSerializer, body), self._actor
+            )
         for result in body["results"]:
             result["error"] = _safe(result.get("error", ""), self._connector)[:1000]
-        return api.report(api.checked(api.ReportSerializer, body), self._actor)
+        return protocol.report(protocol.checked(protocol.ReportSerializer, body), self._actor)
 
 
 def attend_to(connector: Connector) -> None:
@@ -42,7 +42,7 @@ def attend_to(connector: Connector) -> None:
         values = check_settings(connectable()[connector.system], connector.settings, resolving=True)
         is_test = bool(connector.test_asked_at or connector.error)
         errand = Errand(connector.system, values, connector.store.name, Copy.CONNECTED, is_test)
-        error = run_errand(errand, _Outbox(connector), timeout=TIMEOUT_SECONDS)
+        error = run_errand(errand, _Outbox(connector), timeout=settings.STORE_TIMEOUT)
     except (DatabaseError, InterfaceError):
         raise  # ours, not the store's
     except (Refused, Unreachable, ValueError) as refusal:

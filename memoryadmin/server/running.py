@@ -18,6 +18,7 @@ from django.urls import get_resolver
 from memoryadmin.server import processes, sockets
 from memoryadmin.server.model_setup import prepare_model
 from memoryadmin.server.schema import migrate
+from memoryadmin.server.supervisor import Supervisor
 
 GRPC_PORT = 4317
 
@@ -34,14 +35,14 @@ class RunningCommand(BaseCommand):
         prepare_model(self.say)
 
     @contextmanager
-    def supervising(self) -> Iterator[processes.Supervisor]:
+    def supervising(self) -> Iterator[Supervisor]:
         # Loaded before the forks and hidden from the collector, the code stays shared among them.
         get_resolver().check()
         current_app.loader.import_default_modules()
         gc.freeze()
         gc.set_threshold(50_000)  # a batch makes many objects, and next to no cycles
         sys.setswitchinterval(0.0005)  # or a gate call waits 5 ms behind ingest at every query
-        supervisor = processes.Supervisor()
+        supervisor = Supervisor()
         try:
             yield supervisor
         finally:
@@ -72,7 +73,7 @@ class WebCommand(RunningCommand):
         self.url = f"http://{self.host}:{self.port}"
         sockets.allow_hosts(self._listener)
 
-    def start_web(self, supervisor: processes.Supervisor, workers: int) -> None:
+    def start_web(self, supervisor: Supervisor, workers: int) -> None:
         """Returns once it answers."""
         supervisor.start("web server", partial(processes.run_web, self._listener, max(1, workers)))
         if self.grpc_port:

@@ -6,7 +6,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from memoryadmin.connect import executing, store_process, tasks
+from memoryadmin.connect import store_process, tasks
 from tests.running import eventually
 
 SIGNED_IN_AND_READY = b"R\0\0\0\x08\0\0\0\0" + b"Z\0\0\0\x05I"  # in PostgreSQL's protocol
@@ -28,7 +28,7 @@ def silent(listener, settles, api, settings):
 
 
 def test_it_is_given_up_and_its_page_says_so(silent, api, monkeypatch):
-    monkeypatch.setattr(executing, "TIMEOUT_SECONDS", 1)
+    monkeypatch.setattr("django.conf.settings.STORE_TIMEOUT", 1)
     tasks.attend_to_one(silent)
     assert api.get(f"connections/{silent}")["error"] == "The store did not answer within 1 s."
     assert store_process.PROCESSES.active_children() == []

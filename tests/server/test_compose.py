@@ -35,6 +35,7 @@ def environment_of(service, dot_env):
     }
 
 
+@pytest.mark.slow
 def test_its_services_start_together_on_an_empty_database_and_do_their_work(server, tmp_path):
     (stores := tmp_path / "stores").mkdir()
     dot_env = {"POSTGRES_PASSWORD": "5eed", "MEMORYADMIN_SECRET_KEY": "5eed" * 16}

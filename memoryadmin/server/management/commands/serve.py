@@ -13,6 +13,7 @@ from memoryadmin.server import processes
 from memoryadmin.server.demo_process import DemoAgent, demo_project
 from memoryadmin.server.onboarding import starter_key
 from memoryadmin.server.running import WebCommand
+from memoryadmin.server.supervisor import Supervisor
 
 DEMO_PATIENCE_SECONDS = 90
 
@@ -43,7 +44,7 @@ class Command(WebCommand):
             supervisor.watch()
             supervisor.stop("demo agent")  # first, so that it can still send what it has
 
-    def _start_demo(self, supervisor: processes.Supervisor, agent: DemoAgent) -> None:
+    def _start_demo(self, supervisor: Supervisor, agent: DemoAgent) -> None:
         supervisor.start("demo agent", agent.run)
         if not agent.has_played_history():
             self.say("The demo agent is playing six weeks of history (first start only)...")
