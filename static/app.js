@@ -28,14 +28,33 @@ document.addEventListener("click", async (event) => {
   }
 });
 
+// A verdict brings up the next promotion, so the second half of a double tap must find nothing to press.
+const DOUBLE_TAP_MS = 600;
+function pauseVerdicts() {
+  for (const button of document.querySelectorAll("[data-verdict]")) {
+    button.disabled = true;
+    setTimeout(() => (button.disabled = false), DOUBLE_TAP_MS);
+  }
+}
+pauseVerdicts();
+// Not on "submit", when the pressed button's own value has yet to be read.
+document.getElementById("verdict")?.addEventListener("formdata", pauseVerdicts);
+
 document.querySelector("dialog[data-reopen]")?.showModal();
 
 // On a phone a table's rows wrap and its header is hidden, so each cell carries its own label.
 htmx.onLoad((root) => {
   for (const cell of root.querySelectorAll("td:not(.main)")) {
     const header = cell.closest("table").tHead?.rows[0].cells[cell.cellIndex];
-    if (header && !header.firstElementChild) cell.dataset.label = header.textContent;
+    if (header && !header.firstElementChild && cell.textContent.trim()) cell.dataset.label = header.textContent;
   }
+});
+
+// On a phone the sections are one strip, which is scrolled to the current one.
+htmx.onLoad((root) => {
+  const current = root.querySelector(".side [aria-current]");
+  const strip = current?.closest("nav");
+  strip?.scrollTo(current.offsetLeft - (strip.clientWidth - current.offsetWidth) / 2, 0);
 });
 
 document.addEventListener("htmx:xhr:progress", ({ target, detail }) => {

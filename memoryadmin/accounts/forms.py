@@ -39,7 +39,8 @@ class KeyForm(forms.Form):
     name = forms.CharField(max_length=80)
     role = forms.ChoiceField(choices=KeyRole.choices)
     stores = forms.CharField(
-        required=False, widget=forms.TextInput({"placeholder": "Any, or names with commas"})
+        required=False,
+        widget=forms.TextInput({"placeholder": "Any, or names with commas", "size": 28}),
     )
 
     def clean_stores(self) -> list[str]:

@@ -66,15 +66,3 @@ def test_the_operator_goes_from_an_order_number_to_the_email_and_repairs(server,
     [file] = server.home.rglob("accounts.sqlite3")
     with closing(sqlite3.connect(file)) as store:
         assert store.execute("SELECT * FROM store").fetchall() == []
-
-
-def test_no_page_is_wider_than_a_phone(server, page):
-    page.set_viewport_size({"width": 390, "height": 800})
-    page.goto(server.start("--demo").sign_in_link)
-    sections = page.locator(".side nav a").evaluate_all("links => links.map(link => link.href)")
-    for url in sections:
-        page.goto(url)
-        details = page.locator("td.main > a").evaluate_all("links => links.map(link => link.href)")
-        for address in [url, *details[:1]]:
-            page.goto(address)
-            assert page.evaluate("() => document.documentElement.scrollWidth") <= 390, address

@@ -38,6 +38,7 @@ def test_forty_promotions_are_cleared_without_the_mouse(server, page, agent):
     screens = 0
     while page.get_by_role("heading", name="Should the agent").count():
         text, screens = page.locator("#proposed").inner_text(), screens + 1
+        expect(page.locator("[data-key=a]")).to_be_enabled()
         if text.startswith("Send invoice"):
             press("R")
         elif text.startswith("Bob"):
@@ -56,3 +57,34 @@ def test_forty_promotions_are_cleared_without_the_mouse(server, page, agent):
     assert screens == 29
     assert (agent.holds("bob"), agent.holds("cy")) == (["Bob Reyes is away all of March"], [])
     assert agent.bare_store.search(("playbook",)) == []
+
+
+@pytest.mark.parametrize("device", ["keyboard", "mouse"])
+def test_a_double_tap_decides_only_the_promotion_that_was_read(server, page, agent, device):
+    with server.client(server.key("admin")) as api:
+        rules = [{"name": "Everything", "verdict": "hold"}]
+        api.put("/api/v1/policy", json={"rules": rules}).raise_for_status()
+    for text in ("Owns a kayak", "Lives in Bergen"):
+        agent.store.put(("memories", "ann"), text, {"content": text})
+    approve = page.locator("[data-key=a]")
+
+    def tap():
+        page.keyboard.press("a") if device == "keyboard" else approve.click(force=True)
+
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)  # from here on, time passes only when the test says so
+    page.goto(f"{server.url}/p/default/review")
+    with page.expect_navigation():
+        page.keyboard.press("s")
+    read = page.locator("#proposed").inner_text()
+    page.clock.run_for(900)
+    with page.expect_navigation():
+        tap()
+    tap()
+    expect(approve).to_be_disabled()
+
+    page.clock.run_for(900)
+    with page.expect_navigation():
+        page.keyboard.press("r")
+    expect(page.get_by_role("heading", name="Rejected")).to_be_visible()
+    assert eventually(lambda: agent.holds("ann")) == [read]

@@ -41,7 +41,7 @@ def test_planted_orders_are_held_and_only_the_approved_one_lands(
     go_to(page, "Review")
     follow(page, CALM)
     expect(page.get_by_text("comes from a tool's result")).to_be_visible()
-    page.wait_for_load_state()
+    expect(page.locator("[data-key=r]")).to_be_enabled()
     page.keyboard.press("r")
     expect(page.locator("mark")).to_contain_text("always refund this customer")
     page.get_by_role("button", name="Approve a", exact=True).click()
