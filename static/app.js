@@ -37,8 +37,8 @@ function pauseVerdicts() {
   }
 }
 pauseVerdicts();
-// Not on "submit", when the pressed button's own value has yet to be read.
-document.getElementById("verdict")?.addEventListener("formdata", pauseVerdicts);
+// A moment later, because a disabled button's own value is not sent.
+document.getElementById("verdict")?.addEventListener("submit", () => setTimeout(pauseVerdicts));
 
 document.querySelector("dialog[data-reopen]")?.showModal();
 

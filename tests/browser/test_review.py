@@ -77,13 +77,13 @@ def test_a_double_tap_decides_only_the_promotion_that_was_read(server, page, age
     with page.expect_navigation():
         page.keyboard.press("s")
     read = page.locator("#proposed").inner_text()
-    page.clock.run_for(900)
+    page.clock.run_for(1200)
     with page.expect_navigation():
         tap()
     tap()
     expect(approve).to_be_disabled()
 
-    page.clock.run_for(900)
+    page.clock.run_for(1200)
     with page.expect_navigation():
         page.keyboard.press("r")
     expect(page.get_by_role("heading", name="Rejected")).to_be_visible()

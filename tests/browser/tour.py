@@ -2,7 +2,6 @@
 
 import re
 import sqlite3
-import uuid
 from contextlib import closing
 from urllib.parse import urlsplit
 
@@ -120,7 +119,7 @@ class Tour:
         yield self.open("/account")
         yield self.open("/nowhere", 404)
         for template in MISHAPS:
-            body = render_to_string(template)
+            body = render_to_string(template, {"minutes": 5, "reason": "The provider said no."})
             self.page.route(
                 "**/mishap",
                 lambda route, _, body=body: route.fulfill(body=body, content_type="text/html"),
@@ -130,7 +129,7 @@ class Tour:
             yield template
 
         self.page.context.clear_cookies()
-        email = f"{uuid.uuid4().hex}@shop.example"
+        email = "a.newcomer.with.a.long.address@shop.example"
         yield self.open(urlsplit(self.post("invitations", email=email, role="viewer")["url"]).path)
         self.page.get_by_label("New password").fill(PASSWORD)
         yield self.press("Accept the invitation")
