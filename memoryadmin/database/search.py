@@ -23,7 +23,7 @@ _LISTED = "SELECT value FROM json_each(%s)"  # one parameter, of which SQLite ma
 
 
 def matching(index: str, text: str) -> RawSQL:
-    """Ids of the rows that have a word starting with each word of `text`."""
+    """Ids of the rows that have each word of `text`. The last may be the beginning of one."""
     if connection.vendor == "postgresql":
         return RawSQL(f"SELECT id FROM {INDEXES[index][0]} WHERE {_match(index)}", [_words(text)])
     return RawSQL(f"SELECT rowid FROM {index} WHERE {index} MATCH %s", [_words(text)])
@@ -110,7 +110,8 @@ def _by_bitmap_only() -> Iterator[None]:
 
 
 def _words(text: str) -> str:
+    """An index can skip through a whole word's rows, but must gather all of a prefix's."""
     words = re.findall(r"[^\W_]+", text)[:20]
     if connection.vendor == "postgresql":
-        return " & ".join(f"{word[:200]}:*" for word in words)
-    return " ".join(f'"{word}"*' for word in words) or '""'
+        return " & ".join(word[:200] for word in words) + ":*" * bool(words)
+    return " ".join(f'"{word}"' for word in words) + "*" if words else '""'

@@ -85,7 +85,8 @@ def of_store(store: Store) -> list[Shortfall]:
         for gap, (_, what) in missing.items()
         if counts[f"no_{gap}"]
     }
-    if not (counts["all"] or store.checkpoints.exists() or store.copies.exists()):
+    saved = total(store.project_id, "checkpoints", store_id=store.pk)
+    if not (counts["all"] or saved or store.copies.exists()):
         extents[Gap.CONTENT] = "Its spans name the store, but show none of its records."
     told = Event.objects.filter(memory__uid__in=latest.values("uid")).exclude(trace=None)
     services = told.values_list("service", flat=True)[:100] if extents else []

@@ -26,7 +26,10 @@ def check_id(subject: str) -> None:
 
 
 def with_aliases(subjects: Collection[int]) -> list[Subject]:
-    heads = Subject.objects.filter(pk__in=subjects).values(head=Coalesce("alias_of", "pk"))
+    # Fetched first: as a subquery on both sides of an OR, it makes PostgreSQL read the table.
+    heads = [
+        *Subject.objects.filter(pk__in=subjects).values_list(Coalesce("alias_of", "pk"), flat=True)
+    ]
     return list(Subject.objects.filter(Q(pk__in=heads) | Q(alias_of__in=heads)).order_by("pk"))
 
 

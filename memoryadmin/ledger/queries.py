@@ -6,13 +6,15 @@ from typing import Any
 from uuid import UUID
 
 import django_filters
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.http import Http404
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.moments import MomentFilter
+from memoryadmin.database.models import Total
+from memoryadmin.database.rollups import NO_DAY
 from memoryadmin.database.search import any_of, search
-from memoryadmin.ledger.models import Checkpoint, Event, Memory, Redirect, Store, Subject, Trace
+from memoryadmin.ledger.models import Event, Memory, Redirect, Store, Subject, Trace
 from memoryadmin.ledger.words import Kind, Op, Scope, SourceType, State
 
 MAX_USERS = 100  # whose ids are like the text that traces are searched for
@@ -107,7 +109,8 @@ class TraceFilter(django_filters.FilterSet):  # type: ignore[misc]
     )
 
     def search(self, traces: QuerySet[Trace], _: str, text: str) -> QuerySet[Trace]:
-        ours = Subject.objects.filter(project=Subquery(traces.order_by().values("project")[:1]))
+        project = traces.order_by("-started_at").values_list("project", flat=True).first()
+        ours = Subject.objects.filter(project=project or 0)
         users = subjects_matching(ours, text).values_list("pk", flat=True)
         by_user = Q(user__in=list(users[:MAX_USERS]))
         return any_of(traces, *by_trace_id(text), _named("user", text), by_user, Q(service=text))
@@ -135,8 +138,6 @@ def find_memory(project: Project, uid: UUID) -> Memory:
 
 def stores_in_use(stores: QuerySet[Store]) -> QuerySet[Store]:
     """Leaves out provisional stores whose every call turned out to be a named store's."""
-    return stores.filter(
-        Q(provisional=False)
-        | Exists(Memory.objects.filter(store=OuterRef("pk")))
-        | Exists(Checkpoint.objects.filter(store=OuterRef("pk")))
-    )
+    kept = Total.objects.filter(name__in=("memories", "checkpoints"), day=NO_DAY, count__gt=0)
+    theirs = kept.filter(project_id=OuterRef("project"), store_id=OuterRef("pk"))
+    return stores.filter(Q(provisional=False) | Exists(theirs))
