@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Prefetch, QuerySet
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.database import search as text_index
 from memoryadmin.investigate.models import Decision
+from memoryadmin.ledger.models import Trace
 from memoryadmin.ledger.queries import MemoryFilter, by_trace_id, subjects_matching
 
 MAX_QUERY = 300
@@ -21,8 +22,10 @@ def search(project: Project, text: str) -> dict[str, QuerySet[Any]]:
     text = text.replace("\0", "").strip().lstrip("#")[:MAX_QUERY]
     if not text:
         return {}
-    decisions = project.decisions.select_related("trace__user").order_by("-at")
-    memories = project.memories.select_related("store", "subject").order_by("-first_seen_at")
+    # A join would be made for every match, before the few that are shown are picked.
+    users = Prefetch("trace", Trace.objects.select_related("user"))
+    decisions = project.decisions.prefetch_related(users).order_by("-at")
+    memories = project.memories.prefetch_related("store", "subject").order_by("-first_seen_at")
     traces = text_index.any_of(project.traces.all(), *by_trace_id(text))
     return {
         "calls": decisions_matching(decisions.exclude(name=""), text),

@@ -72,8 +72,8 @@ class Standing(NamedTuple):
 
 
 def standings(project: Project) -> dict[str, Standing]:
-    states = (Promotion.State.APPROVED, Promotion.State.REJECTED)
-    verdicts = project.promotions.filter(state__in=states, decided_at__isnull=False)
+    lapsed = (Promotion.State.OVERTAKEN, Promotion.State.EXPIRED, Promotion.State.CANCELLED)
+    verdicts = project.promotions.filter(decided_at__isnull=False).exclude(state__in=lapsed)
     verdicts = verdicts.order_by("-decided_at")[:COUNTED]
     decided, upheld = Counter[str](), Counter[str]()
     for signals, state, changes in verdicts.values_list("signals", "state", "changes"):
