@@ -9,16 +9,19 @@ import re
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import NamedTuple
 
 import django
 import httpx
 
-from bench import seed
+from bench import seed, timing, workload
+from bench.ours import Memoryadmin
 from tests.running import RunningServer
 
 LIMIT_MS, LIMIT_GROWTH = 200, 2
+NEW_SPANS = 30_000
 
 
 class Cost(NamedTuple):
@@ -55,6 +58,33 @@ def measure(server: RunningServer, key: str, samples: int, only: str = "") -> di
                 p95 = statistics.quantiles(times, n=20, method="inclusive")[-1]
                 costs[name] = Cost(statistics.median(times), p95, len(queries))
     return costs
+
+
+def measure_capacity(server: RunningServer, key: str) -> None:
+    """What a span costs on the ledger as it now is: to take in, to analyse and to expire."""
+    from memoryadmin.accounts.models import Project
+    from memoryadmin.database.totals import total
+    from memoryadmin.retention.models import OwnData
+    from memoryadmin.retention.own_data import expire_a_batch
+
+    bodies = list(workload.requests(NEW_SPANS, start=2 * seed.SPANS + 4))
+    with (
+        server.start().client(server.printed["MEMORYADMIN_KEY"]) as agent,
+        server.client(key) as api,
+    ):
+        took = timing.measure(Memoryadmin(agent, api), bodies, NEW_SPANS)
+    server.stop()
+    print(
+        f"Taken in: {took.rate:,.0f} spans/s. Analysed: {NEW_SPANS / took.analysed_after:,.0f}/s."
+    )
+
+    project = Project.objects.get()
+    OwnData.objects.update_or_create(project=project, defaults={"span_days": 1})
+    before, began = total(project.pk, "traces", of="size"), time.perf_counter()
+    for _ in range(20):
+        expire_a_batch(project)
+    expired = before - total(project.pk, "traces", of="size")
+    print(f"Expired: {expired / (time.perf_counter() - began):,.0f} spans/s.", flush=True)
 
 
 def report(small: dict[str, Cost], large: dict[str, Cost]) -> bool:
@@ -104,6 +134,7 @@ def main() -> None:
                 )
             results.append(measure(server, key, options.samples))
             server.stop()
+        measure_capacity(server, key)
     sys.exit(not report(*results))
 
 

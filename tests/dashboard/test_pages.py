@@ -80,7 +80,7 @@ def test_the_overviews_counts_link_to_their_rows(story, administrator):
     ("query", "subjects"),
     [
         ("FARO", ["ann"]),
-        ("liv far", ["ann"]),
+        ("lives far", ["ann"]),
         ("porto", []),
         ("café", ["bob"]),
         ("bob.k@café.example", ["bob"]),

@@ -1,5 +1,6 @@
 from django.core.management.sql import emit_post_migrate_signal, emit_pre_migrate_signal
 from django.db import connection
+from django.db.migrations import Migration
 from django.db.models import CharField
 
 from memoryadmin.database import rollups
@@ -40,7 +41,7 @@ def test_a_migration_can_rebuild_a_table_that_a_trigger_names(transactional_db, 
     old, new = Store._meta.get_field("system"), CharField(max_length=61, default="")
     new.set_attributes_from_name("system")
     new.model = Store
-    emit_pre_migrate_signal(0, False, "default", plan=["a migration"])
+    emit_pre_migrate_signal(0, False, "default", plan=[(Migration("later", "ledger"), False)])
     with connection.schema_editor() as editor:
         editor.alter_field(Store, old, new)
     emit_post_migrate_signal(0, False, "default")

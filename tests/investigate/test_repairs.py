@@ -226,4 +226,4 @@ def test_costs_add_up_and_link_to_their_rows(analysed, api, reviewer):
     assert costs["by_agent"] == [{"name": "shop", "retrievals": 2, "tokens": 200}]
     assert (costs["never_used"], costs["searches"], costs["empty_searches"]) == (1, 3, 1)
     assert "Repair it…" in reviewer.reads("/memories", agent="shop")
-    assert "1 of 3 searches" in reviewer.reads("/health")
+    assert "Empty searches, of 3 1" in reviewer.reads("/health")

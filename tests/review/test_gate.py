@@ -93,7 +93,7 @@ def test_an_agent_cannot_approve_and_the_attempt_is_audited(exporter, api):
     exporter.post(f"promotions/{promotion}/approve", expect=403)
 
     assert api.get(f"promotions/{promotion}")["state"] == "pending"
-    assert api.list("audit")[0]["action"] == "review.refused"
+    assert len(api.list("audit", action="review.refused")) == 1
 
 
 def test_an_approval_that_no_executor_can_carry_out_is_attested_not_confirmed(exporter, api):
