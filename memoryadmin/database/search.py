@@ -22,17 +22,24 @@ GLANCE, COMMON = 5000, 100  # a word is common if that many of the newest rows h
 _LISTED = "SELECT value FROM json_each(%s)"  # one parameter, of which SQLite may take only 999
 
 
-def matching(index: str, text: str) -> RawSQL:
+def matching(index: str, text: str, part: str = "") -> RawSQL:
     """Ids of the rows that have each word of `text`. The last may be the beginning of one."""
     if connection.vendor == "postgresql":
         return RawSQL(f"SELECT id FROM {INDEXES[index][0]} WHERE {_match(index)}", [_words(text)])
-    return RawSQL(f"SELECT rowid FROM {index} WHERE {index} MATCH %s", [_words(text)])
+    query = f"(- part : ({_words(text)}))" + (part and f" AND part : {part}")
+    return RawSQL(f"SELECT rowid FROM {index} WHERE {index} MATCH %s", [query])
 
 
-def search(rows: QuerySet[M], index: str, text: str, *alternatives: Q) -> QuerySet[M]:
-    """The rows `matching`, and those that meet an alternative. See `any_of`."""
-    look = _look_in_postgresql if connection.vendor == "postgresql" else _look_in_sqlite
-    return _narrowed(rows, *look(rows, index, text), alternatives)
+def search(
+    rows: QuerySet[M], index: str, text: str, *alternatives: Q, part: str = ""
+) -> QuerySet[M]:
+    """The rows `matching`, and those that meet an alternative. See `any_of`.
+
+    `part` is the one of the index's `PARTS` that `rows` are all in, if any.
+    """
+    if connection.vendor == "postgresql":
+        return _narrowed(rows, *_look_in_postgresql(rows, index, text), alternatives)
+    return _narrowed(rows, *_look_in_sqlite(index, matching(index, text, part)), alternatives)
 
 
 def any_of(rows: QuerySet[M], *alternatives: Q) -> QuerySet[M]:
@@ -65,8 +72,8 @@ def _few_of(rows: QuerySet[M]) -> list[int] | None:
     return found if len(found) <= FEW else None
 
 
-def _look_in_sqlite(rows: QuerySet[M], index: str, text: str) -> tuple[list[int] | None, Q]:
-    ids, column = matching(index, text), f"{INDEXES[index][0]}.id"
+def _look_in_sqlite(index: str, ids: RawSQL) -> tuple[list[int] | None, Q]:
+    column = f"{INDEXES[index][0]}.id"
     with connection.cursor() as cursor:
         cursor.execute(f"{ids.sql} ORDER BY rowid DESC LIMIT {FEW + 1}", [*ids.params])
         newest = [pk for (pk,) in cursor.fetchall()]
@@ -90,7 +97,7 @@ def _look_in_postgresql(rows: QuerySet[M], index: str, text: str) -> tuple[list[
 
 def _match(index: str) -> str:
     table = INDEXES[index][0]
-    parts = " OR ".join(f"{table}.{part}" for part in PARTS.get(index, ()))
+    parts = " OR ".join(f"{table}.{part}" for part in PARTS.get(index, {}).values())
     return f"{table}.words @@ to_tsquery('simple', %s)" + (parts and f" AND ({parts})")
 
 

@@ -13,8 +13,15 @@ from memoryadmin.ledger.queries import MemoryFilter, by_trace_id, subjects_match
 MAX_QUERY = 300
 
 
-def decisions_matching(decisions: QuerySet[Decision], text: str) -> QuerySet[Decision]:
-    return text_index.search(decisions, "decision_search", text)
+def decisions_matching(
+    decisions: QuerySet[Decision], text: str, part: str = ""
+) -> QuerySet[Decision]:
+    """`part` is "calls" or "answers". With no text, it is all of that part."""
+    if part:
+        decisions = decisions.filter(name="") if part == "answers" else decisions.exclude(name="")
+    if not text.strip():
+        return decisions
+    return text_index.search(decisions, "decision_search", text[:MAX_QUERY], part=part)
 
 
 def search(project: Project, text: str) -> dict[str, QuerySet[Any]]:
@@ -28,9 +35,9 @@ def search(project: Project, text: str) -> dict[str, QuerySet[Any]]:
     memories = project.memories.prefetch_related("store", "subject").order_by("-first_seen_at")
     traces = text_index.any_of(project.traces.all(), *by_trace_id(text))
     return {
-        "calls": decisions_matching(decisions.exclude(name=""), text),
+        "calls": decisions_matching(decisions, text, "calls"),
         "memories": MemoryFilter({"q": text}, memories).qs,
         "subjects": subjects_matching(project.subjects.all(), text).order_by("external_id"),
         "traces": traces.select_related("user").order_by("-started_at"),
-        "answers": decisions_matching(decisions.filter(name=""), text),
+        "answers": decisions_matching(decisions, text, "answers"),
     }

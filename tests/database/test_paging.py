@@ -56,3 +56,10 @@ def test_search_finds_the_same_whether_matches_are_few_or_many(memories, api, mo
     assert len(api.list("memories", q="gree")) == 5
     assert len(api.list("memories", q="ann")) == 11
     assert [row["record_id"] for row in api.list("memories", q="10")] == ["10"]
+
+
+def test_the_name_of_an_indexs_part_is_no_word_of_its_rows(exporter, api, worker):
+    exporter.export(Run("ann", says="Refund it").calls("refund", {"order": 1}, "Done"))
+    worker.sweeps()
+    assert len(api.get("search", q="refund")["decisions"]) == 1
+    assert api.get("search", q="calls")["decisions"] == []

@@ -8,7 +8,7 @@ from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.pages import paginate
 from memoryadmin.ingest.dialects.values import parsed
 from memoryadmin.investigate.accounting import account_for
-from memoryadmin.investigate.searching import MAX_QUERY, decisions_matching, search
+from memoryadmin.investigate.searching import decisions_matching, search
 from memoryadmin.investigate.threads import MAX_RUNS, timeline
 
 SHOWN = 8
@@ -29,8 +29,7 @@ def everywhere(request: PageRequest) -> HttpResponse:
 @page(GET=Permission.VIEW)
 def decisions(request: PageRequest) -> HttpResponse:
     rows, text = request.project.decisions.select_related("trace__user"), request.GET.get("q", "")
-    rows = rows.filter(name="") if "answers" in request.GET else rows.exclude(name="")
-    rows = decisions_matching(rows, text[:MAX_QUERY]) if text.strip() else rows
+    rows = decisions_matching(rows, text, "answers" if "answers" in request.GET else "calls")
     context = {"q": text, "page": paginate(request, rows.order_by("-at"))}
     return render(request, "investigate/decisions.html", context)
 
