@@ -58,8 +58,7 @@ def _schema(index: str) -> list[str]:
     )
     trigger = f"CREATE TRIGGER IF NOT EXISTS {index}"
     return [
-        f"CREATE VIRTUAL TABLE IF NOT EXISTS {index} "
-        f"USING fts5({names}, part, content={table}, content_rowid=id)",
+        f"CREATE VIRTUAL TABLE IF NOT EXISTS {index} USING fts5({names}, part, content='')",
         f"{trigger}_added AFTER INSERT ON {table} BEGIN {add} END",
         f"{trigger}_removed AFTER DELETE ON {table} BEGIN {remove} END",
         f"{trigger}_changed AFTER UPDATE OF {names} ON {table} "

@@ -21,7 +21,7 @@ def rename(project: Project, renamed: Mapping[UUID, tuple[Store, str, str]]) -> 
     """These memories go on under a store, an address and a new id. Call inside `writing`."""
     successors = {old: record_uid(project, *place) for old, place in renamed.items()}
     for old, (_, _, record_id) in renamed.items():
-        Event.objects.filter(memory=str(old)).update(record_id=record_id)
+        Event.objects.filter(memory__in=[old]).update(record_id=record_id)
     merge({old: new for old, new in successors.items() if old != new})
     refold(project.pk, {*successors, *successors.values()})
 

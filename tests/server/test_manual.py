@@ -77,7 +77,10 @@ def test_the_commands_work_as_written(server):
         eventually(lambda: api.get(request).json()["state"] == "completed")
         (server.home / "receipt.json").write_text(json.dumps(api.get(request).json()["receipt"]))
         variables["PUBLIC_KEY"] = api.get("/api/v1/privacy-options").json()["public_key"]
-    add_kim = "User.objects.get_or_create(email='kim@example.com')"
+    add_kim = (
+        "kim, _ = User.objects.get_or_create(email='kim@example.com');"
+        "SecondFactor.objects.get_or_create({'secret': 'A' * 32, 'last_step': 0}, user=kim)"
+    )
     for page in pages.values():
         for block in filter(is_run_here, blocks(page, "sh")):
             if "kim@" in block:
