@@ -100,6 +100,7 @@ def test_the_stores_page_costs_the_same_however_many_there_are(
     exporter, administrator, django_assert_max_num_queries
 ):
     exporter.export(*(Run(store=f"user-{n}").writes("k", "A") for n in range(200)))
+    administrator.opens("/stores")  # a first look is also entered in the audit log
     with django_assert_max_num_queries(20):
         assert administrator.reads("/stores").count("observed 1") == 50
 
