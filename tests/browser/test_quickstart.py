@@ -23,7 +23,8 @@ def from_the_wheel(directory):
 
 
 def as_the_reviewer(page):
-    page.get_by_role("navigation", name="Project").get_by_role("link", name="Review").click()
+    with page.expect_navigation():
+        page.get_by_role("navigation", name="Project").get_by_role("link", name="Review").click()
     with page.expect_navigation():
         page.keyboard.press("s")
     first = page.url
