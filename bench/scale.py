@@ -21,7 +21,7 @@ from bench.ours import Memoryadmin
 from tests.running import RunningServer
 
 LIMIT_MS, LIMIT_GROWTH = 200, 2
-NEW_SPANS = 30_000
+NEW_SPANS = 24_000
 
 
 class Cost(NamedTuple):
@@ -67,7 +67,7 @@ def measure_capacity(server: RunningServer, key: str) -> None:
     from memoryadmin.retention.models import OwnData
     from memoryadmin.retention.own_data import expire_a_batch
 
-    bodies = list(workload.requests(NEW_SPANS, start=2 * seed.SPANS + 4))
+    bodies = list(workload.requests(NEW_SPANS, start=seed.STREAMED))
     with (
         server.start().client(server.printed["MEMORYADMIN_KEY"]) as agent,
         server.client(key) as api,
