@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.systems.kit import run_example
+from tests.systems.scenes import trial_in
 
 # Before any framework is imported: none may report its use, or look for cloud credentials.
 os.environ |= {
@@ -31,3 +32,11 @@ def connection(transactional_db, live_server, exporter, tmp_path):
     )
     yield opened
     opened.close()
+
+
+@pytest.fixture
+def trial(tmp_path):
+    """Gives orders to whatever is governed on `trial.connection`."""
+    with trial_in(tmp_path) as (made, connection):
+        made.connection = connection
+        yield made

@@ -1,6 +1,5 @@
 """Steps that the tests of several systems have in common."""
 
-import inspect
 from contextlib import contextmanager
 from unittest.mock import patch
 
@@ -26,11 +25,7 @@ def trial_in(directory):
 
 def done(answer):
     """The result of a call to a client, whether or not it is async."""
-
-    async def awaited():
-        return await answer
-
-    return Loop().run(awaited()) if inspect.isawaitable(answer) else answer
+    return Loop().result(answer)
 
 
 def approve_last(trial):

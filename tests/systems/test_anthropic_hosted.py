@@ -16,8 +16,7 @@ from memoryadmin_sdk import Erased, govern, serving
 from memoryadmin_sdk.__main__ import main
 from memoryadmin_sdk.connecting import connect
 from memoryadmin_sdk.contract import CASES, Rig
-from memoryadmin_sdk.contract.desk import HOLD, DeskConnection
-from memoryadmin_sdk.contract.trial import Trial
+from memoryadmin_sdk.contract.desk import HOLD
 from memoryadmin_sdk.server import Unavailable
 from tests.cast import EMAIL, PLANTED
 from tests.systems.fake_anthropic import STORE, FakeMessages, FakeStores, block_of, streaming
@@ -43,14 +42,6 @@ def stores():
 def messages():
     with FakeMessages() as fake:
         yield fake
-
-
-@pytest.fixture
-def trial(tmp_path):
-    """Gives orders to whatever is governed on `trial.connection`."""
-    with closing(DeskConnection(tmp_path)) as connection:
-        (made := Trial(Rig(), connection)).connection = connection
-        yield made
 
 
 def client_of(fake, kind=anthropic.Anthropic, transport=None):

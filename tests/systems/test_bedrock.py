@@ -18,8 +18,7 @@ from botocore.exceptions import ClientError
 from memoryadmin_sdk import govern, serving
 from memoryadmin_sdk.connecting import connect
 from memoryadmin_sdk.contract import Rig
-from memoryadmin_sdk.contract.desk import HOLD, DeskConnection
-from memoryadmin_sdk.contract.trial import Trial
+from memoryadmin_sdk.contract.desk import HOLD
 from tests.cast import EMAIL
 from tests.systems.fake_bedrock import AGENT, ALIAS, MEMORY, NAMESPACES, FakeAgentCore, FakeAgents
 
@@ -55,14 +54,6 @@ def aws():
 def agents():
     with FakeAgents() as fake:
         yield fake
-
-
-@pytest.fixture
-def trial(tmp_path):
-    """Gives orders to whatever is governed on `trial.connection`."""
-    with closing(DeskConnection(tmp_path)) as connection:
-        (made := Trial(Rig(), connection)).connection = connection
-        yield made
 
 
 def memory_on(aws, connection, **more):
