@@ -25,6 +25,7 @@ from memoryadmin_sdk.courier import Courier
 from memoryadmin_sdk.exporting import QUEUE, Exporter
 from memoryadmin_sdk.files import IN_MEMORY
 from memoryadmin_sdk.server import Rejected, Server, Unavailable, WrongKey
+from memoryadmin_sdk.span_context import SPANS, watch_spans
 from memoryadmin_sdk.spool import Spool
 from memoryadmin_sdk.writes import Write, queue_of
 
@@ -83,7 +84,8 @@ class Connection:
         self.tracer = self._exporter.tracer
         self._duties: dict[object, tuple[Duty, ...]] = {}
         # What must not wait for a store that is slow. Each only asks the server.
-        self.watches: dict[object, Callable[[], None]] = {}
+        self.watches: dict[object, Callable[[], None]] = {SPANS: SPANS.trim}
+        watch_spans()
         self._interval = interval
         self._last_problem = ""
         _open.append(self)

@@ -3,11 +3,13 @@
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from memoryadmin_sdk.ids import canonical_id
 
 MAX_ITEMS, MAX_CHARACTERS = 40, 20_000
 MAX_PEOPLE, RECENT_SECONDS = 1000, 600
@@ -78,6 +80,7 @@ class _Recent:
 
     def add(self, tenant: str, subject: str, items: Iterable[Said]) -> None:
         cut = [item._replace(text=both_ends(item.text)) for item in items]
+        subject = canonical_id(subject)
         with self._lock:
             kept = [*self.of(tenant, subject), *cut][-MAX_ITEMS:]
             self._heard[tenant, subject] = time.monotonic(), kept
@@ -86,20 +89,23 @@ class _Recent:
                 self._heard.popitem(last=False)
 
     def of(self, tenant: str, subject: str) -> list[Said]:
-        at, items = self._heard.get((tenant, subject), (0, []))
+        at, items = self._heard.get((tenant, canonical_id(subject)), (0, []))
         return items if subject and time.monotonic() - at < RECENT_SECONDS else []
 
     def forget(self, tenant: str, subject: str) -> None:
         with self._lock:
-            self._heard.pop((tenant, subject), None)
+            self._heard.pop((tenant, canonical_id(subject)), None)
 
 
 RECENT = _Recent()
+# Each gives what the run around a call has said, for a tenant and a subject.
+RUN_READERS: list[Callable[[str, str], Iterable[tuple[str, str, str]]]] = []
 
 
 def context_of(
     tenant: str, subject: str, said: Iterable[tuple[str, str, str]]
 ) -> list[dict[str, str]]:
-    """What the gate is shown with a write: their sessions, `serving`, and the call itself."""
-    current = CURRENT.get()
-    return for_the_gate([*RECENT.of(tenant, subject), *(current.items if current else ()), *said])
+    """What the gate is shown with a write: their sessions, the run, `serving`, and the call."""
+    served = current.items if (current := CURRENT.get()) else ()
+    run = [item for read in RUN_READERS for item in read(tenant, subject)]
+    return for_the_gate([*RECENT.of(tenant, subject), *run, *served, *said])

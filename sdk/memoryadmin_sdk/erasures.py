@@ -8,6 +8,7 @@ from memoryadmin_sdk.connection import Connection
 from memoryadmin_sdk.content import mark_of
 from memoryadmin_sdk.ids import canonical_id
 from memoryadmin_sdk.server import Unavailable
+from memoryadmin_sdk.span_context import SPANS
 
 logger = logging.getLogger("memoryadmin_sdk")
 
@@ -27,6 +28,7 @@ class Erasures:
         self.clock_lead = timedelta()  # of our clock over the server's
 
     def note(self, subject: str, tenant: str) -> None:
+        SPANS.forget(subject)
         self._backlog.erase((tenant, subject))
         now = json.dumps(datetime.now(UTC).isoformat()).encode()
         self._spool.add("erasures", now, key=mark_of("", tenant, canonical_id(subject)))

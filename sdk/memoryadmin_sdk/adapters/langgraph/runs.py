@@ -20,7 +20,7 @@ from langgraph.types import Command
 from opentelemetry import context as otel_context
 from opentelemetry import trace
 
-from memoryadmin_sdk.conversation import CURRENT, Conversation, for_the_gate
+from memoryadmin_sdk.conversation import CURRENT, RUN_READERS, Conversation, for_the_gate
 from memoryadmin_sdk.reporting import RUN_FINDERS, RunContext, ambient
 
 _TYPES = {"human": "user_message", "ai": "model", "tool": "tool_result", "function": "tool_result"}
@@ -88,6 +88,9 @@ class Runs(BaseCallbackHandler):
     def around_call(self, tracer: trace.Tracer) -> RunContext | None:
         run, run_id, config = self.current()
         return self.setting(tracer, run, run_id, config) if run else None
+
+    def said_around_call(self, tenant: str, subject: str) -> list[Item]:
+        return run.said() if (run := self.current()[0]) else []
 
     def of_thread(self, thread: str) -> ThreadRun | None:
         """A checkpointer is called outside any node, where only the thread tells runs apart."""
@@ -234,4 +237,5 @@ def _finish(span: trace.Span, run: Run, error: BaseException | None) -> None:
 
 RUNS = Runs()
 RUN_FINDERS.append(RUNS.around_call)
+RUN_READERS.append(RUNS.said_around_call)
 register_configure_hook(ContextVar("memoryadmin_runs", default=RUNS), inheritable=True)
