@@ -27,16 +27,22 @@ def exclusive_lock(project_id: int) -> Iterator[None]:
 
 
 @contextmanager
-def pipeline_lock(project_id: int, *, in_bulk: bool = True) -> Iterator[None]:
-    """Shared by all who append, record or analyse spans. It keeps only `exclusive_lock` out."""
-    with _transaction((_PIPELINE, project_id), in_bulk=in_bulk, mode="_shared"):
+def pipeline_lock(
+    project_id: int, *, in_bulk: bool = True, gives_way: bool = False
+) -> Iterator[None]:
+    """Shared by all who append, record or analyse spans. It keeps only `exclusive_lock` out.
+
+    In a deadlock, a transaction that `gives_way` ends before PostgreSQL might end a member's.
+    """
+    key = _PIPELINE, project_id
+    with _transaction(key, in_bulk=in_bulk, mode="_shared", gives_way=gives_way):
         yield
 
 
 @contextmanager
-def recorder_lock(project_id: int) -> Iterator[None]:
+def recorder_lock(project_id: int, *, gives_way: bool = False) -> Iterator[None]:
     """For turning spans into events. Whose a span is may be unknown until then, so one records."""
-    with pipeline_lock(project_id), _transaction((_RECORDER, project_id)):
+    with pipeline_lock(project_id), _transaction((_RECORDER, project_id), gives_way=gives_way):
         yield
 
 
@@ -61,19 +67,14 @@ def share_of(batch_size: int) -> int:
     return batch_size
 
 
-def give_way_in_deadlocks() -> None:
-    """This transaction ends before PostgreSQL, after a second, might end a member's instead."""
-    if connection.vendor == "postgresql":
-        with connection.cursor() as cursor:
-            cursor.execute("SET LOCAL lock_timeout = '500ms'")
-
-
 def has_given_way(error: Exception) -> bool:
     return isinstance(error.__cause__, LockNotAvailable | DeadlockDetected)
 
 
 @contextmanager
-def _transaction(*keys: tuple[int, int], in_bulk: bool = False, mode: str = "") -> Iterator[None]:
+def _transaction(
+    *keys: tuple[int, int], in_bulk: bool = False, mode: str = "", gives_way: bool = False
+) -> Iterator[None]:
     """SQLite's waiters sleep and retry, so a stream of batches could starve a gate call.
 
     Writers therefore wait for a file's lock instead, one at a time behind a turnstile. Bulk
@@ -85,6 +86,8 @@ def _transaction(*keys: tuple[int, int], in_bulk: bool = False, mode: str = "") 
             with connection.cursor() as cursor:
                 for key in keys:
                     cursor.execute(f"SELECT pg_advisory_xact_lock{mode}(%s::int, %s::int)", key)
+                if gives_way:  # PostgreSQL looks for a deadlock after a second
+                    cursor.execute("SET LOCAL lock_timeout = '500ms'")
         elif connection.in_atomic_block:
             stack.enter_context(transaction.atomic())
         else:

@@ -54,9 +54,9 @@ class Rollup:
         return f"({self.where})".replace("@", row)
 
 
-def install_triggers() -> None:
-    """Triggers are named after their text. Where they are new, the table is counted afresh."""
-    tables = connection.introspection.table_names()
+def install_triggers() -> bool:
+    """Whether any were new, as their names tell. Their tables are then counted afresh."""
+    tables, were_new = connection.introspection.table_names(), False
     for model, rollups in _declared():
         table = model._meta.db_table
         if not {table, _TOTALS} <= set(tables):
@@ -70,10 +70,8 @@ def install_triggers() -> None:
                 for statement in write(prefix, table, rollups):
                     cursor.execute(statement)
                 _recount(table, rollups)
-
-
-def are_installed() -> bool:
-    return all(_triggers_on(model._meta.db_table) for model, _ in _declared())
+            were_new = True
+    return were_new
 
 
 def drop_triggers(table: str) -> None:

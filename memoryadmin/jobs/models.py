@@ -12,8 +12,10 @@ class Job(models.Model):
         """In the order in which a worker takes them."""
 
         RECORD = "record", "Record a batch of spans"
+        REOPEN = "reopen", "Open the inbox again, once it is empty"
         RESCAN = "rescan", "Find the traces that a changed rule affects"
         REREAD = "reread", "Read a trace again"
+        TIDY = "tidy", "Remove the stores that a changed rule has left empty"
         ANALYSE = "analyse", "Analyse a trace"
         COMPARE = "compare", "Compare a person's memories with the application's record"
         PURGE = "purge", "Wipe erased bytes from the database's files"
@@ -30,7 +32,7 @@ class Job(models.Model):
     error = models.TextField(help_text="The last exception's class. Its message may quote people.")
     payload = models.BinaryField(null=True)
 
-    on_erasure = [Keep("Only a waiting batch has people's data, and an erasure records it first.")]
+    on_erasure = [Keep("Only a batch has people's data, and an erasure empties the inbox.")]
     rolled_up = [Rollup("backlog", "@.due_at IS NOT NULL", label="@.kind", size="@.size")]
 
     class Meta:

@@ -44,9 +44,10 @@ def handles(kind: Job.Kind, *, size: int = 1, a_turn: int = 1) -> Callable[[Hand
     return register
 
 
-def finish(jobs: Iterable[Job]) -> int:
-    """Returns how many it has deleted. A job that was queued again meanwhile stays."""
-    return sum(rows.delete()[0] for rows in _unchanged(jobs))
+def finish(jobs: Iterable[Job]) -> None:
+    """A job that was queued again meanwhile stays."""
+    for rows in _unchanged(jobs):
+        rows.delete()
 
 
 def postpone(jobs: Iterable[Job]) -> None:

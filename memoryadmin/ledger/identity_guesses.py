@@ -25,7 +25,7 @@ from memoryadmin.ledger.memory_rows import refold
 from memoryadmin.ledger.merges import merge, split
 from memoryadmin.ledger.models import Event, Memory, Redirect, Store, Subject, Trace
 from memoryadmin.ledger.observations import StoreName
-from memoryadmin.ledger.span_writer import analysis_of
+from memoryadmin.ledger.span_writer import analyses_of
 from memoryadmin.ledger.words import Op, Outcome
 
 _PLAIN = "AND address = '' AND record_id != ''"
@@ -74,9 +74,8 @@ def _settle(project: Project, in_hand: list[int], plan: Callable[[], Iterator[Mo
                 refold(project.pk, {uid for move in moves for uid in (move.old, move.new)})
                 made.update(move[:2] for move in moves)
             for some in chunks(pk for pk in traces - {*in_hand} if pk):
-                kept = Trace.objects.filter(pk__in=some).exclude(kept_since=None).order_by("pk")
-                rows = kept.values_list("pk", "user", "started_at")
-                enqueue(project.pk, Job.Kind.ANALYSE, [analysis_of(*row) for row in rows])
+                work = analyses_of(Trace.objects.filter(pk__in=some))
+                enqueue(project.pk, Job.Kind.ANALYSE, work)
     return {uid for move in made for uid in move}
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, cast
 from uuid import UUID
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from memoryadmin.accounts.models import Project
@@ -48,6 +49,12 @@ def record_spans(
 def analysis_of(trace: int, user: int | None, started_at: datetime) -> Work:
     """A person's runs are analysed in order, since a write may come from an earlier one."""
     return Work(trace, shard_by=user or trace, at=started_at)
+
+
+def analyses_of(traces: QuerySet[Trace]) -> list[Work]:
+    """For those whose spans have not expired."""
+    kept = traces.exclude(kept_since=None).order_by("pk")
+    return [analysis_of(*row) for row in kept.values_list("pk", "user", "started_at")]
 
 
 def record_again(project: Project, traces: list[Trace], spans: Iterable[Observation]) -> None:

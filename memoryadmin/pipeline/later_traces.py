@@ -11,7 +11,7 @@ from memoryadmin.jobs.models import Job
 from memoryadmin.jobs.queue import Work
 from memoryadmin.ledger.models import Event, Trace
 from memoryadmin.ledger.observations import EPOCH
-from memoryadmin.ledger.span_writer import analysis_of
+from memoryadmin.ledger.span_writer import analyses_of
 from memoryadmin.ledger.words import Op
 
 MAX_REVISITED = 900
@@ -35,8 +35,7 @@ def affected_later_traces(batch: Batch, our_shards: Collection[int]) -> list[Wor
     }
     waiting = Job.objects.filter(kind=Job.Kind.ANALYSE, target=OuterRef("pk"), shard__in=our_shards)
     later = Trace.objects.filter(pk__in=sorted(found - batch.traces.keys())[:MAX_REVISITED])
-    later = later.filter(~Exists(waiting)).exclude(kept_since=None).order_by("pk")
-    return [analysis_of(*row) for row in later.values_list("pk", "user", "started_at")]
+    return analyses_of(later.filter(~Exists(waiting)))
 
 
 def _earliest(times: Times) -> dict[Any, datetime]:

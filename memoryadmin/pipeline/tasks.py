@@ -6,7 +6,7 @@ from django.db.models import F
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import chunks, lock_rows, select_rows
-from memoryadmin.database.locks import give_way_in_deadlocks, pipeline_lock, share_of, write_lock
+from memoryadmin.database.locks import pipeline_lock, share_of, write_lock
 from memoryadmin.decisions.batch import Batch
 from memoryadmin.findings.detectors import Hit, find_all
 from memoryadmin.findings.finding_state import replace_occurrences
@@ -45,8 +45,7 @@ def analyse(project: Project, jobs: list[Job]) -> None:
     _report(project, traces, judged, find_all(batch), suspected_comebacks(project, sourced))
 
     for some in chunks(traces, share_of(TRACES_A_BATCH)):
-        with pipeline_lock(project.pk):
-            give_way_in_deadlocks()
+        with pipeline_lock(project.pk, gives_way=True):
             pks = {trace.pk for trace in some}
             done = _unchanged(some, lock_rows(Trace, ("id", "revision"), "id", pks))
             pks = {trace.pk for trace in done}
@@ -55,8 +54,7 @@ def analyse(project: Project, jobs: list[Job]) -> None:
             save_judgements(project, [item for item in judged if item.write.trace_id in pks])
     # After those commits, so that a run which is recorded from now on will find what they saved.
     later = affected_later_traces(batch, {job.shard for job in jobs})
-    with pipeline_lock(project.pk):
-        give_way_in_deadlocks()
+    with pipeline_lock(project.pk, gives_way=True):
         done = _unchanged(traces, lock_rows(Trace, ("id", "revision"), "id", batch.traces))
         Trace.objects.filter(pk__in=[t.pk for t in done]).update(analysed_revision=F("revision"))
         enqueue(project.pk, Job.Kind.ANALYSE, later)

@@ -14,7 +14,7 @@ from memoryadmin.audit.models import Entry
 from memoryadmin.database.bulk import chunks
 from memoryadmin.database.locks import write_lock
 from memoryadmin.ledger.holds import held_in
-from memoryadmin.ledger.models import Checkpoint, Event, LegalHold, Memory, Store, Trace
+from memoryadmin.ledger.models import Checkpoint, Event, Memory, Store, Trace
 from memoryadmin.ledger.words import Op, Outcome, State
 from memoryadmin.notifications.notices import Topic, notify
 from memoryadmin.retention import selection
@@ -97,17 +97,12 @@ def continue_run(run: Run, rule: Rule) -> None:
 def past_reviewed_date() -> QuerySet[Memory]:
     due = Memory.objects.filter(expiry_reviewed=True, expires_at__lt=timezone.now())
     due = due.filter(state=State.ACTIVE).exclude(evidence=Outcome.OVERTAKEN)
-    covers = (
-        Q(store=None, subject=None) | Q(store=OuterRef("store")) | Q(subject=OuterRef("subject"))
-    )
-    holds = LegalHold.objects.filter(covers, project=OuterRef("project"))
-    return due.filter(~Exists(holds)).exclude(retention_overrides__pinned=True)
+    return due.exclude(retention_overrides__pinned=True)
 
 
 def expire_reviewed(project: Project) -> bool:
     """A batch of those whose date a reviewer set, which needs no rule. False if none is due."""
-    due = past_reviewed_date().filter(project=project)
-    due = due.exclude(held_in(project.pk).rows())  # a hold also covers its person's aliases
+    due = past_reviewed_date().filter(project=project).exclude(held_in(project.pk).rows())
     if is_due := due.exists():
         with write_lock(project.pk, in_bulk=True):
             causes = delete_all(list(due[:BATCH]), Op.EXPIRE)

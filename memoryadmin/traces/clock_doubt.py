@@ -13,6 +13,7 @@ from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import insert_rows, select_rows
 from memoryadmin.ledger.observations import moment
 from memoryadmin.stores.commands.pending_writes import clock_leads
+from memoryadmin.traces.dialects.declared import write_id_of
 from memoryadmin.traces.models import SenderClock
 from memoryadmin.traces.spans import Span
 
@@ -43,8 +44,9 @@ def earliest_starts(project: Project, spans: Sequence[SentTimes]) -> dict[str, d
     if not (doubts := _doubts(project, spans)):
         return {}
     # The gate has measured the exact lead of each write that it has just seen.
-    measured = clock_leads(project, {span.write_id for span, _, _ in spans} - {""})
-    exact = {s.trace_id: measured[s.write_id] for s, _, _ in spans if s.write_id in measured}
+    writes = {write_id_of(span): span.trace_id for span, _, _ in spans}
+    measured = clock_leads(project, writes.keys() - {""})
+    exact = {trace: measured[write] for write, trace in writes.items() if write in measured}
     starts: dict[str, datetime] = {}
     for span, start_ns, _ in spans:
         if span.service in doubts:

@@ -11,7 +11,7 @@ from memoryadmin.traces.clock_doubt import SentTimes
 from memoryadmin.traces.dialects.values import identifier
 from memoryadmin.traces.limits import MEMORY_EVENTS, Counts
 from memoryadmin.traces.otlp import Batch
-from memoryadmin.traces.recorder import record
+from memoryadmin.traces.recorder import Reading, record
 from memoryadmin.traces.rules import masker_of, reader_of
 from memoryadmin.traces.stored_spans import MaskedSpan
 
@@ -36,30 +36,34 @@ def receive(
     whole = [span for span in batch.spans if "memoryadmin.outline" not in span.attributes]
     sent = [SentTimes(span, span.start_ns, span.end_ns) for span in whole]
     correct_clocks(project, whole)
-    spans, unbound = _permitted([MaskedSpan(span, clean(span, masker)) for span in whole], actor)
+    masked = [MaskedSpan(span, clean(span, masker)) for span in whole]
+    spans, read, unbound = _permitted(masked, actor)
     rejections = [(identifier(masker.text(name, "id")), why) for name, why in batch.rejections]
     rejections += [(service, NOT_BOUND) for service in unbound]
 
     counted, new = rejections if count_rejections else [], 0
     if use_inbox and inbox.append(project, spans, sent):
-        spans = []
+        spans, read = [], None
     if spans or counted:
-        new = record(project, spans, sent=sent, rejections=counted)
+        new = record(project, spans, sent=sent, rejections=counted, read=read)
     return Received(new, Counter(why for _, why in rejections))
 
 
-def _permitted(spans: list[MaskedSpan], actor: Actor) -> tuple[list[MaskedSpan], list[str]]:
-    """And the service of each that is not. Spans are read here only if one might be refused."""
+def _permitted(
+    spans: list[MaskedSpan], actor: Actor
+) -> tuple[list[MaskedSpan], Reading | None, list[str]]:
+    """With what they were read as, if one might be refused, and the service of each that is."""
     # No memory record is shorter than two characters.
     if not actor.stores and sum(len(each.detail) for each in spans) <= 2 * MEMORY_EVENTS.most:
-        return spans, []
-    reader, counts, permitted, unbound = reader_of(actor.project), Counts(), [], []
+        return spans, None, []
+    read, counts, permitted, unbound = Reading(reader_of(actor.project), []), Counts(), [], []
     for masked in spans:
-        seen = reader.observe(*masked)
+        seen = read.reader.observe(*masked)
         stores = [each.store for each in (*seen.events, seen.checkpoint) if each and each.store]
         if all(map(actor.may_use_store, stores)):
             counts.add(MEMORY_EVENTS, len(seen.events))
             permitted.append(masked._replace(detail=seen.detail))
+            read.observations.append(seen)
         else:
             unbound.append(seen.service)
-    return permitted, unbound
+    return permitted, read, unbound

@@ -5,13 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import NamedTuple
 
 from django.db import InterfaceError, OperationalError, transaction
 from django.utils import timezone
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import insert_rows, select_rows
-from memoryadmin.database.locks import give_way_in_deadlocks, recorder_lock
+from memoryadmin.database.locks import recorder_lock
 from memoryadmin.jobs.models import Job
 from memoryadmin.jobs.queue import Work, enqueue
 from memoryadmin.jobs.worker import finish
@@ -21,11 +22,18 @@ from memoryadmin.ledger.stores_and_subjects import trace_ids
 from memoryadmin.ledger.words import Role
 from memoryadmin.stores.commands.pending_writes import end_writes
 from memoryadmin.traces.clock_doubt import SentTimes, earliest_starts
+from memoryadmin.traces.dialects.declared import write_id_of
 from memoryadmin.traces.models import SpanCount
+from memoryadmin.traces.reader import Reader
 from memoryadmin.traces.rules import reader_of
 from memoryadmin.traces.stored_spans import MaskedSpan
 
 logger = logging.getLogger(__name__)
+
+
+class Reading(NamedTuple):
+    reader: Reader
+    observations: list[Observation]
 
 
 def record(
@@ -34,26 +42,26 @@ def record(
     *,
     sent: Sequence[SentTimes] = (),
     rejections: Sequence[tuple[str, str]] = (),
+    read: Reading | None = None,
     job: Job | None = None,
     is_last: bool = True,
 ) -> int:
     """Returns how many spans were new.
 
-    `job` is the inbox's, if they have waited there. It ends with the last of its spans.
+    `read` is what the caller has read them as. `job` is the inbox's, if they have waited there,
+    and ends with the last of its spans.
     """
-    reader = reader_of(project)
-    observations = [reader.observe(*masked) for masked in spans]
+    reader = read.reader if read else reader_of(project)
+    observations = read.observations if read else [reader.observe(*masked) for masked in spans]
     counts = Counter((service, SpanCount.Kind.REJECTED, why) for service, why in rejections)
-    with recorder_lock(project.pk):
+    with recorder_lock(project.pk, gives_way=bool(job)):
         if job and not Job.objects.filter(pk=job.pk, token=job.token).exists():
             return 0  # an erasure has recorded them meanwhile
         if (changed := reader_of(project)) != reader:  # its rescan may be over already
             observations = [changed.observe(*masked) for masked in spans]
         cuts = {(span.trace_id, span.span_id): span.cuts for span, _ in spans if span.cuts}
         earliest = earliest_starts(project, sent)
-        end_writes(project, {span.write_id for span, _ in spans} - {""})
-        if job:
-            give_way_in_deadlocks()
+        end_writes(project, {write_id_of(span) for span, _ in spans} - {""})
         stored = _store(project, observations, earliest, job.at if job else None)
         new = [span for span in stored if span.role != Role.LOG]
         counts.update((span.service, SpanCount.Kind.RECEIVED, span.dialect) for span in new)

@@ -29,12 +29,6 @@ class Span:
     is_log: bool = False
     cuts: list[str] = field(default_factory=list)  # what is missing from it, and why
 
-    @property
-    def write_id(self) -> str:
-        """The gate's id for the write that it reports."""
-        write_id = self.attributes.get("memoryadmin.write.id")
-        return write_id if isinstance(write_id, str) else ""
-
     def cut(self, reason: str) -> None:
         if reason not in self.cuts:
             self.cuts.append(reason)

@@ -4,17 +4,14 @@ from collections import defaultdict
 
 import orjson
 from django.db.models import Exists, OuterRef
+from django.utils import timezone
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import lock_rows
-from memoryadmin.database.locks import (
-    exclusive_lock,
-    give_way_in_deadlocks,
-    recorder_lock,
-)
+from memoryadmin.database.locks import exclusive_lock, recorder_lock
 from memoryadmin.jobs.models import Job
-from memoryadmin.jobs.queue import Work, enqueue
-from memoryadmin.jobs.worker import finish, handles
+from memoryadmin.jobs.queue import Work, backlog_of, enqueue
+from memoryadmin.jobs.worker import finish, handles, postpone
 from memoryadmin.ledger.models import Span, Trace
 from memoryadmin.ledger.span_writer import record_again
 from memoryadmin.ledger.stores_and_subjects import drop_unused_stores
@@ -28,6 +25,13 @@ SCAN_BATCH = 2000
 @handles(Job.Kind.RECORD, a_turn=8)
 def record(project: Project, jobs: list[Job]) -> None:
     inbox.record_batch(project, jobs[0])
+
+
+@handles(Job.Kind.REOPEN)
+def reopen(project: Project, jobs: list[Job]) -> None:
+    """In case whoever closed the inbox was killed before it was empty."""
+    with recorder_lock(project.pk):
+        (postpone if backlog_of(project.pk, Job.Kind.RECORD) else finish)(jobs)
 
 
 @handles(Job.Kind.RESCAN)
@@ -44,19 +48,18 @@ def rescan(project: Project, jobs: list[Job]) -> None:
     found = [Work(pk) for pk in traces.filter(mention, pk__lte=last).values_list("pk", flat=True)]
     with recorder_lock(project.pk):
         finish(jobs)
-        # The job without a trace comes after all the others.
-        enqueue(project.pk, Job.Kind.REREAD, found if last else [Work()])
+        enqueue(project.pk, Job.Kind.REREAD, found)
         if last:
             enqueue(project.pk, Job.Kind.RESCAN, [Work(payload=orjson.dumps([text, last]))])
+        else:
+            enqueue(project.pk, Job.Kind.TIDY, [Work(project.pk)])
 
 
 @handles(Job.Kind.REREAD, size=100)
 def reread(project: Project, jobs: list[Job]) -> None:
     """To join a tool's call and answer across spans, or because the rules changed."""
     pks = sorted(job.target for job in jobs if job.target)
-    is_end_of_rescan = len(pks) < len(jobs)
-    with (exclusive_lock if is_end_of_rescan else recorder_lock)(project.pk):
-        give_way_in_deadlocks()
+    with recorder_lock(project.pk, gives_way=True):
         lock_rows(Trace, ["id"], "id", pks)
         by_trace = defaultdict(list)
         for row in Span.objects.filter(trace__in=pks).order_by("start_ns", "span_id"):
@@ -66,6 +69,18 @@ def reread(project: Project, jobs: list[Job]) -> None:
         record_again(
             project, traces, [seen for each in spans for seen in reader.observe_trace(each)]
         )
-        if is_end_of_rescan:
-            drop_unused_stores(project)
         finish(jobs)
+        project.jobs.filter(kind=Job.Kind.TIDY, due_at__isnull=False).update(due_at=timezone.now())
+
+
+@handles(Job.Kind.TIDY)
+def tidy(project: Project, jobs: list[Job]) -> None:
+    """Once the traces that a rescan found have been read again."""
+    unread = project.jobs.filter(kind=Job.Kind.REREAD, at__lte=jobs[0].at, due_at__isnull=False)
+    if unread.exists():
+        with recorder_lock(project.pk):
+            postpone(jobs)  # the next `reread` ends the wait
+    else:
+        with exclusive_lock(project.pk):
+            drop_unused_stores(project)
+            finish(jobs)

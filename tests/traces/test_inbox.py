@@ -1,10 +1,16 @@
 """A large batch is acknowledged once it is masked and appended, and is recorded by a worker."""
 
+from datetime import timedelta
+
 import pytest
 
+from memoryadmin.audit.models import Entry
+from memoryadmin.jobs import worker as job_worker
 from memoryadmin.jobs.models import Job
+from memoryadmin.jobs.queue import Work, enqueue
 from memoryadmin.ledger import span_writer
-from memoryadmin.traces import inbox
+from memoryadmin.traces import inbox, recorder
+from memoryadmin.traces.reader import Reader
 from tests.cast import Key, database_text
 from tests.spans import Run, request_of
 
@@ -119,3 +125,59 @@ def test_an_erasure_covers_what_waits_and_keeps_a_repeat_off_the_disk(exporter, 
     send(exporter, *crowd(), hers)
     assert "quinces" not in waiting_text() + database_text()
     assert counts(api)[:2] == (280, 70)
+
+
+@pytest.fixture
+def unrecordable(exporter, worker, monkeypatch):
+    """One trace of a batch fails even without its events, until its job is set aside."""
+    real = recorder.record_spans
+
+    def faulty(project, spans, *more):
+        assert all("quinces" not in span.detail for span in spans)
+        return real(project, spans, *more)
+
+    monkeypatch.setattr(recorder, "record_spans", faulty)
+    monkeypatch.setattr(job_worker, "FIRST_PAUSE", timedelta())
+    send(exporter, *crowd(), Run("ann", days_ago=1).writes("k", "Avoids quinces"))
+    worker.sweeps(failing=True)
+
+
+def test_a_trace_that_cannot_be_stored_is_set_aside_alone(
+    unrecordable, project, api, worker, monkeypatch
+):
+    assert (counts(api), api.get("operations")["failed_jobs"]) == ((140, 70, 0), 1)
+
+    request = api.post("privacy-requests", {"type": "access", "subject": "nobody"})["id"]
+    worker.sweeps(failing=True)
+    assert api.get(f"privacy-requests/{request}")["state"] == "completed"
+
+    monkeypatch.undo()
+    api.post("operations/retry")
+    worker.sweeps()
+    assert counts(api) == (142, 71, 0)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_an_erasure_takes_a_trace_that_cannot_be_stored(unrecordable, api, worker):
+    request = api.post("privacy-requests", {"type": "deletion", "subject": "ann"})["id"]
+    worker.sweeps(failing=True)
+
+    assert api.get(f"privacy-requests/{request}")["state"] == "completed"
+    assert "quinces" not in waiting_text() + database_text()
+    assert Entry.objects.filter(action="traces.dropped").count() == 1
+    assert counts(api) == (140, 70, 0)
+
+
+def test_an_inbox_that_was_left_closed_opens_again(project, exporter, api, worker):
+    enqueue(project.pk, Job.Kind.REOPEN, [Work(project.pk, size=0)])
+    send(exporter, *crowd(2))
+    worker.sweeps()
+    send(exporter, *crowd(1))
+    assert counts(api) == (140, 70, 70)
+
+
+def test_a_bound_keys_spans_are_read_once(project, monkeypatch):
+    real, read = Reader.observe, []
+    monkeypatch.setattr(Reader, "observe", lambda *given: read.append(given) or real(*given))
+    send(Key(project, "agent", stores=["notes"]), Run("ann").writes("k", "Likes tea"))
+    assert len(read) == 2

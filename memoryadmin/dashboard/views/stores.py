@@ -47,7 +47,7 @@ def stores(request: PageRequest) -> HttpResponse:
         "page": rows,
         "patterns": project.store_patterns.order_by("pk"),
         "form": StorePatternForm(initial={"pattern": f"{prefix}*"} if prefix else None),
-        "backlog": backlog_of(project.pk, Job.Kind.RESCAN, Job.Kind.REREAD),
+        "backlog": backlog_of(project.pk, Job.Kind.RESCAN, Job.Kind.REREAD, Job.Kind.TIDY),
     }
     return render(request, "dashboard/stores.html", context)
 

@@ -30,6 +30,6 @@ def _migrated() -> bool:
                 allow_shrinking()
                 with transfer.schema_transaction():
                     call_command("migrate", verbosity=0, skip_checks=True)
-            elif not rollups.are_installed():  # a start was killed after its last migration
+            elif rollups.install_triggers():  # Django's own `migrate` was killed at its last step
                 install()
     return is_ours

@@ -29,6 +29,11 @@ def annotate(events: list[MemoryEvent], attributes: Mapping[str, Any]) -> None:
             _apply(event, of_span | event.metadata)
 
 
+def write_id_of(span: Span) -> str:
+    """The gate's id for the write that the span reports."""
+    return first_id(span.attributes, "memoryadmin.write.id")
+
+
 def _apply(event: MemoryEvent, facts: dict[str, Any]) -> None:
     event.subject = identifier(facts.get("subject")) or event.subject
     event.address = text(facts.get("address")) or event.address
