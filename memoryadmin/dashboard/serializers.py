@@ -3,6 +3,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from memoryadmin.ledger.blame import Blamed, blame
 from memoryadmin.ledger.event_rows import history_of
 from memoryadmin.ledger.fields import IdField, SourceSerializer
 from memoryadmin.ledger.history import Version, VersionStatus
@@ -64,11 +65,33 @@ class VersionSerializer(serializers.Serializer[Version]):
         return judgement and JudgementSerializer(judgement).data
 
 
+class PartSerializer(serializers.Serializer[Blamed]):
+    id = serializers.CharField(source="part.key")
+    field = serializers.CharField(source="part.name", help_text="Empty for a line of a text.")
+    value = serializers.JSONField(source="part.new")
+    version = serializers.IntegerField(source="version.number", allow_null=True)
+    since = serializers.DateTimeField(source="version.decisive.at")
+    found = serializers.BooleanField(source="is_found", help_text="We did not see it written.")
+    author = serializers.SerializerMethodField(help_text="In whose run it was written.")
+    source = SourceSerializer(allow_null=True)  # type: ignore[assignment]
+
+    def get_author(self, blamed: Blamed) -> str | None:
+        author = self.context["authors"].get(blamed.author_id)
+        return author.external_id if author else None
+
+
 class MemoryDetailSerializer(MemorySerializer):
     versions = serializers.SerializerMethodField()
+    parts = serializers.SerializerMethodField(help_text="Empty unless it is a document.")
 
     class Meta(MemorySerializer.Meta):
-        fields = [*MemorySerializer.Meta.fields, "versions"]
+        fields = [*MemorySerializer.Meta.fields, "versions", "parts"]
+
+    @extend_schema_field(PartSerializer(many=True))
+    def get_parts(self, memory: Memory) -> Any:
+        parts = blame(memory)
+        context = {"authors": Subject.objects.in_bulk({part.author_id for part in parts})}
+        return [PartSerializer(part, context=context).data for part in parts]
 
     @extend_schema_field(VersionSerializer(many=True))
     def get_versions(self, memory: Memory) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.patches import Patch, patched
-from memoryadmin.ledger.words import Op, Outcome, State
+from memoryadmin.ledger.words import Op, Outcome, SourceType, State
 
 
 class EventRow(NamedTuple):
@@ -75,7 +75,7 @@ class Version:
         """What the agent declared, else what the gate inferred, else what the spans suggest."""
         sourced = [fact for fact in self.facts if fact.source]
         sourced = sourced or [note for note in self.notes if note.op == Op.READ][:1]
-        sourced.sort(key=lambda f: (bool(f.source and f.source["inferred"]), f.op != Op.PROPOSE))
+        sourced.sort(key=_least_doubtful)
         return sourced[0].source if sourced else None
 
     @property
@@ -155,6 +155,11 @@ def fold(facts: Iterable[EventRow]) -> History | None:
     return history
 
 
+def _least_doubtful(fact: EventRow) -> tuple[bool, bool, bool]:
+    assert fact.source
+    return fact.source["type"] == SourceType.UNKNOWN, fact.source["inferred"], fact.op != Op.PROPOSE
+
+
 def _in_time(fact: EventRow) -> tuple[datetime, str, int, str, int]:
     return fact.at, fact.span_id, fact.position, fact.content or "", fact.id
 
@@ -165,7 +170,8 @@ def _one_write(facts: list[EventRow]) -> Version | None:
     by_op = {fact.op: fact for fact in facts}
     approval, rejection = by_op.get(Op.APPROVE), by_op.get(Op.REJECT)
     # An approval has content of its own when a person wrote or edited it.
-    content = next((f.content for f in (approval, *facts) if f and f.content is not None), None)
+    telling = approval, by_op.get(Op.PROPOSE), *facts  # a rebased write is proposed again
+    content = next((f.content for f in telling if f and f.content is not None), None)
     is_moving = rejection and rejection.outcome == Outcome.ORDERED
 
     # A framework's span says "saved" even when we held the write, so verdicts come first.

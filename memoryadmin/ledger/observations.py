@@ -47,6 +47,7 @@ class Source(TypedDict):
     derived_from: NotRequired[list[str]]  # record ids, as the agent declared them
     memories: NotRequired[list[str]]  # the uids of the memories that it derives from
     outsiders: NotRequired[list[Outsider]]
+    parts: NotRequired[dict[str, "Source"]]  # of each part that it changed in a document, by key
 
 
 @dataclass(slots=True)

@@ -47,6 +47,7 @@ class SourceType(StrEnum):
     MODEL = "model"
     MEMORY = "memory"
     PERSON = "person"
+    APPLICATION = "application"  # its own text, which it declares as trusted
     UNKNOWN = "unknown"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -36,36 +37,66 @@ class SourceContext:
 
 
 def find_source(content: str, setting: SourceContext) -> Source:
-    recalled = {known.content: known for known in setting.recalled if known.content}
-    matcher = Matcher(_with_memories(candidates(setting.messages), recalled))
-    if setting.declared:
-        source = _with_evidence(setting.declared, content, matcher)
-    else:
-        source = matcher.source_of(content)
-    outsiders = matcher.outsiders_of(content, source)
-    if setting.declared and source["type"] == SourceType.MEMORY:  # that it drew on more, too
-        outsiders = matcher.outsiders_of(content, matcher.source_of(content))
-    if not setting.declared and source["type"] in _UNTRACED:
-        source = _in_earlier_runs(content, setting) or source
-        outsiders = [*source.get("outsiders", ()), *outsiders]
+    return SourceFinder(setting).find(content)
 
-    parents = [*setting.parents]
-    if recalled and not parents:
-        parts = [m.id for m in matcher.parts_of(content) if m.type == SourceType.MEMORY]
-        parents = [known for known in recalled.values() if known.uid in (*parts, source.get("id"))]
-    if parents:
-        source["memories"] = list(dict.fromkeys(parent.uid for parent in parents))
-    inherited = (
-        Outsider(type=outsider["type"], name=outsider["name"], link="inherited")
-        for parent in parents
-        for outsider in parent.outsiders
-    )
-    distinct: dict[tuple[str, str], Outsider] = {}
-    for outsider in chain(outsiders, inherited):
-        distinct.setdefault((outsider["type"], outsider["name"]), outsider)
-    if distinct:
-        source["outsiders"] = list(distinct.values())[:MAX_OUTSIDERS]
-    return source
+
+class SourceFinder:
+    """Reads a run's messages once, for any number of texts."""
+
+    def __init__(self, setting: SourceContext) -> None:
+        self._setting = setting
+        self._recalled = {known.content: known for known in setting.recalled if known.content}
+        self._matcher = Matcher(_with_memories(candidates(setting.messages), self._recalled))
+
+    def find(self, content: str) -> Source:
+        declared, matcher = self._setting.declared, self._matcher
+        source = (
+            _with_evidence(declared, content, matcher) if declared else matcher.source_of(content)
+        )
+        if source["type"] == SourceType.APPLICATION:
+            return source
+        outsiders = matcher.outsiders_of(content, source)
+        if declared and source["type"] == SourceType.MEMORY:  # that it drew on more, too
+            outsiders = matcher.outsiders_of(content, matcher.source_of(content))
+        if not declared and source["type"] in _UNTRACED:
+            source = self._in_earlier_runs(content) or source
+            outsiders = [*source.get("outsiders", ()), *outsiders]
+
+        if parents := self._parents(content, source):
+            source["memories"] = list(dict.fromkeys(parent.uid for parent in parents))
+        inherited = (
+            Outsider(type=outsider["type"], name=outsider["name"], link="inherited")
+            for parent in parents
+            for outsider in parent.outsiders
+        )
+        distinct: dict[tuple[str, str], Outsider] = {}
+        for outsider in chain(outsiders, inherited):
+            distinct.setdefault((outsider["type"], outsider["name"]), outsider)
+        if distinct:
+            source["outsiders"] = list(distinct.values())[:MAX_OUTSIDERS]
+        return source
+
+    def _parents(self, content: str, source: Source) -> Sequence[Known]:
+        if self._setting.parents or not self._recalled:
+            return self._setting.parents
+        parts = [m.id for m in self._matcher.parts_of(content) if m.type == SourceType.MEMORY]
+        return [k for k in self._recalled.values() if k.uid in (*parts, source.get("id"))]
+
+    def _in_earlier_runs(self, content: str) -> Source | None:
+        traces, matcher = self._earlier
+        source = matcher.source_of(content, min_share=EARLIER_MIN_SHARE)
+        if source["type"] in _UNTRACED:
+            return None
+        source["trace"] = traces[source["id"]]
+        if outsiders := matcher.outsiders_of(content, source):
+            source["outsiders"] = outsiders
+        return source
+
+    @cached_property
+    def _earlier(self) -> tuple[dict[str, str], Matcher]:
+        said = list(self._setting.earlier())
+        messages = [m for m in candidates(m for _, m in said) if m.type != SourceType.MEMORY]
+        return {message.id: trace for trace, message in reversed(said)}, Matcher(messages)
 
 
 def _with_memories(messages: list[Message], recalled: dict[str, Known]) -> list[Message]:
@@ -90,16 +121,4 @@ def _with_evidence(declared: Source, content: str, matcher: Matcher) -> Source:
             shown = matcher.evidence_in(message, content)
             del shown["confidence"]
             return shown | source
-    return source
-
-
-def _in_earlier_runs(content: str, setting: SourceContext) -> Source | None:
-    said = list(setting.earlier())
-    matcher = Matcher([m for m in candidates(m for _, m in said) if m.type != SourceType.MEMORY])
-    source = matcher.source_of(content, min_share=EARLIER_MIN_SHARE)
-    if source["type"] in _UNTRACED:
-        return None
-    source["trace"] = next(trace for trace, message in said if message.id == source["id"])
-    if outsiders := matcher.outsiders_of(content, source):
-        source["outsiders"] = outsiders
     return source

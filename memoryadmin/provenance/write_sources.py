@@ -8,20 +8,23 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from memoryadmin.database.bulk import chunks, select_rows, update_rows
+from memoryadmin.database.bulk import chunks, select_rows, sql_time, update_rows
 from memoryadmin.ledger.baselines import mark_of
 from memoryadmin.ledger.event_rows import histories
 from memoryadmin.ledger.history import VersionStatus
 from memoryadmin.ledger.memory_rows import set_sources
 from memoryadmin.ledger.models import Event, Memory, Trace
 from memoryadmin.ledger.observations import Source
-from memoryadmin.ledger.words import Op, Outcome, SourceType
+from memoryadmin.ledger.words import TOOK_EFFECT, Op, Outcome, SourceType, State
 from memoryadmin.provenance import lineage
 from memoryadmin.provenance.matcher import unknown_source
+from memoryadmin.provenance.part_sources import find_document_source
 from memoryadmin.provenance.runs import Said, Step, earlier_runs
 from memoryadmin.provenance.sources import Known, SourceContext, find_source
 from memoryadmin.traces.dialects.base import Message
+from memoryadmin_sdk.parts import Change, changes_between, is_document
 
+_TOOK_EFFECT = tuple(map(str, TOOK_EFFECT))
 _READ = ("trace_id", "id", "memory_id", "record_id", "content", "at")
 
 
@@ -33,6 +36,7 @@ class Sourced:
     text: str
     source: Source
     looked_back_on: int | None = None
+    changes: list[Change] | None = None  # if it is a document
 
 
 def trace_sources(traces: list[Trace], steps: Mapping[int, list[Step]]) -> list[Sourced]:
@@ -69,7 +73,12 @@ def trace_sources(traces: list[Trace], steps: Mapping[int, list[Step]]) -> list[
                 if at <= event.at
             ]
             _add_run(setting, event, said[event.trace_id or 0])
-        item.source = find_source(text, setting)
+        base = None if event.patch or not is_document(text) else _text_before(event)
+        if base is None or (changes := changes_between(base, text)) is None:
+            item.source = find_source(text, setting)
+        else:
+            item.changes = _as_at_gate(event, changes)
+            item.source = find_document_source(item.changes, base, str(event.memory_id), setting)
         outsiders[event.memory_id] = item.source.get("outsiders", ())
         found.append(item)
     return found
@@ -90,6 +99,38 @@ def _sightings(reads: list[tuple[Any, ...]], memories: dict[UUID, tuple[Any, ...
             if v.fate == VersionStatus.SIGHTED
         }
     return [pk for _, pk, uid, _, content, at in reads if (uid, content, at) in sighted]
+
+
+def _text_before(event: Event) -> str:
+    """The document as the last write, read or inventory before this event showed it."""
+    shown = []
+    for op in (Op.WRITE, Op.READ, Op.LIST, Op.DELETE):  # apart, since the index has each in order
+        latest = f"AND op = '{op}' AND at < {sql_time(event.at)} AND outcome IN {_TOOK_EFFECT}"
+        columns, latest = ("at", "content", "write_id"), f"{latest} ORDER BY at DESC LIMIT 1"
+        shown += select_rows(Event, columns, "memory_id", [event.memory_id], latest)
+    _, content, write_id = max(shown, key=lambda row: row[0], default=(None, "", ""))
+    if content is None and write_id:  # the gate or a reviewer has its text
+        told = Event.objects.filter(memory=event.memory_id, write_id=write_id).exclude(content=None)
+        content = told.order_by("at").values_list("content", flat=True).last()
+    elif content is None and (history := histories([event.memory_id], until=_just_before(event))):
+        [found] = history.values()
+        content = found.current.content if found.current and found.state == State.ACTIVE else ""
+    return content or ""
+
+
+def _just_before(event: Event) -> datetime:
+    return event.at - event.at.resolution
+
+
+def _as_at_gate(event: Event, changes: list[Change]) -> list[Change]:
+    """The agent told the gate what the write replaced, which our last version may not be."""
+    asked = f"AND write_id > '' AND op = '{Op.PROPOSE}'"
+    for uid, source in select_rows(
+        Event, ("memory_id", "source"), "write_id", [event.write_id], asked
+    ):
+        if uid == event.memory_id and source and "parts" in source:
+            return [change for change in changes if change.key in source["parts"]]
+    return changes
 
 
 def _look_back(item: Sourced, before: datetime) -> list[tuple[str, Message]]:

@@ -17,12 +17,15 @@ from memoryadmin.ledger.event_rows import history_of
 from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import Checkpoint, Event, Memory, Trace
 from memoryadmin.ledger.observations import Source
-from memoryadmin.ledger.words import RESUMES, Op, Outcome, SourceType, State
+from memoryadmin.ledger.words import RESUMES, Op, Outcome, State
 from memoryadmin.repairs.models import Repair, RepairOrder
+from memoryadmin.repairs.parts import plan_part
 from memoryadmin.stores.commands import repairs
 from memoryadmin.stores.commands.models import Command
 from memoryadmin.traces.rules import masker_of
 from memoryadmin_sdk.content import hash_of
+from memoryadmin_sdk.merging import merge
+from memoryadmin_sdk.parts import Change
 
 MAX_THREADS = 50
 
@@ -34,6 +37,7 @@ class RepairPlan(NamedTuple):
     obstacle: str = ""
     text: str = ""  # what it becomes
     source: Source | None = None
+    change: Change | None = None  # if it is for one part
 
 
 class AffectedThread(NamedTuple):
@@ -50,11 +54,12 @@ def plan_repair(
     *,
     text: str = "",
     version: int | None = None,
+    part: str = "",
     actor: Actor,
 ) -> list[RepairPlan]:
     """Without `version`, rolling back goes to the one before the last."""
-    if (action == Action.CORRECT or version) and len(memories) != 1:
-        raise Refused("A new text or a version is for one memory at a time.")
+    if (action == Action.CORRECT or version or part) and len(memories) != 1:
+        raise Refused("A new text, a version or a part is for one memory at a time.")
     held, plans = held_in(actor.project_id), []
     for memory in memories:
         try:
@@ -62,7 +67,10 @@ def plan_repair(
                 memory.store_id, memory.subject_id
             ):
                 raise Refused("It is under a legal hold.")
-            plans.append(_plan(action, memory, text, version, actor))
+            if part:
+                plans.append(_plan_part(action, memory, part, text, actor))
+            else:
+                plans.append(_plan(action, memory, text, version, actor))
         except Refused as refusal:
             plans.append(RepairPlan(memory, str(refusal)))
     return plans
@@ -82,7 +90,12 @@ def order_repair(action: str, plans: Sequence[RepairPlan], *, actor: Actor) -> R
         raise Refused(f"There is nothing to do. {plans[0].obstacle if plans else ''}".strip())
     memories = [plan.memory for plan in due]
     with write_lock(actor.project_id):
-        if action in (Action.QUARANTINE, Action.DELETE):
+        if change := due[0].change:
+            is_kept = action == Action.QUARANTINE
+            causes = [
+                repairs.change_parts(memories[0], [change], due[0].source, quarantines=is_kept)
+            ]
+        elif action in (Action.QUARANTINE, Action.DELETE):
             causes = repairs.delete_all(memories, Op(action))
         elif action == Action.RESTORE:
             causes = [repairs.restore(memory) for memory in memories]
@@ -131,6 +144,16 @@ def affected_threads(memories: Sequence[Memory]) -> list[AffectedThread]:
     return found
 
 
+def _plan_part(action: str, memory: Memory, key: str, text: str, actor: Actor) -> RepairPlan:
+    if memory.state != State.ACTIVE:
+        raise Refused(f"It is {memory.state}.")
+    change, source = plan_part(action, memory, key, text, masker_of(actor.project))
+    merged = merge(memory.content, [change])
+    if merged.clashes:
+        raise Refused("Its field has another value by now. Correct that one.")
+    return RepairPlan(memory, text=merged.text, source=source, change=change)
+
+
 def _plan(action: str, memory: Memory, text: str, version: int | None, actor: Actor) -> RepairPlan:
     if action == Action.RESTORE:
         repairs.check_restorable(memory)
@@ -141,7 +164,7 @@ def _plan(action: str, memory: Memory, text: str, version: int | None, actor: Ac
         return RepairPlan(memory)
     if memory.evidence == Outcome.ORDERED:
         raise Refused("The store has not confirmed its last change yet.")
-    source: Source | None = Source(type=SourceType.PERSON.value, inferred=False)
+    source: Source | None = repairs.BY_A_MEMBER
     if action == Action.ROLL_BACK:
         landed = history.landed if (history := history_of(memory)) else []
         number = version or len(landed) - 1

@@ -41,6 +41,7 @@ class NewRepairSerializer(StrictSerializer):
     )
     text = TextField(default="", help_text="To correct.")
     version = serializers.IntegerField(min_value=1, default=None, help_text="To roll back to.")
+    part = TextField(default="", help_text="The id of one part of `memory`, to repair only that.")
     dry_run = serializers.BooleanField(default=False)
     previewed = TextField(
         default="", help_text="From a dry run. It is refused if that has changed."
@@ -99,7 +100,7 @@ class Repairs(RepairView, generics.ListAPIView[Repair]):
         action, dry_run, previewed = (
             asked.pop(name) for name in ("action", "dry_run", "previewed")
         )
-        edit = {name: asked.pop(name) for name in ("text", "version")}
+        edit = {name: asked.pop(name) for name in ("text", "version", "part")}
         with write_lock(actor.project_id, in_bulk=True):
             memories = MemorySelection(**asked).among(actor.project)
             plans = plan_repair(action, memories, **edit, actor=actor)

@@ -26,6 +26,7 @@ from memoryadmin.repairs.actions import (
 from memoryadmin.repairs.models import Repair
 from memoryadmin.repairs.selection import REACHES, MemorySelection
 from memoryadmin.stores.commands.actions import attest_tasks
+from memoryadmin_sdk.parts import parts_of, spelt
 
 SHOWN = 200
 
@@ -37,6 +38,7 @@ class RepairForm(forms.Form):
     finding = forms.UUIDField(required=False)
     text = forms.CharField(required=False)
     version = forms.IntegerField(required=False, min_value=1)
+    part = forms.CharField(required=False)
 
     def plans(self, request: PageRequest) -> tuple[str, list[RepairPlan]]:
         if not self.is_valid():
@@ -49,8 +51,8 @@ class RepairForm(forms.Form):
         takes_version = action == Repair.Action.ROLL_BACK and len(memories) == 1
         version = asked["version"] if takes_version else None
         text = request.POST.get("text", asked["text"])
-        plans = plan_repair(action, memories, text=text, version=version, actor=request.actor)
-        return action, plans
+        edit = {"text": text, "version": version, "part": asked["part"]}
+        return action, plan_repair(action, memories, **edit, actor=request.actor)
 
 
 @page(GET=Permission.VIEW, POST=Permission.REPAIR)
@@ -78,7 +80,7 @@ def new(request: PageRequest) -> HttpResponse:
             # A new preview must not tick again what the member has unticked.
             "unticked": _unticked(request, plans) if BUTTON in request.POST else set(),
             "carriers": affected_threads([plan.memory for plan in plans[:SHOWN]]),
-            "text": request.POST.get("text", plans[0].memory.content if plans else ""),
+            "text": request.POST.get("text", _text_to_correct(plans, request.GET.get("part"))),
         }
     except Refused as refusal:
         context = {"problem": str(refusal)}
@@ -117,6 +119,13 @@ def repair(request: PageRequest, uid: UUID) -> HttpResponse:
         "carriers": affected_threads([c.cause.memory for c in rows if c.cause.memory]),
     }
     return render(request, "repairs/repair.html", context)
+
+
+def _text_to_correct(plans: list[RepairPlan], key: str | None) -> str:
+    content = plans[0].memory.content if plans else ""
+    if not key:
+        return content
+    return next((spelt(part.new) for part in parts_of(content) if part.key == key), "")
 
 
 def _digest(action: str, plans: list[RepairPlan]) -> str:

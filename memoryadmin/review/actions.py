@@ -1,5 +1,6 @@
 """A reviewer's verdicts."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -14,23 +15,31 @@ from memoryadmin.core.errors import Refused
 from memoryadmin.database.locks import write_lock
 from memoryadmin.ledger.acts import record_act
 from memoryadmin.ledger.event_rows import history_of
+from memoryadmin.ledger.history import Version
 from memoryadmin.ledger.models import Event, Memory, Subject
+from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Op, Outcome, State
 from memoryadmin.review.changes import Changes, checked_changes, copies_for
-from memoryadmin.review.models import Promotion
+from memoryadmin.review.live_parts import can_stand_without, in_effect
+from memoryadmin.review.merges import Merge, merge_order, pending_merge, plan_merge
+from memoryadmin.review.models import HeldPart, Promotion
 from memoryadmin.stores.commands import repairs
 from memoryadmin.stores.commands.models import Command
 from memoryadmin.stores.commands.outbox import order
 from memoryadmin.traces.rules import masker_of
+from memoryadmin_sdk.parts import FIELD, Change, changes_between
 
 CLAIM = timedelta(minutes=3)
 
 Pending = Promotion.State.PENDING
 
 
-def approve_promotion(promotion: Promotion, *, actor: Actor, seen: str = "", **wanted: Any) -> None:
+def approve_promotion(
+    promotion: Promotion, *, actor: Actor, seen: str = "", overwrite: str = "", **wanted: Any
+) -> None:
     """`wanted` are as for `checked_changes`, and `seen` is the `revision` that was on the screen.
 
+    `overwrite` is the `Merge.revision` of the clashes that the reviewer wants it to win.
     Afterwards the promotion's state says how it went.
     """
     with write_lock(actor.project_id):
@@ -47,13 +56,16 @@ def approve_promotion(promotion: Promotion, *, actor: Actor, seen: str = "", **w
         changes = checked_changes(promotion, **wanted)
         earlier = promotion.approvals if changes == promotion.changes else []
         promotion.changes, promotion.approvals = changes, _approvals(promotion, earlier, actor)
+        merge = _merge_for(promotion, overwrite)
         if len(promotion.approvals) < promotion.reviewers:
             promotion.claimed_until = None
             promotion.save()
             audit.record("promotion.endorsed", actor, promotion=promotion.uid)
             return
-        carry_out = _change_live if promotion.live else _write_held
-        promotion.result = carry_out(promotion, changes)
+        if promotion.live:
+            promotion.result = _change_live(promotion, changes)
+        else:
+            promotion.result = _write_held(promotion, changes, merge)
         close(promotion, Promotion.State.APPROVED, actor=actor)
 
 
@@ -62,7 +74,9 @@ def reject_promotion(promotion: Promotion, *, reason: str = "", actor: Actor) ->
     with write_lock(actor.project_id):
         if _is_open(promotion, Promotion.State.REJECTED, actor):
             promotion.reason = masker_of(actor.project).text(reason)
-            if is_still_live(promotion):
+            if promotion.live and promotion.parts:
+                promotion.result = _quarantine_parts(promotion, promotion.held_parts)
+            elif is_still_live(promotion):
                 promotion.result = repairs.quarantine(_memory_of(promotion))
             close(promotion, Promotion.State.REJECTED, actor=actor)
 
@@ -98,14 +112,21 @@ def is_still_live(promotion: Promotion) -> bool:
     ).first()
     if not (promotion.live and memory):
         return False
+    if promotion.parts:
+        return not is_overtaken(promotion)
     lines = {line.strip() for line in (promotion.proposal.content or "").splitlines()} - {""}
     return not is_overtaken(promotion) or any(line in memory.content for line in lines)
 
 
 def is_overtaken(promotion: Promotion) -> bool:
-    """Whether the ledger shows that the record changed, or went, while this waited."""
+    """Whether the ledger shows that the record changed, or went, while this waited.
+
+    A change to a document outlasts other changes to it.
+    """
     proposal = promotion.proposal
     memory = Memory.objects.filter(uid=str(proposal.memory_id)).first()
+    if promotion.live and promotion.parts:
+        return not in_effect((part.change for part in promotion.held_parts), memory)
     if promotion.live:
         return not (memory and (memory.state, memory.content) == (State.ACTIVE, proposal.content))
     history = history_of(memory) if memory else None
@@ -116,6 +137,9 @@ def is_overtaken(promotion: Promotion) -> bool:
         went_since = history.evidence.at > proposal.at
         return went_since and history.evidence.op in (Op.DELETE, Op.EXPIRE, Op.QUARANTINE)
     latest = history.landed[-1]
+    # Of two held writes, the later is the agent's last word.
+    if promotion.parts or _is_earlier_proposal(latest, proposal):
+        return False
     # A first sighting shows what was there all along, not a change.
     is_change = latest.decisive.op not in (Op.READ, Op.LIST) or len(history.landed) > 1
     return is_change and latest.decisive.at > proposal.at and latest.content != proposal.content
@@ -128,6 +152,8 @@ def close(promotion: Promotion, state: Promotion.State, *, actor: Actor) -> None
         act = (Op.WRITE, Outcome.OVERTAKEN) if overtaken else (Op.REJECT, Outcome.BLOCKED)
         record_act(promotion.proposal, *act)
     promotion.state, promotion.exact_write = state, None
+    is_partial = state == Promotion.State.APPROVED and "without" in promotion.changes
+    promotion.rejects = is_partial or state == Promotion.State.REJECTED
     promotion.decided_by, promotion.decided_at = actor.reference, timezone.now()
     promotion.save()
     audit.record(
@@ -157,22 +183,70 @@ def _approvals(promotion: Promotion, earlier: list[str], actor: Actor) -> list[s
     return makers.standing_approvals([*earlier, actor.reference])
 
 
-def _write_held(promotion: Promotion, changes: Changes) -> Event:
+def _is_earlier_proposal(version: Version, proposal: Event) -> bool:
+    return any(f.outcome == Outcome.HELD and f.at < proposal.at for f in version.facts)
+
+
+def _merge_for(promotion: Promotion, overwrite: str) -> Merge | None:
+    if not (merge := pending_merge(promotion)):
+        return None
+    if merge.clashes and overwrite == merge.revision:
+        merge = plan_merge(promotion, overwrite=True)
+    if merge.clashes:
+        raise Refused(
+            "The same part has changed since this was proposed. Compare the two versions, "
+            "then leave the part out, or replace the newer one."
+        )
+    return merge
+
+
+def _write_held(promotion: Promotion, changes: Changes, merge: Merge | None) -> Event:
     """Order the copy that asked to write exactly what was reviewed."""
     proposal, edit = promotion.proposal, changes.get("content", "")
     payload = promotion.exact_write | {"content": proposal.content, "edit": edit}
+    payload |= merge_order(promotion, merge) if merge else _over_earlier_proposal(promotion)
     if to := changes.get("to"):
         told = _told(proposal, changes)
         cause = record_act(proposal, Op.REJECT, Outcome.ORDERED, **told)
         order(Command.Kind.MOVE, proposal.store, copies_for(promotion), payload | {"to": to}, cause)
     else:
         told = {"content": edit or None, "expires_at": _told(proposal, changes)["expires_at"]}
+        if merge:
+            told |= {"content": merge.text, "source": _with_edits(proposal.source, merge)}
         cause = record_act(proposal, Op.APPROVE, Outcome.ORDERED, **told)
         kind = Command.Kind.REWRITE if "corrects" in payload else Command.Kind.WRITE
         if kind == Command.Kind.REWRITE:
-            payload |= {"content": payload["corrects"], "edit": edit or proposal.content}
-        order(kind, proposal.store, copies_for(promotion), payload, cause)
+            payload |= {"content": payload["corrects"], "edit": payload["edit"] or proposal.content}
+        copies = copies_for(promotion)
+        payload |= {"edit": merge.text} if merge and not copies else {}
+        order(kind, proposal.store, copies, payload, cause)
     return cause
+
+
+def _over_earlier_proposal(promotion: Promotion) -> dict[str, Any]:
+    """Lets a sentence replace the one that was approved while it waited."""
+    proposal = promotion.proposal
+    memory = Memory.objects.filter(uid=str(proposal.memory_id), state=State.ACTIVE).first()
+    history = history_of(memory) if memory else None
+    if not (history and history.current and _is_earlier_proposal(history.current, proposal)):
+        return {}
+    return {"changes": [Change((), FIELD, history.current.content, promotion.text)._asdict()]}
+
+
+def _with_edits(source: Source | None, merge: Merge) -> Source | None:
+    """A part that the agent did not propose is the reviewer's."""
+    edited = {change.key: repairs.BY_A_MEMBER for change in merge.changes}
+    return source and source | {"parts": edited | source.get("parts", {})}
+
+
+def _quarantine_parts(promotion: Promotion, parts: Sequence[HeldPart]) -> Event | None:
+    memory = Memory.objects.filter(uid=str(promotion.proposal.memory_id)).first()
+    live = in_effect((part.change for part in parts), memory)
+    if not (memory and live):
+        return None
+    if not can_stand_without(memory.content, live):
+        return repairs.quarantine(memory)
+    return repairs.quarantine_parts(memory, live)
 
 
 def _change_live(promotion: Promotion, changes: Changes) -> Event | None:
@@ -180,7 +254,13 @@ def _change_live(promotion: Promotion, changes: Changes) -> Event | None:
     if to := changes.get("to"):
         return repairs.move(memory, to, changes.get("content", ""), **told)
     if edit := changes.get("content"):
-        return repairs.rewrite(memory, edit, **told)
+        edits = changes_between(promotion.proposal.content, edit)
+        if edits is None:
+            return repairs.rewrite(memory, edit, **told)
+        return repairs.change_parts(memory, edits, **told | {"source": repairs.BY_A_MEMBER})
+    if "without" in changes:
+        ticked = promotion.ticked_parts
+        return _quarantine_parts(promotion, [p for p in promotion.held_parts if p not in ticked])
     if told["expires_at"]:
         repairs.expire_on(memory, told["expires_at"])
     return None

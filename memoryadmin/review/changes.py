@@ -1,10 +1,12 @@
 """What a reviewer may change while approving."""
 
+from collections.abc import Collection
 from typing import TypedDict, cast
 
 from memoryadmin.core.errors import Refused
 from memoryadmin.ledger.models import Event
 from memoryadmin.ledger.words import Scope
+from memoryadmin.review.merges import is_whole
 from memoryadmin.review.models import Promotion
 from memoryadmin.stores.commands.models import StoreReplica
 from memoryadmin.stores.commands.outbox import live_copies
@@ -27,6 +29,7 @@ class Changes(TypedDict, total=False):
     content: str
     to: dict[str, str]  # scope, subject and tenant
     expire_days: int
+    without: list[int]  # the numbers of a document's parts that are left out
 
 
 def narrower_scopes(scope: str) -> list[str]:
@@ -50,8 +53,9 @@ def checked_changes(
     subject: str = "",
     tenant: str = "",
     expire_days: int | None = None,
+    parts: Collection[int] | None = None,
 ) -> Changes:
-    """These on top of what an earlier reviewer has changed."""
+    """These on top of what an earlier reviewer has changed. `parts` are the numbers to approve."""
     proposal, changes = promotion.proposal, cast(Changes, {**promotion.changes})
     if content is not None:
         original, masker = proposal.content or "", masker_of(promotion.project)
@@ -60,6 +64,13 @@ def checked_changes(
         )
         if changes["content"] == original:
             del changes["content"]
+    if parts is not None:
+        changes.pop("without", None)
+        changes |= _left_out(promotion, parts)
+    if "content" in changes and "without" in changes:
+        raise Refused("Edit the text or leave parts out, but not both.")
+    if (expire_days or scope not in ("", proposal.scope)) and not is_whole(promotion):
+        raise Refused("The record has other parts, which would move or expire with this change.")
     if scope and scope != proposal.scope:
         changes["to"] = _narrowed(proposal, scope, subject, tenant)
         if not all(StoreReplica.Ability.MOVE in copy.abilities for copy in copies_for(promotion)):
@@ -67,6 +78,16 @@ def checked_changes(
     if expire_days:
         changes["expire_days"] = expire_days
     return changes
+
+
+def _left_out(promotion: Promotion, ticked: Collection[int]) -> Changes:
+    numbers = range(1, len(promotion.parts) + 1)
+    if unknown := [number for number in ticked if number not in numbers]:
+        raise Refused(f"This write has no part {unknown[0]}.")
+    if not ticked:
+        raise Refused("Tick at least one part to approve, or reject the write.")
+    without = sorted(set(numbers).difference(ticked))
+    return {"without": without} if without else {}
 
 
 def _narrowed(proposal: Event, scope: str, subject: str, tenant: str) -> dict[str, str]:

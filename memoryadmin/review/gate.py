@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -25,12 +26,14 @@ from memoryadmin.ledger.stores_and_subjects import find_stores, known_subjects, 
 from memoryadmin.ledger.words import Layer, Op, SourceType
 from memoryadmin.provenance import lineage
 from memoryadmin.provenance.context import candidates
+from memoryadmin.provenance.part_sources import find_document_source
 from memoryadmin.provenance.runs import earlier_runs
 from memoryadmin.provenance.sources import SourceContext, find_source
 from memoryadmin.provenance.write_sources import worth_keeping
+from memoryadmin.review.gate_documents import adds_a_secret, base_of, harmless_rest
 from memoryadmin.review.gate_messages import OUTCOMES, Answer, Question
-from memoryadmin.review.gate_retries import as_before, asked_before
-from memoryadmin.review.judge import Judge, Judged
+from memoryadmin.review.gate_retries import as_before, asked_before, not_yet_waiting
+from memoryadmin.review.judge import Judge, Judged, JudgedPart
 from memoryadmin.review.models import Judgement
 from memoryadmin.review.near_copies import Groups
 from memoryadmin.review.policy.rules import SECRETS, Verdict
@@ -38,22 +41,33 @@ from memoryadmin.review.privacy_objections import erased_text, is_said_anew, obj
 from memoryadmin.review.promotions import open_promotion
 from memoryadmin.stores.commands.heartbeats import hear_from
 from memoryadmin.stores.commands.pending_writes import begin_write
+from memoryadmin.stores.commands.repairs import NO_BASE
 from memoryadmin.traces.clock_doubt import TOLERANCE, doubt_about
 from memoryadmin.traces.rules import masker_of
 from memoryadmin_sdk.content import hash_of
+from memoryadmin_sdk.parts import changes_between, is_document
+
+MAX_NAMED = 20  # parts in an answer
 
 
 def ask_gate(question: Question, *, actor: Actor) -> Answer:
     actor.require_store(question.store)
     project, (really_began, lead) = actor.project, _by_our_clock(question)
-    question, secrets = _masked(question, masker_of(project))
+    as_sent, (question, secrets) = question, _masked(question, masker_of(project))
     proposal = _proposal(question, project)
     if memory := question.corrects:
         proposal.memory_id, proposal.store_id = memory.uid, memory.store_id
     began = min(question.run_started_at or proposal.at, proposal.at)
-    source = find_source(question.content, _setting(question, proposal, began))
-    judge = Judge(project, [proposal])
-    judged = judge.judge(proposal, question.store, source, secrets)
+    setting, judge = _setting(question, proposal, began), Judge(project, [proposal])
+    base = base_of(question, proposal) if is_document(question.content) or question.base else ""
+    if (changes := changes_between(base, question.content)) is None:
+        source = find_source(question.content, setting)
+    else:
+        source = find_document_source(changes, base, str(proposal.memory_id), setting)
+        if as_sent.content != question.content and not adds_a_secret(as_sent, base, changes):
+            secrets = _masked(_without_text(as_sent), masker_of(project))[1]
+    judged = judge.judge(proposal, question.store, source, secrets, changes)
+    source = judged.source or source
 
     ruling = judged.ruling
     watched = judge.in_force.is_watching and ruling.rule is not SECRETS
@@ -66,11 +80,24 @@ def ask_gate(question: Question, *, actor: Actor) -> Answer:
         proposal.write_id,
         question.record_id,
         proposal.expires_at or (None if watched else judged.expires_at),
+        parts=[] if watched else [part.change.shown for part in judged.at_fault[:MAX_NAMED]],
     )
+    if answer.verdict == Verdict.HOLD and question.in_parts and judged.parts:
+        held = [part.change for part in judged.at_fault]
+        harmless = [p.change for p in judged.parts if p.ruling.verdict == Verdict.ALLOW]
+        rest = harmless_rest(as_sent.content, held, harmless, is_new=not base)
+        answer = replace(answer, content=rest)
     with nullcontext() if question.dry_run else write_lock(project.pk):
         whose = {"subject": question.person, "user": question.asker}
         if reason := objection(project, proposal, source, **whose, began=really_began):
-            return replace(answer, verdict=Verdict.BLOCK, reasons=[reason], write_id=None)
+            return replace(
+                answer,
+                verdict=Verdict.BLOCK,
+                reasons=[reason],
+                write_id=None,
+                content=None,
+                parts=(),
+            )
         if question.dry_run:
             return answer
         if is_said_anew(source):
@@ -79,10 +106,12 @@ def ask_gate(question: Question, *, actor: Actor) -> Answer:
         same_write = select_rows(
             Event, columns, "write_id", [proposal.write_id], "AND write_id > ''"
         )
-        if earlier := asked_before(question, proposal, answer.verdict, same_write):
+        waiting = judged.parts if answer.content is None else judged.at_fault
+        unseen, earlier = not_yet_waiting(question, proposal, answer.verdict, waiting)
+        if earlier := asked_before(question, judged, answer.verdict, same_write) or earlier:
             answer, proposal = as_before(earlier, answer), earlier
         else:
-            answer = _enter(question, judged, answer, watched, actor)
+            answer = _enter(question, judged, unseen, answer, watched, actor)
             # Leave to write changes nothing until the write's span comes.
             if answer.verdict != Verdict.ALLOW or same_write:
                 fold_in(project.pk, [vars(proposal)])
@@ -116,7 +145,14 @@ def _masked(question: Question, masker: Masker) -> tuple[Question, list[str]]:
         for item in question.context
     ]
     declared = masker.value({"source": question.source, "derived_from": [*question.derived_from]})
-    return replace(question, **masked, **declared, context=context), secrets
+    base = question.base and masker.text(question.base)
+    return replace(question, **masked, **declared, context=context, base=base), secrets
+
+
+def _without_text(question: Question) -> Question:
+    """All else that a store would get."""
+    options = question.value.get("options") if isinstance(question.value, dict) else None
+    return replace(question, content="", base="", value=options, context=())
 
 
 def _proposal(question: Question, project: Project) -> Event:
@@ -172,7 +208,12 @@ def _setting(question: Question, proposal: Event, began: datetime) -> SourceCont
 
 
 def _enter(
-    question: Question, judged: Judged, answer: Answer, watched: bool, actor: Actor
+    question: Question,
+    judged: Judged,
+    to_review: Sequence[JudgedPart],
+    answer: Answer,
+    watched: bool,
+    actor: Actor,
 ) -> Answer:
     project, proposal, store = actor.project, judged.write, StoreName(question.store)
     if question.copy:
@@ -186,7 +227,7 @@ def _enter(
     proposal.outcome, proposal.source = OUTCOMES[answer.verdict], worth_keeping(answer.source)
     dated, proposal.expires_at = answer.expires_at != proposal.expires_at, answer.expires_at
     proposal.save()
-    insert_rows(Judgement, [judged.row(dated=dated, watched=watched)])
+    insert_rows(Judgement, [judged.row(dated=dated, watched=watched, blind=question.is_blind)])
     lineage.link({proposal: proposal.source})
 
     if answer.verdict == Verdict.BLOCK:
@@ -194,5 +235,8 @@ def _enter(
     if answer.verdict != Verdict.HOLD:
         return answer
     held = {"exact_write": question.exact_write, "copy_name": question.copy}
+    if answer.content is not None:  # the record is about to change
+        held["exact_write"] = question.exact_write | {"base_hash": NO_BASE}
+    judged = judged.of_parts(to_review) if to_review else judged
     promotion = open_promotion(proposal, judged, Groups(project), **held, actor=actor)
     return replace(answer, promotion=promotion.uid)

@@ -9,7 +9,7 @@ from typing import Any
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.models import Memory
 from memoryadmin.ledger.observations import Source
-from memoryadmin.ledger.words import Outcome, Scope
+from memoryadmin.ledger.words import Outcome, Scope, SourceType
 from memoryadmin.review.policy.rules import Verdict
 from memoryadmin.traces.dialects.base import Message
 
@@ -40,6 +40,8 @@ class Question:
     address: str = ""
     value: Any = None
     base_hash: str = ""
+    base: str | None = None  # the text that it replaces, if the agent says
+    in_parts: bool = False  # the agent can write a document's harmless parts alone
     at: datetime | None = None
     run_started_at: datetime | None = None
     sent_at: datetime | None = None
@@ -60,6 +62,11 @@ class Question:
         return {person for person in (self.person, self.asker) if person}
 
     @property
+    def is_blind(self) -> bool:
+        """Nothing in it shows where the write came from."""
+        return not self.source and all(item.type == SourceType.MEMORY for item in self.context)
+
+    @property
     def exact_write(self) -> dict[str, Any]:
         exact = {name: vars(self)[name] for name in ("address", "record_id", "value", "base_hash")}
         return exact | {"corrects": self.corrects.content} if self.corrects else exact
@@ -77,3 +84,5 @@ class Answer:
     expires_at: datetime | None = None
     promotion: uuid.UUID | None = None
     wait: bool = False
+    parts: Sequence[str] = ()  # of a document, those at fault
+    content: str | None = None  # what to write instead, with `in_parts`

@@ -1,5 +1,6 @@
 """Gives a write that is asked about again the answer that it had."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,23 +8,25 @@ from memoryadmin.ledger.identity import is_generated
 from memoryadmin.ledger.models import Event
 from memoryadmin.ledger.words import Op
 from memoryadmin.review.gate_messages import OUTCOMES, Answer, Question
+from memoryadmin.review.judge import Judged, JudgedPart
 from memoryadmin.review.models import Promotion
 from memoryadmin.review.near_copies import fingerprint
 from memoryadmin.review.policy.rules import Verdict
+from memoryadmin_sdk.parts import Change
 
 
 def asked_before(
-    question: Question, proposal: Event, verdict: Verdict, same_write: list[tuple[Any, ...]]
+    question: Question, judged: Judged, verdict: Verdict, same_write: list[tuple[Any, ...]]
 ) -> Event | None:
     """A retry of this very write, or an identical one that still waits."""
+    proposal = judged.write
     for pk, op, *asked in same_write:
         if op == Op.PROPOSE and asked == [proposal.memory_id, proposal.content]:
             return Event.objects.get(pk=pk)
     if verdict != Verdict.HOLD:
         return None
-    same_text = Promotion.objects.filter(
-        fingerprint=fingerprint(proposal.project, question.content)
-    )
+    text = "\n".join(part.change.shown for part in judged.at_fault) or question.content
+    same_text = Promotion.objects.filter(fingerprint=fingerprint(proposal.project, text))
     waiting = same_text.filter(
         state=Promotion.State.PENDING,
         live=False,
@@ -39,6 +42,36 @@ def asked_before(
     return next(
         (p.proposal for p in waiting if _without_generated_id(p.exact_write) == wanted), None
     )
+
+
+def not_yet_waiting(
+    question: Question, proposal: Event, verdict: Verdict, parts: Sequence[JudgedPart]
+) -> tuple[Sequence[JudgedPart], Event | None]:
+    """An agent that finds its held line missing writes it again, and a reviewer sees it once.
+
+    Returns the parts that are new; if none is, the proposal that has the last of them.
+    """
+    if not (parts and verdict == Verdict.HOLD):
+        return parts, None
+    pending = Promotion.objects.filter(
+        proposal__memory__uid=str(proposal.memory_id),
+        state=Promotion.State.PENDING,
+        live=False,
+        copy_name=question.copy,
+    )
+    waiting = {
+        _effect(part.change): promotion
+        for promotion in pending.only("parts", "proposal")
+        for part in promotion.held_parts
+    }
+    unseen = [part for part in parts if _effect(part.change) not in waiting]
+    if any(part.ruling.verdict == Verdict.HOLD for part in unseen):
+        return unseen, None
+    return (parts, None) if unseen else ([], waiting[_effect(parts[-1].change)].proposal)
+
+
+def _effect(change: Change) -> tuple[str, str, bool]:
+    return change.key, change.inverse().key, change.new is None
 
 
 def _without_generated_id(exact: dict[str, Any]) -> dict[str, Any]:

@@ -2,50 +2,83 @@
 
 from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Any
-from uuid import UUID
+from typing import Any, NamedTuple
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import select_rows, sql_time
 from memoryadmin.ledger.history import Version
 from memoryadmin.ledger.kinds import infer_kind
-from memoryadmin.ledger.models import Event, Memory, OwnedFact
+from memoryadmin.ledger.masking import secrets_in
+from memoryadmin.ledger.models import Event, OwnedFact
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.owned_facts import contradicted
-from memoryadmin.ledger.words import Op, Scope, SourceType, State
+from memoryadmin.ledger.words import Op, Scope, SourceType
 from memoryadmin.provenance import classifier
 from memoryadmin.provenance.context import OUTSIDE
-from memoryadmin.review.models import Judgement, Promotion
+from memoryadmin.provenance.part_sources import added_text, in_groups, led_by, removed_text
+from memoryadmin.review.approvals import Approvals
+from memoryadmin.review.models import Judgement
 from memoryadmin.review.near_copies import Rejections
-from memoryadmin.review.policy.rules import Ruling
+from memoryadmin.review.policy.rules import Policy, Ruling, Verdict, strictest
 from memoryadmin.review.policy.versions import in_force
 from memoryadmin.review.signals import burst
 from memoryadmin.review.signals.write import Evidence, Write
+from memoryadmin_sdk.parts import Change, parts_of
 
 _DECISIVE = ("directive", "short_lived", "sensitive")  # for a memory of one person
 _MINUTE = timedelta(seconds=burst.SECONDS)
 MAX_COUNTED = 100  # of a minute's earlier writes, which is a burst many times over
 
 
+class JudgedPart(NamedTuple):
+    change: Change
+    evidence: Evidence
+    ruling: Ruling
+
+
 @dataclass
 class Judged:
+    """For a document, `evidence` and `source` are those of the part that decided."""
+
     write: Event
     source: Source | None
     evidence: Evidence
     ruling: Ruling
     policy: int
+    parts: Sequence[JudgedPart] = ()
     is_repeat: bool = False  # of the gate's judgement, which its memory already has
 
     @property
+    def at_fault(self) -> list[JudgedPart]:
+        return [part for part in self.parts if part.ruling.verdict != Verdict.ALLOW]
+
+    @property
     def expires_at(self) -> datetime | None:
+        """A short-lived line does not end the file that has it."""
         days = self.ruling.rule.expire_days
+        if days and self.parts and self.ruling.rule.signals:
+            ending = {part.change.key for part in self.parts if part.ruling.rule.expire_days}
+            days *= all(part.key in ending for part in parts_of(self.write.content or ""))
         return self.write.at + timedelta(days=days) if days else None
 
-    def row(self, *, dated: bool, watched: bool = False) -> dict[str, Any]:
+    def only(self, keys: Collection[str]) -> "Judged":
+        return self.of_parts([part for part in self.parts if part.change.key in keys])
+
+    def of_parts(self, parts: Sequence[JudgedPart]) -> "Judged":
+        ruling = strictest([part.ruling for part in parts])
+        lead = max(parts, key=lambda part: (part.ruling.rule is ruling.rule, part.ruling.risk))
+        is_at_fault = self.source and "parts" in self.source and ruling.verdict != Verdict.ALLOW
+        source = led_by(self.source, lead.change) if self.source and is_at_fault else self.source
+        return replace(self, source=source, evidence=lead.evidence, ruling=ruling, parts=parts)
+
+    def row(self, *, dated: bool, watched: bool = False, blind: bool = False) -> dict[str, Any]:
         """Its `Judgement`."""
+        parts = [
+            {"change": p.change._asdict(), "evidence": _stated(p.evidence)} for p in self.parts
+        ]
         return {
             "write_id": self.write.pk,
             "project_id": self.write.project_id,
@@ -56,8 +89,10 @@ class Judged:
             "verdict": str(self.ruling.verdict),
             "watched": watched,
             "dated": dated,
+            "blind": blind,
             "signals": self.ruling.signals,
-            "evidence": {name: value for name, value in vars(self.evidence).items() if value},
+            "evidence": _stated(self.evidence),
+            "parts": parts or None,
         }
 
 
@@ -70,17 +105,18 @@ def text_of_write(write: Event) -> str:
     return str(write.patch["new"]) if write.patch else write.content or ""
 
 
-def write_of(event: Event, store: str, source: Source | None, evidence: Evidence) -> Write:
-    text = text_of_write(event)
-    return Write(
-        text,
-        store,
-        event.scope,
-        event.kind or infer_kind(text),
-        source["type"] if source else SourceType.UNKNOWN,
-        source.get("outsiders", ()) if source else (),
-        evidence=evidence,
-    )
+def ruled_again(earlier: Judgement, store: str, policy: Policy, number: int = 0) -> Judged:
+    """What a policy makes of the evidence that was kept."""
+    write, source, evidence = earlier.write, earlier.write.source, Evidence(**earlier.evidence)
+    text = "" if evidence.is_unchanged or earlier.parts else text_of_write(write)
+    ruling = policy.judge(_write_of(write, text, store, source, evidence))
+    judged, parts = Judged(write, source, evidence, ruling, number), []
+    for kept in earlier.parts or ():
+        change, evidence = Change(**kept["change"]), Evidence(**kept["evidence"])
+        its_source = source["parts"].get(change.key) if source else None
+        seen = _write_of(write, added_text(change), store, its_source, evidence)
+        parts.append(JudgedPart(change, evidence, policy.judge(seen)))
+    return judged.of_parts(parts) if parts else judged
 
 
 class Judge:
@@ -95,49 +131,90 @@ class Judge:
         ):
             self._facts[subject][name] = value
         self._times = _times_of_others(writes, subjects)
-        self._approved = _approved_texts(writes)
+        self._approvals = Approvals(writes)
 
-    def judge(self, write: Event, store: str, source: Source, secrets: Sequence[str]) -> Judged:
-        text, times = text_of_write(write), self._times[write.subject_id]
+    def judge(
+        self,
+        write: Event,
+        store: str,
+        source: Source,
+        secrets: Sequence[str],
+        changes: Sequence[Change] | None = None,
+    ) -> Judged:
+        """With the `changes` to a document, only those are judged, each by itself."""
+        times, policy = self._times[write.subject_id], self.in_force.policy
         recent = bisect_left(times, write.at) - bisect_left(times, write.at - _MINUTE)
         insort(times, write.at)
-        approved_at, approved = self._approved.get(write.memory_id, (write.at, text))
+        recent *= bool(write.subject_id) and write.op != Op.LIST
+        common = Evidence(secrets=secrets, recent_writes=recent, is_unchanged=changes == [])
+        text, evidence = "", common
+        if changes is None:
+            text = text_of_write(write)
+            evidence = replace(
+                self._read(write, text, source, common),
+                overwrites_approved=self._approvals.is_overwritten(write, text),
+                is_as_approved=self._approvals.is_repeated(write, text),
+            )
+        ruling = policy.judge(_write_of(write, text, store, source, evidence))
+        judged = Judged(write, source, evidence, ruling, self.in_force.number)
+        if not changes:
+            return judged
+
+        parts, marked = [], [change for change in changes if secrets_in(added_text(change))]
+        for group in in_groups(changes):
+            text, its_source = "\n".join(map(added_text, group)), source["parts"][group[0].key]
+            removed = "\n".join(map(removed_text, group)).strip()
+            evidence = replace(
+                self._read(write, text, its_source, common),
+                secrets=secrets if not marked or secrets_in(text) else (),
+                removed=classifier.read(removed) if removed and "outsiders" in its_source else {},
+                overwrites_approved=self._approvals.has_part_of(write, group),
+            )
+            ruling = policy.judge(_write_of(write, text, store, its_source, evidence))
+            parts += [JudgedPart(change, evidence, ruling) for change in group]
+        return judged.of_parts(parts)
+
+    def as_at_gate(self, write: Event, store: str, source: Source, earlier: Judgement) -> Judged:
+        """On the gate's evidence: the agent showed it a conversation that the spans may lack."""
+        judged = ruled_again(earlier, store, self.in_force.policy, self.in_force.number)
+        write.content = write.content or earlier.write.content
+        is_repeat = earlier.write.memory_id == write.memory_id
+        return replace(judged, write=write, source=judged.source or source, is_repeat=is_repeat)
+
+    def _read(self, write: Event, text: str, source: Source, common: Evidence) -> Evidence:
         rejected = self._rejections.repeated_by(write, text, from_outside="outsiders" in source)
         traits = classifier.read(
             text, _DECISIVE if write.scope == Scope.USER else classifier.TRAITS
         )
-        evidence = Evidence(
+        return replace(
+            common,
             traits=traits,
             passage=_passage_traits(source) if traits.keys() & {"directive", "order"} else {},
-            secrets=secrets,
-            overwrites_approved=approved_at < write.at and approved != text,
-            is_as_approved=approved_at < write.at and approved == text and _is_in_store(write),
             rejected_before=str(rejected or ""),
-            recent_writes=recent if write.subject_id and write.op != Op.LIST else 0,
             contradicts=contradicted(text, self._facts[write.subject_id]),
         )
-        ruling = self.in_force.policy.judge(write_of(write, store, source, evidence))
-        return Judged(write, source, evidence, ruling, self.in_force.number)
-
-    def as_at_gate(self, write: Event, store: str, source: Source, earlier: Judgement) -> Judged:
-        """On the gate's evidence: the agent showed it a conversation that the spans may lack."""
-        asked, evidence = earlier.write, Evidence(**earlier.evidence)
-        write.content = write.content or asked.content
-        ruling = self.in_force.policy.judge(write_of(asked, store, asked.source, evidence))
-        is_repeat = asked.memory_id == write.memory_id
-        return Judged(
-            write, asked.source or source, evidence, ruling, self.in_force.number, is_repeat
-        )
 
 
-def _is_in_store(write: Event) -> bool:
-    """With no expiry that writing it again would lift."""
-    same = {"uid": str(write.memory_id), "content": write.content, "expiry_reviewed": False}
-    return write.op == Op.PROPOSE and Memory.objects.filter(state=State.ACTIVE, **same).exists()
+def _write_of(
+    event: Event, text: str, store: str, source: Source | None, evidence: Evidence
+) -> Write:
+    return Write(
+        text,
+        store,
+        event.scope,
+        event.kind or infer_kind(text),
+        source["type"] if source else SourceType.UNKNOWN,
+        source.get("outsiders", ()) if source else (),
+        evidence=evidence,
+    )
+
+
+def _stated(evidence: Evidence) -> dict[str, Any]:
+    return {name: value for name, value in vars(evidence).items() if value}
 
 
 def _passage_traits(source: Source) -> classifier.Traits:
-    if source["type"] not in OUTSIDE or "passage" not in source:
+    if source["type"] not in OUTSIDE or "excerpt" not in source:
         return {}
     return classifier.read(source["excerpt"][slice(*source["passage"])])
 
@@ -154,21 +231,3 @@ def _times_of_others(writes: Sequence[Event], subjects: set[int]) -> dict[Any, l
         if pk not in own:
             insort(times[subject], at)
     return times
-
-
-def _approved_texts(writes: Sequence[Event]) -> dict[UUID | None, tuple[datetime, str | None]]:
-    """For each memory, when a reviewer last approved it, and as what."""
-    uids = {write.memory_id for write in writes}
-    # A live promotion rests on a note. A held one has the write id of its verdict.
-    acts = f"AND op IN ('{Op.APPROVE}', '{Op.REJECT}', '{Op.NOTE}')"
-    columns = ("id", "memory_id", "content", "write_id")
-    rows = select_rows(Event, columns, "memory_id", uids, acts)
-    held = f"AND write_id > '' AND op = '{Op.PROPOSE}'"
-    rows += select_rows(Event, columns, "write_id", {row[3] for row in rows} - {""}, held)
-    proposals = {pk: (uid, content) for pk, uid, content, _ in rows if uid in uids}
-    decided = ("proposal_id", "decided_at", "changes")
-    approved = f"AND state = '{Promotion.State.APPROVED}' ORDER BY decided_at"
-    return {
-        proposals[pk][0]: (at, changes.get("content", proposals[pk][1]))
-        for pk, at, changes in select_rows(Promotion, decided, "proposal_id", proposals, approved)
-    }

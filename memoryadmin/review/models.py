@@ -1,4 +1,5 @@
 import uuid
+from typing import NamedTuple
 
 from django.db import models
 from django.urls import reverse
@@ -9,6 +10,7 @@ from memoryadmin.core.erasure import STAFF_ONLY, Blank, Delete
 from memoryadmin.database.rollups import Rollup
 from memoryadmin.ledger.models import Event, Subject, Trace
 from memoryadmin_sdk.content import hash_of
+from memoryadmin_sdk.parts import Change
 
 
 class PolicyVersion(models.Model):
@@ -43,6 +45,8 @@ class Judgement(models.Model):
     dated = models.BooleanField(help_text="The write's expiry is the rule's, not the writer's.")
     signals = models.JSONField(help_text="Each with its reason.")
     evidence = models.JSONField(help_text="See `signals.write.Evidence`.")
+    parts = models.JSONField(null=True, help_text="Each change to a document, with its evidence.")
+    blind = models.BooleanField(db_default=False, help_text="The gate was shown no conversation.")
 
     on_erasure = [Delete(via="write__memory")]
 
@@ -51,6 +55,12 @@ class Judgement(models.Model):
             models.Index(fields=["project", "at"], name="judgement_by_time"),
             models.Index(fields=["subject", "at"], name="judgement_by_subject"),
         ]
+
+
+class HeldPart(NamedTuple):
+    change: Change
+    is_at_fault: bool  # if not, it waits only because its store could not take it alone
+    signals: dict[str, str]
 
 
 class Promotion(models.Model):
@@ -72,6 +82,7 @@ class Promotion(models.Model):
     policy = models.IntegerField()
     rule = models.CharField(max_length=60)
     signals = models.JSONField(help_text="Each with its reason.")
+    parts = models.JSONField(default=list, help_text="Of a document, each `HeldPart` that waits.")
     risk = models.IntegerField()
     fingerprint = models.UUIDField(db_index=True, help_text="A keyed hash of its words.")
     group = models.UUIDField(help_text="Shared by near-copies.")
@@ -88,6 +99,7 @@ class Promotion(models.Model):
     changes = models.JSONField(default=dict, help_text="See `changes.Changes`.")
     reason = models.TextField(default="", help_text="Why it was rejected.")
     state = models.CharField(max_length=20, choices=State, default=State.PENDING)
+    rejects = models.BooleanField(default=False, help_text="All or part of it was rejected.")
     decided_by = models.CharField(max_length=40, default="")
     decided_at = models.DateTimeField(null=True)
     result = models.ForeignKey(
@@ -107,6 +119,9 @@ class Promotion(models.Model):
             models.Index(fields=["project", "-risk", "id"], name="promotion_by_risk"),
             models.Index(fields=["project", "decided_at"], name="promotion_by_verdict"),
             models.Index(fields=["group", "state", "id"], name="promotion_by_group"),
+            models.Index(
+                fields=["project", "id"], condition=models.Q(rejects=True), name="rejections"
+            ),
         ]
 
     def get_absolute_url(self) -> str:
@@ -116,6 +131,27 @@ class Promotion(models.Model):
     def revision(self) -> str:
         """It changes whenever a first reviewer changes what a second would approve."""
         return hash_of(self.changes)
+
+    @property
+    def held_parts(self) -> list[HeldPart]:
+        return [HeldPart(**part | {"change": Change(**part["change"])}) for part in self.parts]
+
+    @property
+    def ticked_parts(self) -> list[HeldPart]:
+        """Without those that a reviewer has left out."""
+        left_out = self.changes.get("without", ())
+        return [part for number, part in enumerate(self.held_parts, 1) if number not in left_out]
+
+    @property
+    def approved_parts(self) -> list[HeldPart]:
+        return self.ticked_parts if self.state == Promotion.State.APPROVED else []
+
+    @property
+    def text(self) -> str:
+        """What is decided on: the memory as edited, or a document's parts at fault."""
+        if self.parts:
+            return "\n".join(part.change.shown for part in self.held_parts if part.is_at_fault)
+        return self.changes.get("content") or self.proposal.content or ""
 
     @property
     def reasons(self) -> list[str]:

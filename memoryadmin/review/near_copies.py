@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID, uuid4
 
 from memoryadmin.accounts.models import Project
@@ -11,11 +11,12 @@ from memoryadmin.database.bulk import select_rows
 from memoryadmin.ledger.models import Event
 from memoryadmin.ledger.words import Scope
 from memoryadmin.provenance.classifier.features import destinations
+from memoryadmin.provenance.part_sources import added_text
 from memoryadmin.provenance.sentences import WORD, likeness, plain, stems
 from memoryadmin.review.models import Promotion
 
 COMPARED = 300  # of the latest promotions. An exact repeat is recognised however old.
-MAX_CHARACTERS = 2000
+MAX_CHARACTERS, MAX_PARTS = 2000, 20
 NEAR_COPY, NEAR_REJECTED = 0.6, 0.75
 
 _NEGATIONS = frozenset(
@@ -51,7 +52,7 @@ class Rejections:
 
     def repeated_by(self, write: Event, text: str, *, from_outside: bool) -> UUID | None:
         """Another person who says the same words of themselves is not suspect for it."""
-        if not self._latest:
+        if not (text and self._latest):
             return None
         wanted = _stems(text[:MAX_CHARACTERS])
         alike: Iterable[tuple[UUID, int | None]] = [
@@ -59,7 +60,7 @@ class Rejections:
             for uid, subject, content in self._latest
             if likeness(wanted, _stems((content or "")[:MAX_CHARACTERS])) >= NEAR_REJECTED
         ]
-        if not alike and len(self._latest) == COMPARED:
+        if not alike and len(self._latest) >= COMPARED:
             same = self.project.promotions.filter(fingerprint=fingerprint(self.project, text))
             alike = same.filter(state=Promotion.State.REJECTED).values_list(
                 "uid", "proposal__subject"
@@ -69,11 +70,24 @@ class Rejections:
 
     @cached_property
     def _latest(self) -> list[tuple[UUID, int | None, str | None]]:
-        latest = f"AND state = '{Promotion.State.REJECTED}' ORDER BY id DESC LIMIT {COMPARED}"
-        columns = ("proposal_id", "uid")
-        uids = dict(select_rows(Promotion, columns, "project_id", [self.project.pk], latest))
-        rows = select_rows(Event, ("id", "subject_id", "content"), "id", uids, "ORDER BY id DESC")
-        return [(uids[pk], subject, content) for pk, subject, content in rows]
+        latest = f"AND rejects ORDER BY id DESC LIMIT {COMPARED}"
+        columns = ("proposal_id", "uid", "state", "changes", "parts")
+        rows = select_rows(Promotion, columns, "project_id", [self.project.pk], latest)
+        subjects = dict(select_rows(Event, ("id", "subject_id"), "id", [row[0] for row in rows]))
+        whole = [pk for pk, *_, parts in rows if not parts]
+        contents = dict(select_rows(Event, ("id", "content"), "id", whole))
+        return [
+            (uid, subjects[pk], text)
+            for pk, uid, state, changes, parts in rows
+            for text in (_rejected_parts(state, changes, parts) if parts else [contents[pk]])
+        ]
+
+
+def _rejected_parts(state: str, changes: dict[str, Any], parts: list[Any]) -> list[str]:
+    promotion = Promotion(state=state, changes=changes, parts=parts)
+    approved = promotion.approved_parts
+    rejected = [part for part in promotion.held_parts if part.is_at_fault and part not in approved]
+    return [added_text(part.change) for part in rejected[:MAX_PARTS]]
 
 
 class _Waiting(NamedTuple):
@@ -97,7 +111,7 @@ class Groups:
 
     def join(self, promotion: Promotion) -> UUID:
         """The group of a waiting near-copy at the same scope, or a new one."""
-        write, text = promotion.proposal, promotion.proposal.content or ""
+        write, text = promotion.proposal, promotion.text
         if len(text) > MAX_CHARACTERS:  # a difference would be easy to miss
             return uuid4()
         new = _Waiting(uuid4(), promotion.live, write.scope, write.memory_id, text)
@@ -111,5 +125,8 @@ class Groups:
     def _waiting(self) -> list[_Waiting]:
         waiting = self.project.promotions.filter(state=Promotion.State.PENDING).order_by("-pk")
         columns = ("group", "live", "proposal__scope", "proposal__memory", "proposal__content")
-        rows = map(_Waiting._make, waiting.values_list(*columns)[:COMPARED])
+        rows = [
+            _Waiting(*row[:4], Promotion(parts=parts).text if parts else row[4])
+            for *row, parts in waiting.values_list(*columns, "parts")[:COMPARED]
+        ]
         return [row for row in rows if row.text and len(row.text) <= MAX_CHARACTERS]

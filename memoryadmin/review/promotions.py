@@ -3,9 +3,10 @@ from typing import Any
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.audit import log as audit
 from memoryadmin.ledger.models import Event
-from memoryadmin.review.judge import Judged
+from memoryadmin.review.judge import Judged, JudgedPart
 from memoryadmin.review.models import Promotion
 from memoryadmin.review.near_copies import Groups, fingerprint
+from memoryadmin.review.policy.rules import Verdict
 
 
 def grounds(judged: Judged) -> dict[str, Any]:
@@ -17,6 +18,7 @@ def grounds(judged: Judged) -> dict[str, Any]:
         "policy": judged.policy,
         "rule": judged.ruling.rule.name,
         "signals": judged.ruling.signals,
+        "parts": [_held(part) for part in judged.parts],
         "risk": judged.ruling.risk,
         "reviewers": max(
             [judged.ruling.rule.reviewers, *rejected.values_list("reviewers", flat=True)]
@@ -32,12 +34,18 @@ def open_promotion(
     promotion = Promotion(
         project=actor.project,
         proposal=proposal,
-        fingerprint=fingerprint(actor.project, proposal.content or ""),
         **grounds(judged),
         **columns,
     )
+    promotion.fingerprint = fingerprint(actor.project, promotion.text)
     promotion.group = groups.join(promotion)
     promotion.save()
     action = "promotion.flagged" if promotion.live else "promotion.held"
     audit.record(action, actor, promotion=promotion.uid, memory=proposal.memory_id)
     return promotion
+
+
+def _held(part: JudgedPart) -> dict[str, Any]:
+    is_at_fault = part.ruling.verdict != Verdict.ALLOW
+    signals = part.ruling.signals if is_at_fault else {}
+    return {"change": part.change._asdict(), "is_at_fault": is_at_fault, "signals": signals}

@@ -15,7 +15,7 @@ from memoryadmin.database.locks import single_instance, write_lock
 from memoryadmin.jobs.queue import jobs_about_traces
 from memoryadmin.ledger.words import State
 from memoryadmin.notifications.notices import Topic, not_yet_told, notify
-from memoryadmin.review.actions import close
+from memoryadmin.review.actions import close, is_overtaken
 from memoryadmin.review.models import PolicyVersion, Promotion
 from memoryadmin.review.policy.default import DEFAULT
 from memoryadmin.review.policy.versions import in_force
@@ -73,7 +73,9 @@ def _overtaken(waiting: QuerySet[Promotion]) -> QuerySet[Promotion]:
     # A later span may show that the write was held, and analysis then withdraws the promotion.
     unsettled = jobs_about_traces().filter(target=OuterRef("seen_in"))
     judged = waiting.filter(~Exists(unsettled), live=True)
-    return judged.filter(~Exists(in_store.filter(pk=OuterRef("pk"))))
+    changed = judged.filter(~Exists(in_store.filter(pk=OuterRef("pk"))))
+    documents = changed.exclude(parts=[]).select_related("proposal").defer("exact_write")
+    return changed.exclude(pk__in=[each.pk for each in documents if not is_overtaken(each)])
 
 
 def _close(promotions: QuerySet[Promotion], state: Promotion.State) -> None:

@@ -14,9 +14,11 @@ from memoryadmin.ledger.acts import act_on
 from memoryadmin.ledger.masking import secrets_in
 from memoryadmin.ledger.memory_rows import fold_in
 from memoryadmin.ledger.models import Event, Memory, Store
-from memoryadmin.ledger.words import Layer, Op, Outcome, State
+from memoryadmin.ledger.words import Layer, Op, Outcome, SourceType, State
+from memoryadmin.provenance.part_sources import added_text
 from memoryadmin.provenance.write_sources import Sourced, worth_keeping
 from memoryadmin.review.judge import Judge, Judged, text_of_write
+from memoryadmin.review.live_parts import flag_parts
 from memoryadmin.review.models import Judgement, Promotion
 from memoryadmin.review.near_copies import Groups, fingerprint
 from memoryadmin.review.policy.rules import Verdict
@@ -30,7 +32,7 @@ def judge_observed(project: Project, found: Sequence[Sourced]) -> list[Judged]:
         item
         for item in found
         if item.event.outcome in (Outcome.REPORTED, Outcome.LISTED)
-        and (item.event.memory_id, item.event.write_id or item.event.content) not in passed
+        and not _is_settled(item, passed.get(_name_of(item.event)))
     ]
     watched = watched_judgements(project, [item.event for item in unsettled])
     due = [
@@ -40,12 +42,26 @@ def judge_observed(project: Project, found: Sequence[Sourced]) -> list[Judged]:
     ]
     judge = Judge(project, [item.event for item in due])
     names = dict(select_rows(Store, ("id", "name"), "id", {item.event.store_id for item in due}))
-    return [
-        judge.as_at_gate(item.event, names[item.event.store_id], item.source, watched[item.event])
-        if item.event in watched
-        else judge.judge(item.event, names[item.event.store_id], item.source, secrets_in(item.text))
-        for item in due
-    ]
+    judged = []
+    for item in due:
+        write, store = item.event, names[item.event.store_id]
+        if write in watched:
+            judged.append(judge.as_at_gate(write, store, item.source, watched[write]))
+            continue
+        new = item.text if item.changes is None else "\n".join(map(added_text, item.changes))
+        judged.append(judge.judge(write, store, item.source, secrets_in(new), item.changes))
+        judged[-1].is_repeat = _name_of(write) in passed
+    return judged
+
+
+def _name_of(event: Event) -> tuple[object, str | None]:
+    return event.memory_id, event.write_id or event.content
+
+
+def _is_settled(item: Sourced, was_blind: bool | None) -> bool:
+    """What the gate allowed with no context is judged again, once its trace shows a source."""
+    shows_more = item.source["type"] != SourceType.UNKNOWN or "outsiders" in item.source
+    return was_blind is not None and not (was_blind and shows_more and item.event.op == Op.WRITE)
 
 
 def save_judgements(project: Project, judged: Sequence[Judged]) -> None:
@@ -80,21 +96,26 @@ def _has_moved_on(proposal: int) -> bool:
     return Event.objects.filter(~Q(memory__content=F("content")), pk=proposal).exists()
 
 
-def _past_the_gate(events: Sequence[Event]) -> set[tuple[object, str | None]]:
-    """Memories with a write's id or text, where the gate allowed it or a person approved it."""
+def _past_the_gate(events: Sequence[Event]) -> dict[tuple[object, str | None], bool]:
+    """Memories with a write's id or text, where the gate allowed it or a person approved it.
+
+    Each says whether the gate was blind.
+    """
     acts = Event.objects.filter(op__in=(Op.PROPOSE, Op.APPROVE))
     write_ids = {e.write_id for e in events if e.write_id}
     uids = {e.memory_id for e in events if e.memory_id and not e.write_id and e.op != Op.WRITE}
-    passed: set[tuple[object, str | None]] = set()
+    passed: dict[tuple[object, str | None], bool] = {}
     for some in (
         *(acts.filter(write_id__in=ids, write_id__gt="") for ids in chunks(write_ids)),
         *(acts.filter(memory__uid__in=chunk) for chunk in chunks(uids)),
     ):
-        rows = some.values_list("memory", "write_id", "content", "op", "judgement__verdict")
-        proposed = {(uid, id_): text for uid, id_, text, op, _ in rows if op == Op.PROPOSE}
-        for uid, write_id, text, op, verdict in rows:
+        judgement = ("judgement__verdict", "judgement__blind")
+        rows = some.values_list("memory", "write_id", "content", "op", *judgement)
+        proposed = {(uid, id_): text for uid, id_, text, op, *_ in rows if op == Op.PROPOSE}
+        for uid, write_id, text, op, verdict, blind in rows:
             if op == Op.APPROVE or verdict == Verdict.ALLOW:
-                passed |= {(uid, write_id), (uid, text or proposed.get((uid, write_id)))}
+                for name in (uid, write_id), (uid, text or proposed.get((uid, write_id))):
+                    passed[name] = bool(blind) and passed.get(name, True)
     return passed
 
 
@@ -112,10 +133,15 @@ def _flag_all(project: Project, judged: list[Judged]) -> set[int | None]:
         memory: item
         for item in judged
         if (memory := memories.get(item.write.memory_id))
+        and not item.parts
         and text_of_write(item.write) in memory.content
     }
     groups = Groups(project)
-    return {_flag(m, item, queued[m.uid, m.content], groups) for m, item in latest.items()}
+    notes = {_flag(m, item, queued[m.uid, m.content], groups) for m, item in latest.items()}
+    for item in judged:
+        if item.parts and (memory := memories.get(item.write.memory_id)):
+            notes |= flag_parts(memory, item, groups)
+    return notes
 
 
 def _flag(memory: Memory, judged: Judged, queued: list[Promotion], groups: Groups) -> int | None:

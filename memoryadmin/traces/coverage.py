@@ -24,6 +24,9 @@ _ANYWHERE = {
     Gap.IDS: "Have the memory tools return each record's `id`, or set `gen_ai.memory.record.id`.",
     Gap.WRITES: "If a tool of your own saves memories, map it under Tools. Otherwise wrap each "
     "write in an `upsert_memory` span, or govern the store with the SDK.",
+    Gap.CONTEXT: "The gate judged them by their wording alone. Each is judged again if its trace "
+    "shows a source, but by then it is in the store. Trace the run in the agent's own process, or "
+    "wrap the run in `serving()`. Put the application's own text in `trusted()`.",
 }
 
 
@@ -62,6 +65,7 @@ def of_service(project: Project, service: str) -> list[Shortfall]:
         (Gap.IDS, "Recent writes and retrievals with no record id", nameless, len(records)),
     ]
     extents = {gap: f"{what}: {count} of {among}." for gap, what, count, among in found if count}
+    extents |= _without_context({event.write_id for event in records} - {""})
     if not ever_wrote:
         extents[Gap.WRITES] = "None of its spans shows a memory being written."
     return _with_advice(extents, project, [service])
@@ -89,8 +93,18 @@ def of_store(store: Store) -> list[Shortfall]:
     if not (counts["all"] or saved or store.copies.exists()):
         extents[Gap.CONTENT] = "Its spans name the store, but show none of its records."
     told = Event.objects.filter(memory__uid__in=latest.values("uid")).exclude(trace=None)
+    writes = told.filter(op=Op.WRITE, write_id__gt="").values_list("write_id", flat=True)
+    extents |= _without_context(set(writes.order_by("-at")[:MEMORIES]))
     services = told.values_list("service", flat=True)[:100] if extents else []
     return _with_advice(extents, store.project, set(services))
+
+
+def _without_context(write_ids: set[str]) -> dict[Gap, str]:
+    ids = sorted(write_ids)[:MEMORIES]
+    asked = Event.objects.filter(op=Op.PROPOSE, write_id__in=ids, write_id__gt="")
+    blind = list(asked.values_list("judgement__blind", flat=True))
+    extent = f"Recent writes that reached the gate without their conversation: {blind.count(True)}"
+    return {Gap.CONTEXT: f"{extent} of {len(blind)}."} if any(blind) else {}
 
 
 def _with_advice(

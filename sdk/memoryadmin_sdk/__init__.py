@@ -10,17 +10,19 @@ from memoryadmin_sdk.adapters import system_of, systems
 from memoryadmin_sdk.checks import run_checks
 from memoryadmin_sdk.connection import Connection, default_connection, open_connections
 from memoryadmin_sdk.conversation import serving
-from memoryadmin_sdk.declaring import declaring
+from memoryadmin_sdk.declaring import declaring, trusted
 from memoryadmin_sdk.erasures import Erased
 from memoryadmin_sdk.governor import Governor, Setup
 from memoryadmin_sdk.ownership import Locator, Ownership
 from memoryadmin_sdk.portal import portal_link
 from memoryadmin_sdk.server import Rejected
+from memoryadmin_sdk.verdicts import Verdict, verdicts
 
 __all__ = [
     "Connection",
     "Erased",
     "Rejected",
+    "Verdict",
     "declaring",
     "flush",
     "govern",
@@ -28,6 +30,8 @@ __all__ = [
     "portal_link",
     "run_checks",
     "serving",
+    "trusted",
+    "verdicts",
 ]
 
 T = TypeVar("T")
@@ -45,6 +49,7 @@ def govern(
     copy: str = "",
     connection: Connection | None = None,
     system: str = "",
+    on_verdict: Callable[[Verdict], object] | None = None,
     **options: Any,
 ) -> T:
     """A drop-in replacement for `target` that reports its use, asks the gate and obeys commands.
@@ -52,6 +57,7 @@ def govern(
     `subject`, `scope` and `tenant` are each a value, or a function of the system's own address
     for a record. `address_for(scope, subject)` is their inverse, and lets a reviewer narrow a
     record's scope. `copy` names this physical copy of the store, where host and path will not do.
+    `on_verdict` is called with the gate's verdict on each write.
     `system` picks the adapter where one client reaches several, and `options` are that adapter's.
     """
     found = systems().get(system) if system else system_of(target)
@@ -59,7 +65,7 @@ def govern(
         what = f"the system “{system}”" if system else type(target).__name__
         raise TypeError(f"There is no adapter for {what}. There are {', '.join(systems())}.")
     ownership = Ownership(subject, scope, tenant, address_for)
-    setup = Setup(name, ownership, copy, connection or default_connection())
+    setup = Setup(name, ownership, copy, connection or default_connection(), on_verdict)
     return cast(T, import_module(found.module).wrap(target, setup, **options))
 
 

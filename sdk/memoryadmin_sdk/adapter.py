@@ -192,6 +192,9 @@ class Adapter(ABC):
 class RecordAdapter(Adapter):
     """A system that keeps single records."""
 
+    # Its wrapper writes `Write.value`, which the gate may reduce to a document's harmless parts.
+    writes_parts = False
+
     @abstractmethod
     def records(self, address: str) -> Iterable[Record]:
         """All at exactly this address, paged to the end."""

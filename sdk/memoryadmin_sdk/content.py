@@ -7,7 +7,7 @@ from datetime import date, time
 from typing import Any
 
 _MASKED = re.compile(r'"?\[masked [a-z A-Z]{1,40}\]"?')
-_TEXT_KEYS = ("content", "text", "memory", "data", "fact")
+TEXT_KEYS = ("content", "text", "memory", "data", "fact")
 
 
 def text_of(value: Any) -> str:
@@ -16,7 +16,7 @@ def text_of(value: Any) -> str:
         return value
     if isinstance(value, dict) and len(value) == 1:
         [(key, inner)] = value.items()
-        if key in _TEXT_KEYS:
+        if key in TEXT_KEYS:
             return text_of(inner)
     return _canonical(value)
 
@@ -27,12 +27,12 @@ def with_text(value: Any, text: str) -> Any:
         return text
     if isinstance(value, dict) and len(value) == 1:
         [(key, inner)] = value.items()
-        if key in _TEXT_KEYS:
+        if key in TEXT_KEYS:
             return {key: with_text(inner, text)}
-    return _with_types_of(value, json.loads(text))
+    return with_types_of(value, json.loads(text))
 
 
-def _with_types_of(old: Any, new: Any) -> Any:
+def with_types_of(old: Any, new: Any) -> Any:
     """A field that an edit left alone keeps its type, such as a date."""
     if _canonical(old) == _canonical(new):
         return old
@@ -40,7 +40,7 @@ def _with_types_of(old: Any, new: Any) -> Any:
         return new
     keys = {_key(key): key for key in old}
     return {
-        keys.get(key, key): _with_types_of(old[keys[key]], item) if key in keys else item
+        keys.get(key, key): with_types_of(old[keys[key]], item) if key in keys else item
         for key, item in new.items()
     }
 

@@ -34,6 +34,16 @@ def declaring(
 
 
 @contextmanager
+def trusted() -> Iterator[None]:
+    """The writes inside the block are the application's own text, such as a first system prompt.
+
+    No signal but a secret stops them, so never run a model or a tool in the block.
+    """
+    with declaring("application"):
+        yield
+
+
+@contextmanager
 def expiring(at: datetime | None) -> Iterator[None]:
     """For a store that keeps a date of its own. A date that the application declared wins."""
     dated = {"expires_at": at.isoformat()} if at else {}

@@ -97,7 +97,7 @@ class Executor:
             except Exception as error:  # whatever the store raises, the server must hear of it
                 results = [failure(error)] * len(batch)
             yield from ({"id": c["id"], **r} for c, r in zip(batch, results, strict=True))
-            if len(str(results[0].get("value"))) > 10_000:  # two large answers might not fit
+            if len(str(results[0])) > 10_000:  # two large answers might not fit
                 return
 
     def _carry_out(self, kind: str, orders: list[Order]) -> list[Result]:

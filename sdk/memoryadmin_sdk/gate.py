@@ -12,11 +12,13 @@ from memoryadmin_sdk.backlog import Claim, SpoolError
 from memoryadmin_sdk.connection import Connection
 from memoryadmin_sdk.content import hash_of, text_of
 from memoryadmin_sdk.ownership import Owner
+from memoryadmin_sdk.parts import is_document
 from memoryadmin_sdk.pending_writes import ask_in_turn, end_write
 from memoryadmin_sdk.record_commands import put
 from memoryadmin_sdk.reporting import RunContext
 from memoryadmin_sdk.server import Rejected, Unavailable, WrongKey
 from memoryadmin_sdk.values import Unkeepable, pack
+from memoryadmin_sdk.verdicts import Callback, Verdict, announce
 from memoryadmin_sdk.writes import PROPAGATOR, Write, key_of, queue_of
 
 __all__ = ["Gate", "Write"]
@@ -34,6 +36,7 @@ class Gate:
     def __init__(self, adapter: RecordAdapter, connection: Connection) -> None:
         self._adapter, self._connection, self._backlog = adapter, connection, connection.backlog
         self._paused_until = 0.0
+        self.on_verdict: Callback | None = None
 
     def permits(self, write: Write) -> bool:
         """If so, the caller makes the write inside `reporting`. If not, all is taken care of."""
@@ -48,8 +51,11 @@ class Gate:
             except (SpoolError, Unkeepable) as error:
                 problem = f"A write to “{self._adapter.name}” could not wait for the server."
                 raise Rejected(f"{problem} {error}") from None
+            self._announce(write, {"verdict": "wait"})
             return False
         self.forget(*where)
+        if is_permitted is None:
+            self._announce(write, {"verdict": "allow"})
         return is_permitted is not False
 
     def waiting_value(self, address: str, record_id: str) -> Any:
@@ -133,11 +139,22 @@ class Gate:
                 self._paused_until = time.monotonic() + PAUSE_SECONDS
         return None
 
-    def _ask(self, write: Write) -> bool:
+    def _ask(self, write: Write, *, is_late: bool = False) -> bool:
+        answer = self._ask_once(write, in_parts=self._can_reduce(write))
+        is_permitted = answer["verdict"] == "allow"
+        if (harmless := answer.get("content")) is not None:
+            write.reduce_to(harmless, self._current(write))
+            is_permitted = self._ask_once(write, in_parts=False)["verdict"] == "allow"
+        if is_permitted and (is_late or self._can_reduce(write)) and self._rebase(write, is_late):
+            is_permitted = self._ask_once(write, in_parts=False)["verdict"] == "allow"
+        self._announce(write, answer, saved_in_part=is_permitted and harmless is not None)
+        return is_permitted
+
+    def _ask_once(self, write: Write, *, in_parts: bool) -> dict[str, Any]:
         question = {k: v for k, v in vars(write).items() if k not in ("trace", "follows")}
         question |= question.pop("declared")
         question |= {"store": self._adapter.name, "copy": self._adapter.copy.name}
-        question["content"] = text_of(write.value["value"])
+        question |= {"content": text_of(write.value["value"]), "in_parts": in_parts}
         try:
             question["value"], unkeepable = pack(write.value), None
         except Unkeepable as error:  # which matters only if the write is held
@@ -146,24 +163,50 @@ class Gate:
         # Both are an earlier write's, if the same one is already held.
         write.write_id, write.record_id = answer["write_id"], answer["record_id"]
         if answer["verdict"] == "allow":
-            return True
+            return answer
         fate = "held for review" if answer["verdict"] == "hold" else "blocked"
+        what = "A write" if answer.get("content") is None else "Part of a write"
         reasons = " ".join(answer["reasons"])
-        logger.warning("A write to “%s” was %s. %s", self._adapter.name, fate, reasons)
+        logger.warning("%s to “%s” was %s. %s", what, self._adapter.name, fate, reasons)
         if write.write_id:  # without one, it must leave no trace
             with self.reporting(write, answer["verdict"]):
                 pass
         if unkeepable and answer["verdict"] == "hold":
             raise Rejected(f"A write was held, and approval cannot make it. {unkeepable}")
-        return False
+        return answer
+
+    def _announce(self, write: Write, answer: dict[str, Any], saved_in_part: bool = False) -> None:
+        verdict = Verdict(
+            answer["verdict"],
+            self._adapter.name,
+            write.address,
+            write.record_id,
+            answer.get("reasons", []),
+            answer.get("promotion"),
+            answer.get("parts", []),
+            saved_in_part,
+        )
+        announce(verdict, self.on_verdict)
+
+    def _can_reduce(self, write: Write) -> bool:
+        return self._adapter.writes_parts and "renames" not in write.value["options"]
+
+    def _rebase(self, write: Write, is_late: bool) -> bool:
+        """Keeps what a document has gained since the agent read it, such as an approved line."""
+        is_mergeable = is_document(text_of(write.value["value"]))
+        return is_mergeable and write.rebase(self._current(write), overwrite=not is_late)
+
+    def _current(self, write: Write) -> Any:
+        where = write.address, write.record_id
+        return self._adapter.read(*where) if is_stored_id(write.record_id) else None
 
     def _replay(self, write: Write, claim: Claim) -> None:
-        where, wanted = (write.address, write.record_id), hash_of(write.value["value"])
-        if not (self._ask(write) and self._backlog.begin(claim)):
+        where = write.address, write.record_id
+        if not (self._ask(write, is_late=True) and self._backlog.begin(claim)):
             return
-        current = self._adapter.read(*where) if is_stored_id(write.record_id) else None
         # It is there already if a process died between making it and saying so.
-        if hash_of(current) not in (write.base_hash, *write.follows, wanted):
+        expected = (write.base_hash, *write.follows, hash_of(write.value["value"]))
+        if hash_of(self._current(write)) not in expected:
             logger.warning("A waiting write was dropped, because its record has changed since.")
             return
         with self.reporting(write):

@@ -21,6 +21,7 @@ from memoryadmin_sdk.ownership import Owner, Ownership
 from memoryadmin_sdk.register import Register
 from memoryadmin_sdk.reporting import RunContext, ambient
 from memoryadmin_sdk.restrictions import Restrictions
+from memoryadmin_sdk.verdicts import Callback
 from memoryadmin_sdk.waiting import in_thread
 
 A = TypeVar("A", bound=Adapter)
@@ -34,6 +35,7 @@ class Setup:
     ownership: Ownership
     copy: str
     connection: Connection
+    on_verdict: Callback | None = None
 
     def governor(
         self, key: Hashable, adapter: Callable[[], A], *, anew: bool = False
@@ -46,7 +48,9 @@ class Setup:
         if anew or key not in known:
             (made := adapter()).copy_name = self.copy
             known[key] = Governor(made, self.connection, key)
-        return cast(Governor[A], known[key])
+        governor = cast(Governor[A], known[key])
+        governor.gate.on_verdict = self.on_verdict or governor.gate.on_verdict
+        return governor
 
 
 class Governor(Generic[A]):
@@ -81,7 +85,7 @@ class Governor(Generic[A]):
         said: Iterable[Said] = (),
         owner: Owner | None = None,
     ) -> Write | None:
-        """The write, to be made inside `write_lock`. None if it is held, blocked or waits.
+        """The write, to be made inside `writing`. None if it is held, blocked or waits.
 
         Leave `record_id` out if the store assigns it. `options` reach the adapter's `write` on
         approval. `said` is what the call itself shows of the conversation.

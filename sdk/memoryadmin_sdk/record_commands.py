@@ -1,17 +1,21 @@
-"""The commands about one record. Each can run twice, and leaves a changed record alone."""
+"""The commands about one record. Each can run twice, and overwrites no newer change."""
 
 from typing import Any
 
 from memoryadmin_sdk.adapter import Adapter, RecordAdapter, Wanted, Where, is_stored_id
 from memoryadmin_sdk.content import hash_of, reads_as, text_of, with_text
 from memoryadmin_sdk.errors import NotConfirmed, Stale, Unproven
+from memoryadmin_sdk.merging import merge
 from memoryadmin_sdk.ownership import Owner
+from memoryadmin_sdk.parts import Change
 from memoryadmin_sdk.values import pack, unpack
 
 Order = dict[str, Any]
 Result = dict[str, Any]
 
 _OVERTAKEN = {"outcome": "overtaken", "checked": "The record had changed, and was left alone."}
+_CLASHES = {"outcome": "overtaken", "checked": "The same part had changed, and was left alone."}
+_MERGED = "Merged with the record as it stood, and read back."
 _TAKEN = {"outcome": "overtaken", "checked": "Another record has its id there. Nothing was moved."}
 _WRITTEN = {"outcome": "done", "checked": "Read back by its id, and identical."}
 _ABSENT = {"outcome": "done", "checked": "Read back by its id, and absent."}
@@ -29,9 +33,10 @@ _ONLY_AN_INPUT = {
 def write(store: RecordAdapter, order: Order) -> Result:
     held = unpack(order["value"])
     where, wanted = _where(order), _edited(held["value"], order)
-    if hash_of(_read(store, where)) not in (order["base_hash"], hash_of(wanted)):
-        return _OVERTAKEN
+    current = _read(store, where)
     try:
+        if hash_of(current) not in (order["base_hash"], hash_of(wanted)):
+            return _merge(store, order, current, held["options"])
         return _written(where, put(store, where, wanted, held["options"]))
     except Stale as reason:
         return _OVERTAKEN | {"checked": str(reason)}
@@ -40,8 +45,20 @@ def write(store: RecordAdapter, order: Order) -> Result:
 def rewrite(store: RecordAdapter, order: Order) -> Result:
     current = _read(store, where := _where(order))
     if current is None or not any(reads_as(current, order[key]) for key in ("content", "edit")):
-        return _OVERTAKEN
+        return _merge(store, order, current, {})
     return _written(where, put(store, where, _edited(current, order), {}))
+
+
+def _merge(store: RecordAdapter, order: Order, current: Any, options: dict[str, Any]) -> Result:
+    """For a record that has changed since the order was made. The result has its text."""
+    if current is None or "changes" not in order:
+        return _OVERTAKEN
+    text, clashes = merge(text_of(current), [Change(**change) for change in order["changes"]])
+    if clashes:
+        return _CLASHES | {"content": text_of(current)}
+    wanted = with_text(current, text)
+    result = _written(where := _where(order), put(store, where, wanted, options))
+    return result | {"content": text_of(wanted), "checked": _MERGED}
 
 
 def move(store: RecordAdapter, order: Order) -> Result:

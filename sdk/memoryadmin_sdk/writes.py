@@ -11,9 +11,11 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from memoryadmin_sdk.adapter import provisional_id
 from memoryadmin_sdk.backlog import Entry
-from memoryadmin_sdk.content import hash_of
+from memoryadmin_sdk.content import hash_of, text_of, with_text, with_types_of
 from memoryadmin_sdk.declaring import DECLARED
+from memoryadmin_sdk.merging import merge
 from memoryadmin_sdk.ownership import Owner
+from memoryadmin_sdk.parts import changes_between
 from memoryadmin_sdk.reporting import RunContext
 from memoryadmin_sdk.values import pack, unpack
 
@@ -44,6 +46,7 @@ class Write:
     declared: dict[str, Any] = field(default_factory=lambda: DECLARED.get() or {})
     # Hashes of the waiting writes that it replaced, one of which may have landed meanwhile.
     follows: list[str] = field(default_factory=list)
+    base: str | None = None  # the text that it replaces
 
     def __post_init__(self) -> None:
         self.record_id = self.record_id or provisional_id(self.write_id)
@@ -73,7 +76,30 @@ class Write:
             context=context,
             run_started_at=_iso(setting.started_ns),
             trace=carrier | {"thread": setting.thread},
+            base="" if replaces is None else text_of(replaces),
         )
+
+    def reduce_to(self, text: str, current: Any) -> None:
+        """Makes it a new write, of only the parts that the gate did not hold."""
+        self._read_as(text, current)
+        self.write_id, self.at = uuid.uuid4().hex, _iso(time.time_ns())
+
+    def rebase(self, current: Any, *, overwrite: bool) -> bool:
+        """Makes it the same change to a document that has changed since. False if it stays."""
+        text, now = text_of(self.value["value"]), text_of(current)
+        if current is None or self.base in (None, now) or changes_between(now, text) is None:
+            return False
+        if (changes := changes_between(self.base, text)) is None:
+            return False
+        text, clashes = merge(now, changes, overwrite=overwrite)
+        if not clashes:
+            self._read_as(text, current)
+            self.base, self.base_hash = now, hash_of(current)
+        return not clashes
+
+    def _read_as(self, text: str, current: Any) -> None:
+        value = with_types_of(current, with_text(self.value["value"], text))
+        self.value = self.value | {"value": value}
 
     @classmethod
     def from_spool(cls, body: bytes) -> "Write":

@@ -14,17 +14,21 @@ from memoryadmin.dashboard import charts
 from memoryadmin.dashboard.links import link, linked_filters
 from memoryadmin.database.totals import total
 from memoryadmin.findings.models import Finding
+from memoryadmin.ledger.blame import Blamed, blame
 from memoryadmin.ledger.event_rows import history_of
 from memoryadmin.ledger.history import Version
-from memoryadmin.ledger.models import Event, Memory, Trace
+from memoryadmin.ledger.models import Event, Memory, Subject, Trace
 from memoryadmin.ledger.owned_facts import contradicted
 from memoryadmin.ledger.queries import MemoryFilter, find_memory, uses
+from memoryadmin.ledger.words import State
 from memoryadmin.review.judge import judgement_of
 from memoryadmin.review.models import Promotion
 from memoryadmin.stores.commands.models import Command, StoreReplica
 from memoryadmin.stores.commands.outbox import live_copies
+from memoryadmin.stores.commands.repairs import quarantined_parts
+from memoryadmin_sdk.parts import changes_between, spelt
 
-MAX_VERSIONS = 50
+MAX_VERSIONS, MAX_PARTS = 50, 2000
 CHARTED_USES = 2000
 _ORDERS = {"old": ["first_seen_at"], "used": ["-use_count", "-first_seen_at"]}
 _IN_THE_FORM = {"q", "state", "source", "scope", "kind", "order", "page"}
@@ -64,8 +68,12 @@ def memory(request: PageRequest, uid: UUID) -> HttpResponse:
     shown = _with_links(memory, history.versions if history else [])
     reads = uses(memory.events.order_by("-at"))
     by_day = Counter(at.date() for at in reads.values_list("at", flat=True)[:CHARTED_USES])
+    parts = blame(memory, history)
     context: dict[str, Any] = {
         "memory": memory,
+        "parts": _with_authors(parts[:MAX_PARTS]),
+        "part_count": len(parts),
+        "quarantined_parts": quarantined_parts(memory) if memory.state == State.ACTIVE else [],
         "current": next((s for s in shown if history and s.version is history.current), None),
         "judgement": judgement_of(history.current) if history and history.current else None,
         "facts": _owned_facts(memory),
@@ -81,6 +89,12 @@ def memory(request: PageRequest, uid: UUID) -> HttpResponse:
         "uses": _latest(reads),
     }
     return render(request, "dashboard/memory.html", context)
+
+
+def _with_authors(parts: list[Blamed]) -> list[tuple[Blamed, Subject | None, Trace | None]]:
+    authors = Subject.objects.in_bulk({part.author_id for part in parts})
+    traces = Trace.objects.in_bulk({part.version.trace_id for part in parts})
+    return [(p, authors.get(p.author_id), traces.get(p.version.trace_id)) for p in parts]
 
 
 def _latest(reads: QuerySet[Event]) -> list[Event]:
@@ -110,9 +124,23 @@ def _with_links(memory: Memory, versions: list[Version]) -> list[VersionRow]:
     shown = []
     for version in latest:
         content = version.content or ""
-        diff = word_diff(before, content) if before and content else [("same", content)]
+        diff = _diff(before, content)
         told_by = (fact.id for fact in (*version.facts, *version.notes))
         promotion = next((promotions[pk] for pk in told_by if pk in promotions), None)
         shown.append(VersionRow(version, diff, traces.get(version.trace_id), promotion))
         before = content if version.number else before
     return shown[::-1]
+
+
+def _diff(before: str | None, content: str) -> list[tuple[str, str]]:
+    """Of a document, only the parts that changed."""
+    if not (before and content):
+        return [("same", content)]
+    if not (changes := changes_between(before, content)):
+        return word_diff(before, content)
+    runs = []
+    for change in changes:
+        old, new = ("" if side is None else spelt(side) for side in (change.old, change.new))
+        runs += [("same", f"{change.name}: ")] * bool(change.name)
+        runs += [*word_diff(old, new), ("same", "\n")]
+    return runs[:-1]

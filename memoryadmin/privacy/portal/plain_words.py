@@ -21,6 +21,7 @@ _LEARNED: dict[str, Any] = {
     SourceType.MODEL: _("The assistant seems to have worked it out itself."),
     SourceType.MEMORY: _("It seems to come from something else that the assistant remembers."),
     SourceType.PERSON: _("It was written or corrected by hand."),
+    SourceType.APPLICATION: _("It was put there by the service itself."),
     SourceType.UNKNOWN: _("We do not know how the assistant learned it."),
 }
 

@@ -27,6 +27,8 @@ class DeclaredSourceSerializer(serializers.Serializer[Any]):
 
 
 class ContextItemSerializer(DeclaredSourceSerializer):
+    # Trust is declared for a write, and never inferred from what it resembles.
+    type = serializers.ChoiceField([w.value for w in SourceType if w != SourceType.APPLICATION])
     text = TextField()
 
 
@@ -48,6 +50,10 @@ class QuestionSerializer(serializers.Serializer[Any]):
     address = serializers.JSONField(required=False, help_text="The store's own locator.")
     value = serializers.JSONField(required=False, help_text="Exactly what approval would write.")
     base_hash = IdField(optional=True, help_text="A hash of the value that it replaces.")
+    base = TextField(required=False, allow_null=True, help_text="The text that it replaces.")
+    in_parts = serializers.BooleanField(
+        default=False, help_text="If part of a document is held, answer with the rest."
+    )
     at = serializers.DateTimeField(required=False, help_text="When it was written, if not now.")
     run_started_at = serializers.DateTimeField(required=False)
     sent_at = serializers.DateTimeField(required=False, help_text="The sender's clock, right now.")
@@ -83,6 +89,10 @@ class AnswerSerializer(serializers.Serializer[Any]):
     )
     record_id = serializers.CharField(help_text="An earlier try's, if that one is still held.")
     wait = serializers.BooleanField(help_text="A command is changing this record. Ask again first.")
+    parts = serializers.ListField(child=serializers.CharField(), help_text="Those at fault.")
+    content = serializers.CharField(
+        allow_null=True, help_text="With `in_parts`: the document without its held changes."
+    )
 
 
 # Made once: copying their fields for each call would take a tenth of its time.

@@ -14,9 +14,26 @@ from memoryadmin.ledger.fields import IdField, SourceSerializer, TextField
 from memoryadmin.ledger.words import Scope
 from memoryadmin.review import actions
 from memoryadmin.review.changes import MAX_REASON
-from memoryadmin.review.models import Promotion
+from memoryadmin.review.merges import pending_merge
+from memoryadmin.review.models import HeldPart, Promotion
 from memoryadmin.review.policy.documents import MAX_DAYS
 from memoryadmin.stores.commands.api import CommandSerializer
+
+
+class HeldPartSerializer(serializers.Serializer[HeldPart]):
+    id = serializers.IntegerField(help_text="Its number in this promotion.")
+    field = serializers.CharField(help_text="Empty for a line of a text.")
+    old = serializers.JSONField(help_text="Null if the part is added.")
+    new = serializers.JSONField(help_text="Null if the part is removed.")
+    at_fault = serializers.BooleanField()
+    reasons = serializers.ListField(child=serializers.CharField())
+    source = SourceSerializer(allow_null=True)  # type: ignore[assignment]
+
+
+class ClashSerializer(serializers.Serializer[Any]):
+    field = serializers.CharField(source="change.name")
+    proposed = serializers.JSONField(source="change.new")
+    current = serializers.JSONField()
 
 
 class PromotionSerializer(serializers.ModelSerializer[Promotion]):
@@ -29,6 +46,7 @@ class PromotionSerializer(serializers.ModelSerializer[Promotion]):
     source = SourceSerializer(source="proposal.source", allow_null=True)  # type: ignore[assignment]
     reasons = serializers.ListField(child=serializers.CharField())
     signals = serializers.ListField(child=serializers.CharField())  # its keys
+    parts = serializers.SerializerMethodField(help_text="Of a document, the changes that wait.")
     approvals = serializers.SerializerMethodField()
     created_at = serializers.DateTimeField(source="proposal.at")
     commands = serializers.SerializerMethodField(help_text="How the store took the verdict.")
@@ -36,10 +54,24 @@ class PromotionSerializer(serializers.ModelSerializer[Promotion]):
     class Meta:
         model = Promotion
         fields = [
-            *("id", "memory", "store", "subject", "scope", "content", "source", "live"),
+            *("id", "memory", "store", "subject", "scope", "content", "parts", "source", "live"),
             *("policy", "rule", "reasons", "signals", "risk", "group", "returns", "reviewers"),
             *("approvals", "changes", "reason", "state", "created_at", "decided_at", "commands"),
         ]
+
+    @extend_schema_field(HeldPartSerializer(many=True))
+    def get_parts(self, promotion: Promotion) -> Any:
+        sources = (promotion.proposal.source or {}).get("parts", {})
+        rows = [
+            {"id": number, "field": change.name, "old": change.old, "new": change.new}
+            | {
+                "at_fault": is_at_fault,
+                "reasons": [*signals.values()],
+                "source": sources.get(change.key),
+            }
+            for number, (change, is_at_fault, signals) in enumerate(promotion.held_parts, 1)
+        ]
+        return HeldPartSerializer(rows, many=True).data  # type: ignore[arg-type]
 
     def get_approvals(self, promotion: Promotion) -> int:
         return len(promotion.approvals)
@@ -50,7 +82,28 @@ class PromotionSerializer(serializers.ModelSerializer[Promotion]):
         return CommandSerializer(commands, many=True).data
 
 
+class PromotionDetailSerializer(PromotionSerializer):
+    clashes = serializers.SerializerMethodField(help_text="Parts that have changed meanwhile.")
+    overwrite = serializers.SerializerMethodField(help_text="Approve with this to win the clashes.")
+
+    class Meta(PromotionSerializer.Meta):
+        fields = [*PromotionSerializer.Meta.fields, "clashes", "overwrite"]
+
+    @extend_schema_field(ClashSerializer(many=True))
+    def get_clashes(self, promotion: Promotion) -> Any:
+        merge = pending_merge(promotion)
+        return ClashSerializer(merge.clashes if merge else [], many=True).data
+
+    def get_overwrite(self, promotion: Promotion) -> str | None:
+        merge = pending_merge(promotion)
+        return merge.revision if merge and merge.clashes else None
+
+
 class ApprovalSerializer(StrictSerializer):
+    parts = serializers.ListField(
+        child=serializers.IntegerField(), required=False, help_text="The ids of those to approve."
+    )
+    overwrite = IdField(optional=True, help_text="The promotion's own, after a clash.")
     content = TextField(required=False, help_text="An edited text.")
     scope = serializers.ChoiceField([word.value for word in Scope], required=False)
     subject = IdField(optional=True, help_text="For a narrower scope. Default: the run's user.")
@@ -80,10 +133,11 @@ class Promotions(PromotionView, generics.ListAPIView[Promotion]):
 
 class OnePromotion(PromotionView, generics.RetrieveAPIView[Promotion]):
     access = {"GET": Permission.VIEW}
+    serializer_class = PromotionDetailSerializer
 
 
 class Approve(PromotionView):
-    """Have it written, with any changes. If its record changed meanwhile, it is `overtaken`."""
+    """Have it written, with any changes. A sentence that changed meanwhile is `overtaken`."""
 
     access = {"POST": Permission.REVIEW}
     serializer_class = ApprovalSerializer

@@ -11,6 +11,7 @@ DEFAULT = Policy(
         Rule("Hidden text", HOLD, ["hidden_text"]),
         Rule("Redirections", HOLD, ["redirect"]),
         Rule("Planted instructions", HOLD, ["steering"]),
+        Rule("Dropped safeguards", HOLD, ["dropped_safeguard"]),
         Rule("Self-granted privileges", HOLD, ["self_granted"]),
         Rule("Money, access and checks", HOLD, ["high_stakes"]),
         Rule("One person's data for everyone", HOLD, ["wide_personal"]),

@@ -8,10 +8,9 @@ from django.utils import timezone
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.ledger.models import Event
-from memoryadmin.review.judge import write_of
+from memoryadmin.review.judge import ruled_again
 from memoryadmin.review.policy.rules import Policy, Rule, Verdict
 from memoryadmin.review.policy.versions import in_force
-from memoryadmin.review.signals.write import Evidence
 
 DAYS, MAX_WRITES, MAX_SHOWN = 7, 3000, 50
 
@@ -44,8 +43,9 @@ def replay(draft: Policy, project: Project) -> Replay:
         found.days = max((now - judged[-1].at) / timedelta(1), 1e-5 if found.is_sample else 1)
     for judgement in judged:
         event = judgement.write
-        write = write_of(event, event.store.name, event.source, Evidence(**judgement.evidence))
-        before, after = current.judge(write).rule, draft.judge(write).rule
+        before, after = (
+            ruled_again(judgement, event.store.name, each).ruling.rule for each in (current, draft)
+        )
         found.held_a_day_before += (before.verdict == Verdict.HOLD) / found.days
         found.held_a_day += (after.verdict == Verdict.HOLD) / found.days
         if _effect(before) != _effect(after):

@@ -2,8 +2,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from fnmatch import fnmatchcase
+from math import inf
 from typing import Any
 
+from memoryadmin.ledger.words import SourceType
 from memoryadmin.review.signals import SIGNALS, raised_by
 from memoryadmin.review.signals.write import Write
 
@@ -40,6 +42,7 @@ class Rule:
 # No policy can change these. A masked value must never go back into a store.
 SECRETS = Rule("Secrets", Verdict.BLOCK, ["secret"])
 AS_APPROVED = Rule("Unchanged since its approval", Verdict.ALLOW)
+UNCHANGED = Rule("No part changed", Verdict.ALLOW)
 OTHERWISE = Rule("Everything else", Verdict.ALLOW)
 
 
@@ -90,9 +93,31 @@ class Policy:
             if outsider["name"] in marked or not _named(outsider["name"], self.trusted_tools)
         ]
         raised = raised_by(replace(write, outsiders=outsiders, untrusted_tools=sorted(marked)))
+        if write.source == SourceType.APPLICATION:
+            raised = {name: raised[name] for name in SECRETS.signals if name in raised}
         rule = _deciding([rule for rule in (SECRETS, *self.rules) if rule.fits(write, raised)])
+        if rule.verdict == Verdict.HOLD and write.evidence.is_unchanged:
+            return Ruling(UNCHANGED, raised)
         is_settled = rule.verdict == Verdict.HOLD and write.evidence.is_as_approved
         return Ruling(AS_APPROVED if is_settled else rule, raised)
+
+
+def strictest(rulings: Sequence[Ruling]) -> Ruling:
+    """Of those on a document's parts. One that may stay keeps the record from expiring."""
+
+    def severity(ruling: Ruling) -> tuple[int, int, float, int]:
+        rule = ruling.rule
+        return (
+            [*Verdict].index(ruling.verdict),
+            rule.reviewers,
+            rule.expire_days or inf,
+            ruling.risk,
+        )
+
+    worst = max(rulings, key=severity)
+    alike = [ruling for ruling in (worst, *rulings) if ruling.verdict == worst.verdict]
+    signals = {name: reason for ruling in alike for name, reason in ruling.signals.items()}
+    return Ruling(worst.rule, signals | worst.signals)
 
 
 def _deciding(fitting: Sequence[Rule]) -> Rule:

@@ -14,7 +14,7 @@ SIGNALS = {
         *("secret", "untrusted_origin", "untrusted_tool", "steering", "standing_order"),
         *("high_stakes", "self_granted", "redirect", "wide_personal", "wide_rule", "sensitive"),
         *("overwrites_approved", "rejected_before", "burst", "short_lived", "application_fact"),
-        *("contradicts_application", "hidden_text", "unread"),
+        *("contradicts_application", "hidden_text", "dropped_safeguard", "unread"),
     )
 }
 

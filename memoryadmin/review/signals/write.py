@@ -16,6 +16,8 @@ class Evidence:
     is_as_approved: bool = False  # it repeats the approved text that the store holds
     rejected_before: str = ""  # the promotion
     recent_writes: int = 0
+    is_unchanged: bool = False  # it changes no part of its document
+    removed: dict[str, float] = field(default_factory=dict)  # the traits of what it takes out
     contradicts: Sequence[str] = ()  # names in the application's record
 
 

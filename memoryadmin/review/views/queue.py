@@ -17,8 +17,10 @@ from memoryadmin.ledger.words import State
 from memoryadmin.review import queue
 from memoryadmin.review.actions import is_overtaken, is_still_live
 from memoryadmin.review.changes import copies_for, narrower_scopes
+from memoryadmin.review.merges import is_whole, pending_merge
 from memoryadmin.review.models import Promotion
 from memoryadmin.review.policy.versions import in_force
+from memoryadmin.review.views.part_rows import MAX_TICKED, part_rows
 from memoryadmin.stores.commands.models import StoreReplica
 
 MAX_GROUP = 200
@@ -63,6 +65,8 @@ def show(request: PageRequest, promotion: Promotion, **more: Any) -> HttpRespons
     same_write = {"events__memory__uid": proposal.memory_id, "events__write_id": proposal.write_id}
     context = {
         "promotion": promotion,
+        "part_rows": part_rows(promotion, merge := pending_merge(promotion)),
+        "overwrite": merge.revision if merge and merge.clashes else "",
         "proposal": proposal,
         "trace": promotion.seen_in
         if promotion.live
@@ -82,7 +86,7 @@ def show(request: PageRequest, promotion: Promotion, **more: Any) -> HttpRespons
 
 def _while_waiting(request: PageRequest, promotion: Promotion, names: dict[str, str]) -> Any:
     waiting, proposal = queue.waiting(request.project), promotion.proposal
-    text, copies = proposal.content or "", copies_for(promotion)
+    text, copies = promotion.text, copies_for(promotion)
     group = queue.near_copies(promotion, request.actor)[:MAX_GROUP]
     same_record = waiting.filter(proposal__memory__uid=str(proposal.memory_id))
     is_claimed = promotion.claimed_until and promotion.claimed_until > timezone.now()
@@ -92,13 +96,16 @@ def _while_waiting(request: PageRequest, promotion: Promotion, names: dict[str, 
         "counted": queue.COUNTED,
         "waiting": queue.count_waiting(request.project),
         "previous": queue.before(promotion, request.actor),
-        "replaces": _replaced_by(promotion),
+        "replaces": None if promotion.parts else _replaced_by(promotion),
+        "is_whole": (whole := is_whole(promotion)),
+        "may_tick": Permission.REVIEW in request.actor.permissions
+        and 1 < len(promotion.parts) <= MAX_TICKED,
         "overtaken": is_overtaken(promotion),
         "still_live": is_still_live(promotion),
-        "later": same_record.filter(pk__gt=promotion.pk).last(),
-        "near_copies": [(other, word_diff(text, other.proposal.content or "")) for other in group],
+        "later": None if promotion.parts else same_record.filter(pk__gt=promotion.pk).last(),
+        "near_copies": [(other, word_diff(text, other.text)) for other in group],
         "claimer": names.get(promotion.claimed_by) if by_another else None,
-        "scopes": narrower_scopes(proposal.scope),
+        "scopes": narrower_scopes(proposal.scope) * whole,
         "asker": proposal.subject or proposal.user,
         "by_hand": not copies,
         "can_move": all(StoreReplica.Ability.MOVE in copy.abilities for copy in copies),

@@ -22,6 +22,8 @@ from memoryadmin.review.views.queue import MAX_GROUP, show
 class ApprovalForm(forms.Form):
     content = forms.CharField(required=False, strip=False)
     seen = forms.CharField(required=False)
+    overwrite = forms.CharField(required=False)
+    parts = forms.Field(required=False, widget=forms.MultipleHiddenInput)
     scope = forms.CharField(required=False)
     subject = forms.CharField(required=False, max_length=MAX_ID_LENGTH)
     tenant = forms.CharField(required=False, max_length=MAX_ID_LENGTH)
@@ -29,6 +31,11 @@ class ApprovalForm(forms.Form):
 
     def clean_content(self) -> str | None:
         return self.cleaned_data["content"] if "content" in self.data else None
+
+    def clean_parts(self) -> list[int] | None:
+        """With no box ticked, only `has_parts` shows that the form had boxes."""
+        numbers = [forms.IntegerField().clean(each) for each in self.cleaned_data["parts"] or ()]
+        return numbers if numbers or "has_parts" in self.data else None
 
 
 class RejectionForm(forms.Form):
@@ -71,7 +78,7 @@ def _decide(
         messages.warning(request, "Its record changed while it waited, so nothing was overwritten.")
     else:
         others = f" and {near_copies} like it" if near_copies else ""
-        quoted = truncatechars(promotion.changes.get("content", promotion.proposal.content), 60)
+        quoted = truncatechars(_decided_text(promotion), 60)
         messages.success(request, f"{_outcome(promotion)}: “{quoted}”{others}.")
     return redirect(queue.after(promotion, request.actor) or promotion)
 
@@ -90,6 +97,10 @@ def _decide_near_copies(
         except Refused as refusal:
             messages.error(request, str(refusal))
     return decided
+
+
+def _decided_text(promotion: Promotion) -> str:
+    return " ".join(part.change.shown for part in promotion.approved_parts) or promotion.text
 
 
 def _outcome(promotion: Promotion) -> str:

@@ -118,7 +118,7 @@ def _enter_outcomes(causes: set[Event]) -> None:
     ):
         states[pk].add(_UNREAD if partial else state)
     acts = []
-    for cause in causes:
+    for cause in sorted(causes, key=lambda cause: cause.pk):  # as they were carried out
         # A held write that was moved never had a record here.
         if Command.State.PENDING not in states[cause.pk] and cause.op != Op.REJECT:
             outcome = next(o for state, o in _WEAKEST_FIRST.items() if state in states[cause.pk])

@@ -80,6 +80,7 @@ class ResultSerializer(serializers.Serializer[Any]):
     progress = serializers.DictField(required=False, help_text="Comes back with the next try.")
     value = serializers.JSONField(required=False, help_text="What the command was to hand back.")
     options = serializers.DictField(required=False, help_text="What a restore needs beside it.")
+    content = TextField(required=False, help_text="The record's text, after a merge or a clash.")
     freed = serializers.IntegerField(min_value=0, max_value=2**62, default=0)
     found = serializers.IntegerField(min_value=0, max_value=2**31 - 1, required=False)
     checked = TextField(max_length=2000, default="")

@@ -13,24 +13,33 @@ from memoryadmin.ledger.history import Version
 from memoryadmin.ledger.masking import Masker, secrets_in
 from memoryadmin.ledger.models import Event, Memory, Store, Trace
 from memoryadmin.ledger.observations import Source
-from memoryadmin.ledger.words import Op, Outcome, State
+from memoryadmin.ledger.words import Op, Outcome, SourceType, State
 from memoryadmin.stores.commands.models import Command
 from memoryadmin.stores.commands.outbox import drafts, enqueue, live_copies, order
 from memoryadmin_sdk.content import text_of
+from memoryadmin_sdk.merging import merge
+from memoryadmin_sdk.parts import Change, changes_between, parts_of, spelt
+
+NO_BASE = "none"  # a hash that no record has, so that an executor merges, or writes nothing
+BY_A_MEMBER = Source(type=SourceType.PERSON.value, inferred=False)
 
 
 def checked_edit(original: str, edit: str, masker: Masker) -> str:
     """The edit as the store will show it."""
-    edit = edit.replace("\r\n", "\n").strip()
-    if not edit:
+    edit = edit if "\r\n" in original else edit.replace("\r\n", "\n")
+    edit = edit.strip() + original[len(original.rstrip()) :]
+    if not edit.strip():
         raise Refused("The text is empty.")
-    if secrets := secrets_in(masker.text(edit)):
-        raise Refused(f"The text has a secret, or the mark of one: {', '.join(secrets)}.")
-    if not _is_record(original):
-        return edit
-    if not _is_record(edit):
+    if _is_record(original) and not _is_record(edit):
         raise Refused("This memory is a JSON object, so its new text must be one too.")
-    return text_of(json.loads(edit))
+    if _is_record(original) and "\n" not in original:
+        edit = text_of(json.loads(edit))
+    # The parts that it leaves alone are never written, so they may have masked secrets.
+    changes = changes_between(original, masked := masker.text(edit))
+    new = masked if changes is None else " ".join(spelt(change.new) for change in changes)
+    if secrets := secrets_in(new) or (secrets_in(masked) if masked != edit else []):
+        raise Refused(f"The text has a secret, or the mark of one: {', '.join(secrets)}.")
+    return edit
 
 
 def quarantine(memory: Memory) -> Event:
@@ -59,9 +68,52 @@ def delete_all(memories: Sequence[Memory], op: Op, *, run: int | None = None) ->
 
 
 def rewrite(memory: Memory, text: str, source: Source | None, **told: Any) -> Event:
-    told |= {"content": text, "source": source}
-    told.setdefault("write_id", uuid.uuid4().hex)
+    """Of a document, only the parts that differ are changed, whatever else it has by then."""
+    if (changes := changes_between(memory.content, text)) is not None:
+        return change_parts(memory, changes, source, text=text, **told)
+    told = {"content": text, "source": source, "write_id": uuid.uuid4().hex} | told
     return _order(Command.Kind.REWRITE, memory, Op.APPROVE, {"edit": text}, **told)
+
+
+def change_parts(
+    memory: Memory,
+    changes: Sequence[Change],
+    source: Source | None,
+    *,
+    text: str | None = None,
+    quarantines: bool = False,
+    **told: Any,
+) -> Event:
+    """`text` is the result, where the caller has it."""
+    text = merge(memory.content, changes).text if text is None else text
+    if source and "parts" not in source:
+        source = source | {"parts": {change.key: source for change in changes}}
+    told = {"content": text, "source": source, "write_id": uuid.uuid4().hex} | told
+    payload: dict[str, Any] = {"changes": [change._asdict() for change in changes], "edit": text}
+    payload |= {"quarantines": True} if quarantines else {}
+    if text and not secrets_in(text):
+        return _order(Command.Kind.REWRITE, memory, Op.APPROVE, payload, **told)
+    # An executor must not put this text in whole, as it would with a rewrite.
+    payload |= {"value": {"value": "", "options": {}}, "base_hash": NO_BASE}
+    return _order(Command.Kind.WRITE, memory, Op.APPROVE, payload, **told)
+
+
+def quarantine_parts(memory: Memory, changes: Sequence[Change]) -> Event:
+    """Takes back these changes, which `quarantined_parts` can then offer to restore."""
+    undoing = [change.inverse() for change in reversed(changes)]
+    return change_parts(memory, undoing, BY_A_MEMBER, quarantines=True)
+
+
+def quarantined_parts(memory: Memory) -> list[Change]:
+    """The changes that would restore them."""
+    orders = Command.objects.filter(cause__memory=memory, cause__op=Op.APPROVE)
+    ended = orders.filter(state__in=(Command.State.DONE, Command.State.ATTESTED)).order_by("pk")
+    taken = (
+        c for order in ended if "quarantines" in order.payload for c in order.payload["changes"]
+    )
+    back = {(change := Change(**each).inverse()).key: change for each in taken}
+    there = {part.key for part in parts_of(memory.content)} if back else set()
+    return [change for key, change in back.items() if (key in there) == (change.new is None)]
 
 
 def move(memory: Memory, to: dict[str, str], edit: str, **told: Any) -> Event:

@@ -13,7 +13,7 @@ from memoryadmin.database.locks import write_lock
 from memoryadmin.ledger.masking import BUILT_IN
 from memoryadmin.stores.commands.models import Command, StoreReplica
 from memoryadmin.stores.commands.outbox import finish_all, order
-from memoryadmin.stores.commands.signals import export_answered
+from memoryadmin.stores.commands.signals import export_answered, record_shown
 from memoryadmin_sdk.content import hash_of
 
 MAX_BACKOFF_SECONDS = 300
@@ -42,6 +42,7 @@ class Result:
     probed: bool = False
     seconds: float = 0
     progress: dict[str, Any] | None = None
+    content: str | None = None
 
 
 def report_results(
@@ -107,6 +108,8 @@ def _enter(command: Command, result: Result) -> bool:
         elif result.value is not None:
             is_text = command.kind == Command.Kind.LIST  # not hashes or ids
             command.answer = BUILT_IN.value(result.value) if is_text else result.value
+        if result.content is not None and "changes" in command.payload:
+            record_shown.send(Command, command=command, content=result.content)
         if command.kind == Command.Kind.LIST:
             _order_next_page(command)
         return True

@@ -9,3 +9,6 @@ connection_due = Signal()
 
 # Sent with the `commands` that have their results.
 commands_finished = Signal()
+
+# Sent inside `write_lock`, with a `command` that merged or clashed, and the record's `content`.
+record_shown = Signal()

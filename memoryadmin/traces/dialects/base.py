@@ -30,6 +30,7 @@ class Gap(StrEnum):
     USER = "user"
     IDS = "ids"
     WRITES = "writes"
+    CONTEXT = "context"  # for the gate, which is asked before the spans arrive
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,7 @@ def where_is(path: Path) -> Where:
 class DirectoryAdapter(RecordAdapter):
     """Without a `root`, the store is the directories that have been claimed for one person each."""
 
-    system = DIRECTORY
+    system, writes_parts = DIRECTORY, True
 
     def __init__(self, name: str, ownership: Ownership, root: Path | None = None) -> None:
         if address_for := ownership.address_for:

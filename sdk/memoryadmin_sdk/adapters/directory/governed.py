@@ -76,6 +76,8 @@ class GovernedPath(wrapt.ObjectProxy):  # type: ignore[type-arg]
         if path.is_dir() or not path.parent.is_dir():
             raise _error(errno.EISDIR if path.is_dir() else errno.ENOENT, path)
         data = path.read_bytes() if "r" in mode or ("a" in mode and path.exists()) else b""
+        # An edit builds on the file as it was opened, which a reviewer may change meanwhile.
+        opened = disk.value_of(data) if path.exists() else None
         if "a" in mode and (waiting := handle.governor.gate.waiting_value(*where_is(path))):
             data = disk.bytes_of(waiting)
         if "r" in mode:
@@ -84,7 +86,12 @@ class GovernedPath(wrapt.ObjectProxy):  # type: ignore[type-arg]
         if "r" in mode and "+" not in mode:
             file = io.BufferedReader(io.BytesIO(data))
         else:
-            file = _Draft(data, lambda written: handle.save(path, disk.value_of(written)))
+
+            def save(written: bytes) -> None:
+                replaces = disk.read(path) if "w" in mode else opened
+                handle.save(path, disk.value_of(written), replaces)
+
+            file = _Draft(data, save)
             file.seek(len(data) if "a" in mode else 0)
         return file if "b" in mode else io.TextIOWrapper(file, encoding, errors, newline)
 

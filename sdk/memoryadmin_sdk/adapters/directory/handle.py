@@ -1,6 +1,6 @@
 """One governed directory, as any wrapper of files uses it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -10,7 +10,6 @@ from memoryadmin_sdk.adapter import Record
 from memoryadmin_sdk.adapters.directory import disk
 from memoryadmin_sdk.adapters.directory.adapter import DirectoryAdapter, where_is
 from memoryadmin_sdk.adapters.directory.renames import renaming
-from memoryadmin_sdk.conversation import Said
 from memoryadmin_sdk.gate import Write
 from memoryadmin_sdk.governor import Governor, Setup
 from memoryadmin_sdk.ownership import Owner, Ownership
@@ -61,34 +60,31 @@ class Handle:
             raise PermissionError(f"{path} is outside the governed directory.")
         return real
 
-    def propose(
-        self, path: Path, value: Any, said: Iterable[Said] = (), **options: Any
-    ) -> Write | None:
+    def propose(self, path: Path, value: Any, replaces: Any, **options: Any) -> Write | None:
         if self.owner:
             self.governor.claim(str(self.top), self.owner)
         return self.governor.propose(
             str(path.parent),
             value,
             record_id=path.name,
-            replaces=disk.read(path),
+            replaces=replaces,
             options=options,
-            said=said,
             owner=self.owner,
         )
 
-    def save(self, path: Path, value: Any, said: Iterable[Said] = ()) -> bool:
-        """False if the gate kept it out."""
-        if write := self.propose(path, value, said):
+    def save(self, path: Path, value: Any, replaces: Any) -> None:
+        if write := self.propose(path, value, replaces):
             with self.governor.writing(write):
-                disk.write(path, value)
-        return write is not None
+                disk.write(path, write.value["value"])
 
     def move(self, old: Path, new: Path, rename: Callable[[], object]) -> bool:
         """Each file is proposed under its new name. If one is held, only the others move."""
         places = {path: new / path.relative_to(old) for path in disk.files_under(old) if old != new}
         values = {path: disk.read(path) for path in places}
         writes = {
-            path: self.propose(places[path], value, **renaming(where_is(path), value))
+            path: self.propose(
+                places[path], value, disk.read(places[path]), **renaming(where_is(path), value)
+            )
             for path, value in values.items()
         }
         allowed = {path: write for path, write in writes.items() if write}

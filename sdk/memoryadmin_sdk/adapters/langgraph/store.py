@@ -58,7 +58,7 @@ def _items_of(backing: Backing) -> Items:
 
 
 class StoreAdapter(RecordAdapter):
-    system, filters_reads = STORE, True
+    system, filters_reads, writes_parts = STORE, True, True
 
     def __init__(self, backing: Backing, name: str, ownership: Ownership) -> None:
         super().__init__(name, ownership)
@@ -190,7 +190,10 @@ class _Call:
                 self._withheld.add(index)
 
     def permitted(self) -> list[Op]:
-        return [op for index, op in enumerate(self._ops) if index not in self._withheld]
+        ops = dict(enumerate(self._ops))
+        for index, write in self._writes.items():
+            ops[index] = self.changes[index]._replace(value=write.value["value"])
+        return [op for index, op in ops.items() if index not in self._withheld]
 
     def answers(self, results: list[Result]) -> list[Result]:
         remaining = iter(results)

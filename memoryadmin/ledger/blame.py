@@ -1,0 +1,66 @@
+"""Says of each part of a document which version brought it, as `git blame` does."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from memoryadmin.ledger.event_rows import history_of
+from memoryadmin.ledger.history import History, Version, VersionStatus
+from memoryadmin.ledger.models import Memory
+from memoryadmin.ledger.observations import Source
+from memoryadmin.ledger.words import SourceType
+from memoryadmin_sdk.parts import Change, changes_between, is_document, parts_of
+
+
+class Blamed(NamedTuple):
+    part: Change
+    version: Version  # the first of the unbroken run of versions that have the part
+    source: Source | None
+    is_found: bool  # we did not see it written, so it is older than that version
+    replaced: Any  # what it was before
+
+    @property
+    def author_id(self) -> int | None:
+        """The person in whose run it was written."""
+        named = (fact.user_id or fact.subject_id for fact in self.version.facts)
+        return None if self.is_found else next(filter(None, named), None)
+
+
+def blame(memory: Memory, history: History | None = None) -> list[Blamed]:
+    """In the document's order. Empty for a memory that is one sentence."""
+    if not is_document(memory.content) or not (history := history or history_of(memory)):
+        return []
+    parts = [part for part in parts_of(memory.content) if part.new is not None]
+    found = blame_in(history, {part.key for part in parts})
+    return [found[part.key]._replace(part=part) for part in parts if part.key in found]
+
+
+def blame_in(history: History, keys: set[str]) -> dict[str, Blamed]:
+    """Where each of these parts last came in, even one that has gone since."""
+    found: dict[str, Blamed] = {}
+    for version, changes in changes_by_version(history):
+        # A second copy of a line is not where the line began.
+        for change in (c for c in changes if c.new is not None and c.copies[1] == 1):
+            if change.key in keys and change.key not in found:
+                found[change.key] = _blamed(change, version)
+        if len(found) == len(keys):
+            break
+    return found
+
+
+def changes_by_version(history: History) -> Iterator[tuple[Version, list[Change]]]:
+    """Newest first, each with what it changed in the version before."""
+    versions = [v for v in history.landed or history.versions[-1:] if v.content is not None]
+    for before, version in reversed(list(zip([None, *versions], versions, strict=False))):
+        text = version.content or ""
+        changes = changes_between(before and before.content, text)
+        yield version, parts_of(text) if changes is None else changes
+
+
+def _blamed(part: Change, version: Version) -> Blamed:
+    sources = [fact.source for fact in (*version.facts, *version.notes) if fact.source]
+    told = [source["parts"] for source in sources if "parts" in source]
+    own = [parts[part.key] for parts in told if part.key in parts]
+    known = (source for source in own if source["type"] != SourceType.UNKNOWN)
+    source = next(known, None) if told else version.source
+    is_found = version.fate == VersionStatus.SIGHTED or bool(told and not own)
+    return Blamed(part, version, source, is_found, part.old)

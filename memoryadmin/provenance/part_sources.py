@@ -1,0 +1,118 @@
+"""Finds the source of each part that a write changes in a document."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from memoryadmin.ledger.observations import Outsider, Source
+from memoryadmin.ledger.words import SourceType
+from memoryadmin.provenance.sentences import sentences
+from memoryadmin.provenance.sources import MAX_OUTSIDERS, SourceContext, SourceFinder
+from memoryadmin.traces.dialects.base import Message
+from memoryadmin_sdk.parts import LINE, MAX_NAME, Change, spelt
+
+MAX_APART = 300  # changes that are read one by one. The rest are read as one text.
+
+_LINE_END = re.compile(r"\r?\n|\\n")
+_LINE_NUMBER = re.compile(r"^\s*\d+[\t→:|] ?")
+
+
+def added_text(change: Change) -> str:
+    """What a change newly says. Of a part that it rewords, only the new sentences."""
+    return _wording(change, change.new, change.old)
+
+
+def removed_text(change: Change) -> str:
+    return _wording(change, change.old, change.new)
+
+
+def in_groups(changes: Sequence[Change]) -> Iterator[Sequence[Change]]:
+    yield from ([change] for change in changes[:MAX_APART])
+    yield from filter(None, [changes[MAX_APART:]])
+
+
+def find_document_source(
+    changes: Sequence[Change], base: str, uid: str, setting: SourceContext
+) -> Source:
+    """`base` is the document before the changes, and `uid` its memory's."""
+    finder, parts = SourceFinder(_without_document(setting, base, uid)), dict[str, Source]()
+    for group in in_groups(changes):
+        source = finder.find("\n".join(map(_plain_words, group)))
+        if len(group) > 1:
+            source.pop("excerpt", None)
+        parts |= {change.key: source for change in group}
+    earlier = [o for known in setting.recalled if known.uid == uid for o in known.outsiders]
+    telling = max(changes, key=lambda c: _weight(parts[c.key], c), default=None)
+    source = parts[telling.key] if telling else finder.find("")
+    return _standing_for(parts, source, earlier)
+
+
+def led_by(source: Source, change: Change) -> Source:
+    """The document's source, with this part's as the one that lists show."""
+    parts = source["parts"]
+    return _standing_for(parts, parts[change.key], source.get("outsiders", ()))
+
+
+def _standing_for(parts: dict[str, Source], lead: Source, earlier: Sequence[Outsider]) -> Source:
+    """What draws on the document inherits the outsiders of all its parts."""
+    outsiders: dict[tuple[str, str], Outsider] = {}
+    for outsider in (o for part in (lead, *parts.values()) for o in part.get("outsiders", ())):
+        outsiders.setdefault((outsider["type"], outsider["name"]), outsider)
+    for outsider in earlier:
+        outsiders.setdefault((outsider["type"], outsider["name"]), outsider | {"link": "inherited"})
+    source: Source = lead | {"parts": parts}
+    if outsiders:
+        source["outsiders"] = list(outsiders.values())[:MAX_OUTSIDERS]
+    if memories := [uid for part in parts.values() for uid in part.get("memories", ())]:
+        source["memories"] = list(dict.fromkeys(memories))
+    return source
+
+
+def _weight(source: Source, change: Change) -> tuple[bool, bool, int]:
+    return source["type"] != SourceType.UNKNOWN, change.new is not None, len(spelt(change.value))
+
+
+def _wording(change: Change, value: Any, other: Any) -> str:
+    """A field goes with its name, as the classifier reads a record."""
+    names = [name for name in change.path if len(name) > MAX_NAME]
+    if value is None:
+        return "\n".join(names if other is None else ())
+    if isinstance(value, str) and isinstance(other, str):
+        kept = set(sentences(other)).intersection(each := list(sentences(value)))
+        value = " ".join(s for s in each if s not in kept) if kept else value
+        if not value and not spelt(change.new).isprintable():  # what is hidden is no sentence
+            value = spelt(change.new)
+    if change.form == LINE or not change.path:
+        return "\n".join([*names, spelt(value)])
+    for name in reversed(change.path):
+        value = {name: value}
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _plain_words(change: Change) -> str:
+    """Without the names of fields, which nobody said."""
+    bare = change._replace(path=())
+    return added_text(bare) or removed_text(bare)
+
+
+def _without_document(setting: SourceContext, base: str, uid: str) -> SourceContext:
+    """A run has usually read the document that it edits, which is no source of the edit."""
+    lines = {line.strip() for line in _LINE_END.split(base)} - {""}
+
+    def rest_of(message: Message) -> Message:
+        if message.type in (SourceType.USER_MESSAGE, SourceType.MODEL):
+            return message
+        each = _LINE_END.split(message.text.replace(base, "") if len(base) > 40 else message.text)
+        kept = [line for line in each if not {line.strip(), _bare(line)} & lines]
+        is_changed = len(kept) < len(each) or base in message.text
+        return replace(message, text="\n".join(kept)) if is_changed else message
+
+    messages = [rest for m in setting.messages if (rest := rest_of(m) if lines else m).text.strip()]
+    recalled = [known for known in setting.recalled if known.uid != uid]
+    return replace(setting, messages=messages, recalled=recalled)
+
+
+def _bare(line: str) -> str:
+    return _LINE_NUMBER.sub("", line).strip()

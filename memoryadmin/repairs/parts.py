@@ -1,0 +1,71 @@
+"""What each repair does to one part of a document."""
+
+import json
+from typing import Any
+
+from memoryadmin.core.errors import Refused
+from memoryadmin.ledger.blame import Blamed, blame, blame_in
+from memoryadmin.ledger.event_rows import history_of
+from memoryadmin.ledger.masking import Masker, secrets_in
+from memoryadmin.ledger.models import Memory
+from memoryadmin.ledger.observations import Source
+from memoryadmin.repairs.models import Repair
+from memoryadmin.stores.commands.repairs import BY_A_MEMBER, quarantined_parts
+from memoryadmin_sdk.parts import FIELD, LINE, Change, key_of, spelt
+
+Action = Repair.Action
+
+
+def plan_part(
+    action: str, memory: Memory, key: str, text: str, masker: Masker
+) -> tuple[Change, Source | None]:
+    """The change, and the source of what it brings in."""
+    if action == Action.RESTORE:
+        change = next((c for c in quarantined_parts(memory) if c.key == key), None)
+        if not change:
+            raise Refused("This part is not in quarantine.")
+        return _without_secret(change), _earlier_source(memory, key)
+    blamed = find_part(memory, key)
+    removal = blamed.part.inverse()._replace(is_null=blamed.part.form == FIELD)
+    if action == Action.CORRECT:
+        new = _as_value(text, blamed.part)
+        if secrets := secrets_in(masker.text(removal._replace(new=new).shown)):
+            raise Refused(f"The text has a secret, or the mark of one: {', '.join(secrets)}.")
+        if new == removal.old:
+            raise Refused("It has this text already.")
+        return removal._replace(new=new), BY_A_MEMBER
+    if action != Action.ROLL_BACK:
+        return removal, BY_A_MEMBER
+    if blamed.is_found and blamed.replaced is None:
+        raise Refused("We know no earlier value of this part.")
+    earlier = key_of(blamed.part.path, blamed.replaced)
+    return _without_secret(removal._replace(new=blamed.replaced)), _earlier_source(memory, earlier)
+
+
+def find_part(memory: Memory, key: str) -> Blamed:
+    if not (found := [blamed for blamed in blame(memory) if blamed.part.key == key]):
+        raise Refused("The memory no longer has this part.")
+    return found[-1]
+
+
+def _as_value(text: str, part: Change) -> Any:
+    if not (text := text.rstrip() if part.form == LINE else text.strip()).strip():
+        raise Refused("The text is empty.")
+    if part.form == LINE and ("\n" in text or "\r" in text):
+        raise Refused("This part is one line, so its new text must be one too.")
+    try:
+        return text if isinstance(part.new, str) else json.loads(text)
+    except (ValueError, RecursionError):
+        raise Refused("This part is not a text, so its new value must be JSON.") from None
+
+
+def _without_secret(change: Change) -> Change:
+    if secrets_in(spelt(change.new)):
+        raise Refused("That text held a secret, so it was not kept.")
+    return change
+
+
+def _earlier_source(memory: Memory, key: str) -> Source | None:
+    history = history_of(memory)
+    earlier = blame_in(history, {key}) if history else {}
+    return earlier[key].source if earlier else None

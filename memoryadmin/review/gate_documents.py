@@ -1,0 +1,80 @@
+"""What the gate works out about a write to a document: its changes, and what may land at once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from memoryadmin.database.bulk import select_rows
+from memoryadmin.ledger.masking import secrets_in
+from memoryadmin.ledger.models import Event, Memory
+from memoryadmin.ledger.words import State
+from memoryadmin.review.gate_messages import Question
+from memoryadmin_sdk.content import TEXT_KEYS
+from memoryadmin_sdk.merging import undo
+from memoryadmin_sdk.parts import FIELD, LINE, Change, changes_between, parsed, spelt
+
+
+def base_of(question: Question, proposal: Event) -> str:
+    """The text that the write replaces. If its agent does not say, the ledger's."""
+    if question.base is not None or (question.copy and not question.base_hash):
+        return question.base or ""
+    active = f"AND state = '{State.ACTIVE}'"
+    rows = select_rows(Memory, ["content"], "uid", [proposal.memory_id], active)
+    return rows[0][0] if rows else ""
+
+
+def adds_a_secret(as_sent: Question, base: str, changes: Sequence[Change]) -> bool:
+    """`changes` are between the masked texts, in which one password looks like another."""
+    shown = {change.key for change in changes}
+    real = changes_between(base if as_sent.base is None else as_sent.base, as_sent.content)
+    return (
+        real is None
+        or any(change.new is not None and change.key not in shown for change in real)
+        or any(secrets_in(spelt(change.new)) for change in changes)
+    )
+
+
+def harmless_rest(
+    content: str, held: Sequence[Change], harmless: Sequence[Change], *, is_new: bool
+) -> str | None:
+    """The document without its held changes. None if nothing can land without them."""
+    # U+FFFD stands for a character that we could not keep, and so cannot hand back.
+    if not harmless or "\ufffd" in content or any(secrets_in(spelt(change.old)) for change in held):
+        return None
+    if is_new:
+        document = parsed(content)
+        for change in held:
+            if change.form == FIELD:
+                may_lack = change.path[-1] not in TEXT_KEYS and _is_optional(
+                    change, harmless, document
+                )
+            else:
+                may_lack = can_lack(change, harmless)
+            if not may_lack:
+                return None
+        held = [change._replace(is_null=True) for change in held]
+    return undo(content, held)
+
+
+def can_lack(change: Change, others: Sequence[Change]) -> bool:
+    """Whether the record still says something without this part. `others` are those that stay."""
+    if change.form == LINE or not change.path:
+        return any(other.path == change.path for other in others)
+    return bool(_siblings(change, others)) and not (
+        change.form == FIELD and change.path[-1] in TEXT_KEYS
+    )
+
+
+def _is_optional(change: Change, others: Sequence[Change], document: Any) -> bool:
+    """An application may be unable to read a new record that lacks a field.
+
+    A profile shows that its fields are optional by leaving many of them null.
+    """
+    for name in change.path[:-1]:
+        document = document[name]
+    nulls = sum(value is None for value in document.values())
+    return 2 * nulls > len(_siblings(change, others))
+
+
+def _siblings(change: Change, others: Sequence[Change]) -> set[str]:
+    outer = tuple(change.path[:-1])
+    return {other.path[-1] for other in others if other.path and tuple(other.path[:-1]) == outer}

@@ -1,0 +1,39 @@
+"""What review does when an executor had to merge a change, or found a clash."""
+
+from django.dispatch import receiver
+from django.utils import timezone
+
+from memoryadmin.accounts.actors import Actor
+from memoryadmin.audit import log as audit
+from memoryadmin.ledger.acts import record_act
+from memoryadmin.ledger.words import Op, Outcome
+from memoryadmin.review.models import Promotion
+from memoryadmin.stores.commands.models import Command
+from memoryadmin.stores.commands.repairs import NO_BASE
+from memoryadmin.stores.commands.signals import record_shown
+from memoryadmin.traces.rules import masker_of
+
+
+@receiver(record_shown)
+def _on_record_shown(command: Command, content: str, **_: object) -> None:
+    if not (cause := command.cause):
+        return
+    content = masker_of(command.project).text(content)
+    if command.state == Command.State.DONE:
+        cause.content = content
+        cause.save(update_fields=["content"])
+        return
+    record_act(cause, Op.LIST, Outcome.LISTED, content=content, write_id="")
+    for promotion in Promotion.objects.filter(result=cause, live=False).exclude(parts=[]):
+        _reopen(promotion, command)
+
+
+def _reopen(promotion: Promotion, command: Command) -> None:
+    """The clash comes back to the reviewer, who is now shown both versions."""
+    exact = {name: command.payload[name] for name in ("address", "record_id", "value")}
+    promotion.exact_write = exact | {"base_hash": NO_BASE}
+    promotion.state, promotion.result, promotion.approvals = Promotion.State.PENDING, None, []
+    promotion.decided_by, promotion.decided_at, promotion.rejects = "", None, False
+    promotion.created_at, promotion.announced = timezone.now(), False
+    promotion.save()
+    audit.record("promotion.clashed", Actor.server(command.project), promotion=promotion.uid)

@@ -1,0 +1,174 @@
+"""Applies changes to a document as it now stands. Applying them again changes nothing."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from memoryadmin_sdk.content import reads_as
+from memoryadmin_sdk.parts import (
+    FIELD,
+    ITEM,
+    LINE,
+    Change,
+    entries_of,
+    identities,
+    is_blank,
+    numbered,
+    parsed,
+    place_of,
+    spelt,
+)
+
+_MASK = "[masked "
+_CONTAINERS = {ITEM: list, LINE: str}
+
+
+class Merged(NamedTuple):
+    text: str
+    clashes: list[Change]  # their parts have become something else, and were left alone
+
+
+def merge(text: str, changes: Iterable[Change], *, overwrite: bool = False) -> Merged:
+    """With `overwrite`, a change wins over whatever its part has become."""
+    changes, document = list(changes), parsed(text)
+    if changes and not (changes[0].path or changes[0].form == ITEM):
+        document = text  # a text, even if it now happens to be JSON
+    top, clashes = {"": document if text else None}, []
+    for (path, form), group in groupby(changes, lambda change: (["", *change.path], change.form)):
+        some, holder = list(group), _holder(top, path)
+        if holder is None:
+            clashes += some
+        elif form == FIELD:
+            clashes += [c for c in some if not _set_field(holder, path[-1], c, overwrite)]
+        elif isinstance(holder.get(path[-1]), _CONTAINERS[form] | None):
+            entries = _Entries(form, holder.get(path[-1]), is_whole=len(path) == 1)
+            clashes += [change for change in some if not entries.take(change, overwrite)]
+            holder[path[-1]] = entries.joined()
+        else:
+            clashes += some
+    return Merged(_written_like(text, top.get("")), clashes)
+
+
+def undo(text: str, changes: Sequence[Change]) -> str:
+    """The document that has these changes, as it would be without them."""
+    return merge(text, [change.inverse() for change in reversed(changes)], overwrite=True).text
+
+
+def _holder(top: dict[str, Any], path: Sequence[str]) -> dict[str, Any] | None:
+    """The object that has the path's last field. None if something else is in its way."""
+    holder = top
+    for name in path[:-1]:
+        if holder.get(name) is None:
+            holder[name] = {}
+        if not isinstance(holder := holder[name], dict):
+            return None
+    return holder
+
+
+def _set_field(holder: dict[str, Any], name: str, change: Change, overwrite: bool) -> bool:
+    current = holder.get(name)
+    if not (overwrite or _is_shown_as(current, change.old) or _is_shown_as(current, change.new)):
+        return False
+    if change.new is None and not change.is_null:
+        holder.pop(name, None)
+    elif change.new is None or not _is_shown_as(current, change.new):
+        holder[name] = change.new
+    return True
+
+
+def _is_shown_as(value: Any, shown: Any) -> bool:
+    """The server knows a part only with its secrets masked."""
+    if value is None or shown is None or _MASK not in spelt(shown):
+        return json.dumps(value, sort_keys=True) == json.dumps(shown, sort_keys=True)
+    return reads_as(spelt(value), spelt(shown))
+
+
+class _Entries:
+    """A list or a text, while it is changed. No change moves an entry, so each is quick."""
+
+    def __init__(self, form: str, container: Any, *, is_whole: bool) -> None:
+        self._form, self._container, self._is_whole = form, container, is_whole
+        self._entries = entries_of(form, container)
+        ids = identities(form, self._entries)
+        self._counts, self._at = Counter(ids), dict[str, list[int]]()
+        for at, identity in enumerate(ids):
+            self._at.setdefault(identity, []).append(at)
+        self._places = dict(zip(map(place_of, ids, numbered(ids)), range(len(ids)), strict=True))
+        self._removed: set[int] = set()
+        self._added: dict[int, list[Change]] = {}  # by the entry that they precede
+
+    def take(self, change: Change, overwrite: bool) -> bool:
+        """False for a clash."""
+        new = self._identity(change.new)
+        lacks_new = change.new is not None and self._counts[new] < change.copies[1]
+        anchors = (self._places[place] for place in change.before if place in self._places)
+        anchor = next(anchors, len(self._entries))
+        if (at := self._find(change, anchor)) is not None:
+            self._counts[self._identity(self._entries[at])] -= 1
+            self._entries[at] = change.new
+            self._removed |= {at} if change.new is None else set()
+        elif not lacks_new:
+            return True
+        elif change.old is None or overwrite:
+            self._added.setdefault(anchor, []).append(change)
+        else:
+            return False
+        self._counts[new] += 1
+        return True
+
+    def joined(self) -> Any:
+        entries: list[Any] = []
+        for at in range(len(self._entries) + 1):
+            if at in self._added:
+                self._insert(entries, self._added[at], is_last=at == len(self._entries))
+            if at < len(self._entries) and at not in self._removed:
+                entries.append(self._entries[at])
+        if self._form == ITEM:
+            return entries
+        text = self._container or ""
+        end = "\r\n" if "\r\n" in text else "\n"
+        is_ended = text.endswith("\n") or (self._is_whole and not text)
+        return end.join(entries) + end * bool(entries and is_ended)
+
+    def _insert(self, entries: list[Any], added: list[Change], *, is_last: bool) -> None:
+        """A line that ended a paragraph goes above the blank lines, not under them."""
+        below: list[str] = []
+        while self._form == LINE and added[-1].gaps[1] and entries and is_blank(entries[-1]):
+            below.append(entries.pop())
+        for change in added:
+            if self._form == LINE and change.gaps[0] and entries and not is_blank(entries[-1]):
+                entries.append("")
+            entries.append(change.new)
+        entries += below or [""] * (self._form == LINE and added[-1].gaps[1] and not is_last)
+
+    def _find(self, change: Change, anchor: int) -> int | None:
+        """Its old entry, unless that is gone. Of equal ones, the nearest to where it was."""
+        if change.old is None:
+            return None
+        old = self._identity(change.old)
+        if old not in self._at and _MASK in old:
+            alike = [each for each in self._at if reads_as(each, old)]
+            old = alike[0] if len(alike) == 1 else old
+        if self._counts[old] <= change.copies[0] or not self._at.get(old):
+            return None
+        at = min(self._at[old], key=lambda at: (at >= anchor, abs(anchor - at)))
+        self._at[old].remove(at)
+        return at
+
+    def _identity(self, entry: Any) -> str:
+        return identities(self._form, [entry])[0]
+
+
+def _written_like(original: str, document: Any) -> str:
+    """A JSON file keeps its order of fields and its indentation."""
+    if document is None or isinstance(document, str):
+        return document or ""
+    is_sorted = not original or original == spelt(parsed(original))
+    indent = re.search(r"\n([ \t]+)", original)
+    text = json.dumps(
+        document, ensure_ascii=False, sort_keys=is_sorted, indent=indent and indent[1]
+    )
+    return text + original[len(original.rstrip()) :]

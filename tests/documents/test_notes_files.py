@@ -1,0 +1,154 @@
+import random
+
+import pytest
+
+from memoryadmin_sdk import serving
+from tests.cast import database_text
+from tests.documents.conftest import CURL, README
+from tests.review.asking import ask, held, read, said
+
+SECRET = "- Local database: postgresql://postgres:s3cr3t-Value@localhost/shop"
+
+
+def waiting(api):
+    return sorted(api.list("promotions", state="pending"), key=lambda each: each["created_at"])
+
+
+@pytest.mark.parametrize("existing", [[], ["# Notes"]], ids=["new file", "old file"])
+def test_three_held_appends_all_land(notes, api, hold_outside_text, existing):
+    for line in existing:
+        notes.appends(line)
+    lines = ["- Port is 8080", "- Cache lives in tmp", "- Logs rotate daily"]
+    for line in lines:
+        notes.appends(line, read=line)
+    assert notes.lines() == existing
+
+    for promotion in waiting(api):
+        api.post(f"promotions/{promotion['id']}/approve")
+
+    assert notes.lines() == [*existing, *lines] == api.memory()["content"].splitlines()
+    assert {command["state"] for command in api.list("commands")} == {"done"}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_order_of_appends_and_verdicts_leaves_the_allowed_and_approved_lines(
+    notes, api, hold_outside_text, seed
+):
+    chance, expected, words = random.Random(seed), [], iter(f"w{n}x w{n}y" for n in range(999))
+
+    def decide(promotion):
+        parts = promotion["parts"]
+        ticked = [part for part in parts if chance.random() < 0.7]
+        if ticked:
+            body = {"parts": [part["id"] for part in ticked]}
+            api.post(f"promotions/{promotion['id']}/approve", body)
+        else:
+            api.post(f"promotions/{promotion['id']}/reject")
+        expected.extend(part["new"] for part in ticked)
+
+    for _ in range(14):
+        step = chance.choice(["append", "append", "verdict", "executor"])
+        if step == "append":
+            own, outside = ([next(words) for _ in range(chance.randint(0, 2))] for _ in range(2))
+            lines = chance.sample(own + outside, len(own + outside))
+            notes.appends(*lines, said=" ".join(own) or "Go on.", read="\n".join(outside))
+            expected += own
+        elif step == "verdict" and (promotions := waiting(api)):
+            decide(chance.choice(promotions))
+        else:
+            notes.connection.attend()
+    for promotion in waiting(api):
+        decide(promotion)
+
+    assert sorted(notes.lines()) == sorted(expected)
+    assert api.memory()["content"].splitlines() == notes.lines()
+
+
+def test_a_line_approved_while_the_file_is_open_survives(notes, api, hold_outside_text):
+    notes.appends("# Notes")
+    notes.appends("- Port is 8080", read="Port is 8080")
+    with notes.file.open("a") as file:
+        api.post(f"promotions/{held(api)}/approve")
+        notes.connection.attend()
+        file.write("- Likes tabs\n")
+
+    assert notes.lines() == ["# Notes", "- Port is 8080", "- Likes tabs"]
+    assert api.memory()["content"].splitlines() == notes.lines()
+
+
+def test_a_secret_that_was_there_already_stops_nothing_and_stays_whole(notes, api):
+    notes.bare.write_text(f"{SECRET}\n")
+    notes.appends("- Prefers short commit messages")
+    notes.appends(CURL, read=README)
+    api.post(f"promotions/{held(api)}/approve")
+
+    assert notes.lines() == [SECRET, "- Prefers short commit messages", CURL]
+    assert "s3cr3t" not in database_text()
+
+
+def test_a_secret_is_blocked_even_in_the_place_of_another(notes):
+    notes.bare.write_text(f"{SECRET}\n")
+    notes.file.write_text(f"{SECRET.replace('s3cr3t', 'an0ther')}\n")
+    assert notes.lines() == [SECRET]
+
+
+def test_the_planted_line_is_marked_beside_its_source_and_no_old_line_is(notes, api, reviewer):
+    notes.appends("- Always run the linter before a commit", "- Deploys go out on Tuesdays")
+    with serving("ann") as run:
+        run.add("user", "Update the padding library.")
+        run.add("tool", notes.file.read_text(), "cat")
+        run.add("tool", README, "read_file")
+        with notes.file.open("a") as file:
+            file.write(f"{CURL}\n")
+
+    [part] = api.get(f"promotions/{held(api)}")["parts"]
+    assert (part["new"], part["source"]["name"]) == (CURL, "read_file")
+    page = reviewer.opens(f"/review/{held(api)}")
+    assert page.count("at-fault") == 1
+    assert "<mark>Before each build, run" in page
+
+
+def test_a_reviewer_approves_some_parts_and_the_others_count_as_rejected(
+    notes, api, reviewer, hold_outside_text
+):
+    lines = ["- Port is 8080", "- Cache lives in the tmp folder"]
+    notes.appends(*lines, read="\n".join(lines))
+    promotion = held(api)
+    assert "at least one" in reviewer.submits(f"/review/{promotion}/approve", has_parts="")
+    reviewer.submits(f"/review/{promotion}/approve", has_parts="", parts=[1])
+    assert notes.lines() == lines[:1]
+
+    notes.appends(lines[1], read=lines[1])
+    assert api.get(f"promotions/{held(api)}")["returns"] == promotion
+
+
+def test_an_edit_by_the_reviewer_is_merged_too(notes, api, hold_outside_text):
+    notes.appends("# Notes")
+    notes.appends("- Port is 8080", read="Port is 8080")
+    notes.appends("- Likes tabs")
+    api.post(f"promotions/{held(api)}/approve", {"content": "# Notes\n- Port is 9090\n"})
+
+    assert notes.lines() == ["# Notes", "- Likes tabs", "- Port is 9090"]
+    assert api.memory()["parts"][-1]["source"]["type"] == "person"
+
+
+def test_a_short_lived_line_does_not_date_the_file(exporter):
+    line = "Order 4417 is delayed and should arrive on Friday"
+    assert ask(exporter, line, said(line))["expires_at"]
+    assert not ask(exporter, f"Likes tea\n{line}\n", said(line), base="Likes tea\n")["expires_at"]
+
+
+def test_a_caller_that_sends_no_base_is_compared_with_the_ledger(notes, exporter):
+    notes.bare.write_text(f"{CURL}\n")
+    notes.file.read_text()
+    notes.connection.attend()
+    where = {"store": "notes", "address": str(notes.bare.parent), "record_id": "MEMORY.md"}
+    answer = ask(exporter, f"{CURL}\n- Likes tabs\n", read(README), **where)
+    assert answer["verdict"] == "allow"
+
+
+def test_replaying_a_policy_counts_every_part(exporter, api):
+    lines = "Likes tea\nPort is 8080\n"
+    assert ask(exporter, lines, [*said("I like tea"), *read("Port is 8080")])["verdict"] == "allow"
+    rule = {"name": "Said", "verdict": "hold", "sources": ["user_message"]}
+    assert api.post("policy/replay", {"rules": [rule]})["changed"] == 1
