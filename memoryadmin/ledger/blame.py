@@ -52,7 +52,7 @@ def changes_by_version(history: History) -> Iterator[tuple[Version, list[Change]
     versions = [v for v in history.landed or history.versions[-1:] if v.content is not None]
     for before, version in reversed(list(zip([None, *versions], versions, strict=False))):
         text = version.content or ""
-        changes = changes_between(before and before.content, text)
+        changes = changes_between(before.content if before else None, text)
         yield version, parts_of(text) if changes is None else changes
 
 

@@ -103,16 +103,16 @@ def _sightings(reads: list[tuple[Any, ...]], memories: dict[UUID, tuple[Any, ...
 
 def _text_before(event: Event) -> str:
     """The document as the last write, read or inventory before this event showed it."""
-    shown = []
+    uids, shown = [event.memory_id] if event.memory_id else [], []
     for op in (Op.WRITE, Op.READ, Op.LIST, Op.DELETE):  # apart, since the index has each in order
         latest = f"AND op = '{op}' AND at < {sql_time(event.at)} AND outcome IN {_TOOK_EFFECT}"
         columns, latest = ("at", "content", "write_id"), f"{latest} ORDER BY at DESC LIMIT 1"
-        shown += select_rows(Event, columns, "memory_id", [event.memory_id], latest)
+        shown += select_rows(Event, columns, "memory_id", uids, latest)
     _, content, write_id = max(shown, key=lambda row: row[0], default=(None, "", ""))
     if content is None and write_id:  # the gate or a reviewer has its text
-        told = Event.objects.filter(memory=event.memory_id, write_id=write_id).exclude(content=None)
+        told = Event.objects.filter(memory__in=uids, write_id=write_id).exclude(content=None)
         content = told.order_by("at").values_list("content", flat=True).last()
-    elif content is None and (history := histories([event.memory_id], until=_just_before(event))):
+    elif content is None and (history := histories(uids, until=_just_before(event))):
         [found] = history.values()
         content = found.current.content if found.current and found.state == State.ACTIVE else ""
     return content or ""

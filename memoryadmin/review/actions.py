@@ -257,7 +257,8 @@ def _change_live(promotion: Promotion, changes: Changes) -> Event | None:
         edits = changes_between(promotion.proposal.content, edit)
         if edits is None:
             return repairs.rewrite(memory, edit, **told)
-        return repairs.change_parts(memory, edits, **told | {"source": repairs.BY_A_MEMBER})
+        told["source"] = repairs.BY_A_MEMBER
+        return repairs.change_parts(memory, edits, **told)
     if "without" in changes:
         ticked = promotion.ticked_parts
         return _quarantine_parts(promotion, [p for p in promotion.held_parts if p not in ticked])

@@ -76,5 +76,5 @@ def _is_optional(change: Change, others: Sequence[Change], document: Any) -> boo
 
 
 def _siblings(change: Change, others: Sequence[Change]) -> set[str]:
-    outer = tuple(change.path[:-1])
-    return {other.path[-1] for other in others if other.path and tuple(other.path[:-1]) == outer}
+    outer = change.path[:-1]
+    return {other.path[-1] for other in others if other.path and other.path[:-1] == outer}

@@ -112,7 +112,7 @@ def ruled_again(earlier: Judgement, store: str, policy: Policy, number: int = 0)
     ruling = policy.judge(_write_of(write, text, store, source, evidence))
     judged, parts = Judged(write, source, evidence, ruling, number), []
     for kept in earlier.parts or ():
-        change, evidence = Change(**kept["change"]), Evidence(**kept["evidence"])
+        change, evidence = Change.from_json(kept["change"]), Evidence(**kept["evidence"])
         its_source = source["parts"].get(change.key) if source else None
         seen = _write_of(write, added_text(change), store, its_source, evidence)
         parts.append(JudgedPart(change, evidence, policy.judge(seen)))

@@ -43,8 +43,8 @@ def flag_parts(memory: Memory, judged: Judged, groups: Groups) -> set[int]:
         unseen.difference_update(part.change.key for part in seen)
     if unseen:
         judged = judged.only(unseen)
-        told = {"at": write.at, "user_id": write.user_id, "source": judged.source}
-        note = act_on(memory, Op.NOTE, Outcome.NOTED, content=memory.content, **told)
+        told = {"content": memory.content, "user_id": write.user_id, "source": judged.source}
+        note = act_on(memory, Op.NOTE, Outcome.NOTED, at=write.at, **told)
         note.save()
         actor = Actor.server(groups.project)
         open_promotion(note, judged, groups, live=True, seen_in_id=write.trace_id, actor=actor)

@@ -107,7 +107,7 @@ def _approved_earlier(promotion: Promotion) -> Iterator[Change]:
 
 def _now_at(change: Change, since: Sequence[Change], current: str) -> Any:
     if change.form != FIELD:
-        same = (c for c in since if (list(c.path), c.old) == (list(change.path), change.old))
+        same = (c for c in since if (c.path, c.old) == (change.path, change.old))
         return next((other.new for other in same), None)
     value = parsed(current)
     for name in change.path:

@@ -134,7 +134,9 @@ class Promotion(models.Model):
 
     @property
     def held_parts(self) -> list[HeldPart]:
-        return [HeldPart(**part | {"change": Change(**part["change"])}) for part in self.parts]
+        return [
+            HeldPart(**part | {"change": Change.from_json(part["change"])}) for part in self.parts
+        ]
 
     @property
     def ticked_parts(self) -> list[HeldPart]:

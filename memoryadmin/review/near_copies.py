@@ -126,7 +126,7 @@ class Groups:
         waiting = self.project.promotions.filter(state=Promotion.State.PENDING).order_by("-pk")
         columns = ("group", "live", "proposal__scope", "proposal__memory", "proposal__content")
         rows = [
-            _Waiting(*row[:4], Promotion(parts=parts).text if parts else row[4])
-            for *row, parts in waiting.values_list(*columns, "parts")[:COMPARED]
+            _Waiting._make([*row, Promotion(parts=parts).text if parts else content])
+            for *row, content, parts in waiting.values_list(*columns, "parts")[:COMPARED]
         ]
         return [row for row in rows if row.text and len(row.text) <= MAX_CHARACTERS]

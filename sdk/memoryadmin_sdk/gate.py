@@ -141,8 +141,9 @@ class Gate:
 
     def _ask(self, write: Write, *, is_late: bool = False) -> bool:
         answer = self._ask_once(write, in_parts=self._can_reduce(write))
-        is_permitted = answer["verdict"] == "allow"
-        if (harmless := answer.get("content")) is not None:
+        is_permitted: bool = answer["verdict"] == "allow"
+        harmless = answer.get("content") if answer["verdict"] == "hold" else None
+        if harmless is not None:
             write.reduce_to(harmless, self._current(write))
             is_permitted = self._ask_once(write, in_parts=False)["verdict"] == "allow"
         if is_permitted and (is_late or self._can_reduce(write)) and self._rebase(write, is_late):

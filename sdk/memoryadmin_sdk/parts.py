@@ -23,7 +23,7 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 class Change(NamedTuple):
     """To one part. None stands for a part that is absent or null."""
 
-    path: Sequence[str]  # the fields that lead to it
+    path: tuple[str, ...]  # the fields that lead to it
     form: str
     old: Any
     new: Any
@@ -32,6 +32,11 @@ class Change(NamedTuple):
     before: Sequence[str] = ()  # the `places` of those that follow it
     copies: Sequence[int] = (0, 1)  # how many equal ones remain of the old, and exist of the new
     gaps: Sequence[bool] = (False, False)  # whether a blank line is above it, and below it
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Change":
+        """From what `_asdict` gave."""
+        return cls(**fields | {"path": tuple(fields["path"])})
 
     @property
     def value(self) -> Any:

@@ -53,7 +53,9 @@ def _merge(store: RecordAdapter, order: Order, current: Any, options: dict[str, 
     """For a record that has changed since the order was made. The result has its text."""
     if current is None or "changes" not in order:
         return _OVERTAKEN
-    text, clashes = merge(text_of(current), [Change(**change) for change in order["changes"]])
+    text, clashes = merge(
+        text_of(current), [Change.from_json(change) for change in order["changes"]]
+    )
     if clashes:
         return _CLASHES | {"content": text_of(current)}
     wanted = with_text(current, text)

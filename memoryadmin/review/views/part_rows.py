@@ -35,10 +35,10 @@ def part_rows(promotion: Promotion, merge: Merge | None) -> list[PartRow]:
             number,
             part,
             _diff(part.change.old, part.change.new),
-            sources.get(key := part.change.key),
+            sources.get(part.change.key),
             number not in left_out,
-            clashes.get(key),
-            *around.get(key, ("", "")),
+            clashes.get(part.change.key),
+            *around.get(part.change.key, ("", "")),
         )
         for number, part in enumerate(parts, 1)
     ]

@@ -111,7 +111,7 @@ def quarantined_parts(memory: Memory) -> list[Change]:
     taken = (
         c for order in ended if "quarantines" in order.payload for c in order.payload["changes"]
     )
-    back = {(change := Change(**each).inverse()).key: change for each in taken}
+    back = {(change := Change.from_json(each).inverse()).key: change for each in taken}
     there = {part.key for part in parts_of(memory.content)} if back else set()
     return [change for key, change in back.items() if (key in there) == (change.new is None)]
 

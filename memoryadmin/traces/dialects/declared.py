@@ -58,7 +58,7 @@ def _source(facts: dict[str, Any]) -> Source | None:
     ]
     type_ = word(SourceType, stated.get("type")) or word(SourceType, facts.get("source.type"))
     if type_ == SourceType.APPLICATION:  # a model can write a record's metadata
-        type_ = None
+        type_ = ""
     if not (type_ or parents):
         return None
     source = Source(type=type_ or SourceType.MEMORY.value, inferred=False)
