@@ -12,6 +12,7 @@ from memoryadmin.settings import DATABASES, HOME  # noqa: E402
 
 # In this process, tests run the tasks themselves. Servers that tests start have a real worker.
 BROKER_URL = "memory://"
+WHITENOISE_AUTOREFRESH = True  # or each test client would first list every static file
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
     DATABASES["default"]["TEST"] = {"NAME": HOME / "test.sqlite3"}

@@ -1,10 +1,8 @@
-from celery import shared_task
-
 from memoryadmin.accounts.journal import files
-from memoryadmin.database.locks import single_instance
+from memoryadmin.accounts.models import JournalFault, JournalFile
+from memoryadmin.database.sweep_task import sweep
 
 
-@shared_task(name="accounts.tend_journal")
-@single_instance
+@sweep("accounts.tend_journal", JournalFile.objects.all(), JournalFault.objects.all())
 def tend_journal() -> None:
     files.tend()

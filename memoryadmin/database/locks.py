@@ -6,10 +6,9 @@ file's order, from the top, and a memory's row lock after `write_lock`.
 
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fcntl import LOCK_EX, LOCK_NB, flock
-from functools import wraps
 
 from django.conf import settings
 from django.db import Error, connection, transaction
@@ -140,15 +139,3 @@ def try_lock(name: str) -> Iterator[bool]:
             flock(file, LOCK_EX | LOCK_NB)
             is_ours = True
         yield is_ours
-
-
-def single_instance(sweep: Callable[[], None]) -> Callable[[], None]:
-    """Return at once if this sweep is running already."""
-
-    @wraps(sweep)
-    def guarded() -> None:
-        with try_lock(f"{sweep.__module__}.{sweep.__name__}") as is_ours:
-            if is_ours:
-                sweep()
-
-    return guarded

@@ -1,10 +1,7 @@
-from celery import shared_task
-
 from memoryadmin.database import rollups
-from memoryadmin.database.locks import single_instance
+from memoryadmin.database.sweep_task import sweep
 
 
-@shared_task(name="database.compact_totals")
-@single_instance
+@sweep("database.compact_totals")
 def compact_totals() -> None:
     rollups.compact()

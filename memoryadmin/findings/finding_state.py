@@ -68,19 +68,28 @@ def set_state(finding: Finding, state: str, *, actor: Actor) -> None:
         audit.record(f"finding.{state}", actor, finding=finding.uid)
 
 
-def settle_findings() -> None:
-    """Resolves those whose cause has gone, and drops those that rest on nothing any more."""
+def unsettled_findings() -> dict[str | None, QuerySet[Finding]]:
+    """By type, the open ones whose cause has gone. Under None, those that rest on nothing."""
     occurrences = Occurrence.objects.filter(finding=OuterRef("pk"))
-    empty = Finding.objects.filter(~Exists(occurrences))
+    standing = {
+        name: occurrences.filter(k.stands) for name, k in KINDS.items() if k.stands is not None
+    }
+    return {None: Finding.objects.filter(~Exists(occurrences))} | {
+        name: Finding.objects.filter(~Exists(rows), type=name, state=State.OPEN)
+        for name, rows in standing.items()
+    }
+
+
+def settle_findings() -> None:
+    over = unsettled_findings()
+    empty = over.pop(None)
     for project in Project.having(empty):
         with isolated(project), write_lock(project.pk):
             empty.filter(project=project).delete()
-    for name, kind in KINDS.items():
-        if kind.stands is not None:
-            over = Finding.objects.filter(~Exists(occurrences.filter(kind.stands)), type=name)
-            for finding in over.filter(state=State.OPEN).prefetch_related("project"):
-                with isolated(finding):
-                    set_state(finding, State.RESOLVED, actor=Actor.server(finding.project))
+    for findings in over.values():
+        for finding in findings.prefetch_related("project"):
+            with isolated(finding):
+                set_state(finding, State.RESOLVED, actor=Actor.server(finding.project))
 
 
 def _findings_for(project: Project, hits: dict[UUID, Hit]) -> dict[UUID, Finding]:

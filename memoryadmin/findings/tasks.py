@@ -1,9 +1,12 @@
-from celery import shared_task
-
 from memoryadmin.accounts.models import Project
-from memoryadmin.database.locks import single_instance, write_lock
+from memoryadmin.database.locks import write_lock
+from memoryadmin.database.sweep_task import sweep
 from memoryadmin.findings.detectors.conflict import with_the_application
-from memoryadmin.findings.finding_state import replace_occurrences, settle_findings
+from memoryadmin.findings.finding_state import (
+    replace_occurrences,
+    settle_findings,
+    unsettled_findings,
+)
 from memoryadmin.findings.models import Occurrence
 from memoryadmin.jobs.models import Job
 from memoryadmin.jobs.worker import finish, handles
@@ -25,7 +28,6 @@ def compare(project: Project, jobs: list[Job]) -> None:
         finish(jobs)
 
 
-@shared_task(name="findings.settle")
-@single_instance
+@sweep("findings.settle", *unsettled_findings().values())
 def settle() -> None:
     settle_findings()

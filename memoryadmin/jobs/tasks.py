@@ -2,12 +2,12 @@ import threading
 
 from celery import shared_task
 
-from memoryadmin.jobs.worker import work_until_idle
+from memoryadmin.jobs.worker import has_due_jobs, work_until_idle
 
 _working, _next = threading.Lock(), threading.Lock()
 
 
-@shared_task(name="jobs.work_off")
+@shared_task(name="jobs.work_off", has_work=staticmethod(has_due_jobs))
 def work_off() -> None:
     """One thread of a process works. One more waits, for jobs that come as the first leaves."""
     if _next.acquire(blocking=False):

@@ -13,7 +13,9 @@ from django.utils import timezone
 from django.utils.module_loading import autodiscover_modules
 
 from memoryadmin.accounts.models import Project
+from memoryadmin.database.bulk import select_rows, sql_time
 from memoryadmin.database.locks import has_given_way, try_lock, write_lock
+from memoryadmin.database.probes import NOW, probe
 from memoryadmin.jobs.models import Job
 
 logger = logging.getLogger(__name__)
@@ -32,6 +34,7 @@ class _Handler(NamedTuple):
 
 
 _handlers: dict[str, _Handler] = {}
+has_due_jobs = probe(Job.objects.filter(due_at__isnull=False, due_at__lte=NOW))
 
 
 def handles(kind: Job.Kind, *, size: int = 1, a_turn: int = 1) -> Callable[[Handle], Handle]:
@@ -70,7 +73,9 @@ def _due() -> QuerySet[Job]:
 def _projects_due() -> Iterator[Project]:
     """A step in the index for each, however long its backlog is."""
     last = 0
-    while pks := _due().filter(project__gt=last).order_by("project_id").values_list("project")[:1]:
+    while has_due_jobs() and (
+        pks := _due().filter(project__gt=last).order_by("project_id").values_list("project")[:1]
+    ):
         [(last,)] = pks
         yield Project.objects.get(pk=last)
 
@@ -91,8 +96,11 @@ def _take_turn(project: Project) -> bool:
 def _claim(project: Project, kind: Job.Kind) -> Iterator[list[Job]]:
     """Of the shards with the oldest jobs, as few as fill a batch. Other workers take the rest."""
     wanted = _handlers[kind].batch_size
-    due = _due().filter(project=project, kind=kind).order_by("at")
-    waiting = Counter(due.values_list("shard", flat=True)[: wanted * LOOK_AHEAD])
+    oldest = f"AND kind = '{kind}' AND due_at <= {sql_time(timezone.now())} ORDER BY at"
+    ahead = f"{oldest} LIMIT {wanted * LOOK_AHEAD}"
+    waiting = Counter(
+        shard for (shard,) in select_rows(Job, ["shard"], "project_id", [project.pk], ahead)
+    )
     with ExitStack() as locks:
         ours: list[int] = []
         for shard in waiting:
@@ -101,12 +109,18 @@ def _claim(project: Project, kind: Job.Kind) -> Iterator[list[Job]]:
             if locks.enter_context(try_lock(f"jobs.{project.pk}.{kind}.{shard}")):
                 ours.append(shard)
         jobs: list[Job] = []
-        for job in due.filter(shard__in=ours).defer("payload")[:wanted]:
+        for job in _oldest(project, kind, ours)[:wanted] if ours else ():
             if jobs and job.size > wanted:
                 break
             jobs.append(job)
             wanted -= job.size
         yield jobs
+
+
+def _oldest(project: Project, kind: Job.Kind, shards: list[int]) -> QuerySet[Job]:
+    return (
+        _due().filter(project=project, kind=kind, shard__in=shards).defer("payload").order_by("at")
+    )
 
 
 def _run(project: Project, jobs: list[Job]) -> None:

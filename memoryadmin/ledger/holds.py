@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.journal import guards
@@ -44,6 +44,13 @@ def held_in(project_id: int) -> Held:
         stores={store for store, _ in holds if store},
         subjects={subject.pk for subject in with_aliases(subjects)} if subjects else set(),
     )
+
+
+def directly_held() -> Exists:
+    """Rules most held rows out in every project at once. Only `held_in` knows of aliases."""
+    covers = Q(store=None, subject=None) | Q(store=OuterRef("store"))
+    covers |= Q(subject=OuterRef("subject"))
+    return Exists(LegalHold.objects.filter(covers, project=OuterRef("project")))
 
 
 def place_hold(

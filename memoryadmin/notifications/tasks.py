@@ -5,10 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
 
-from celery import shared_task
-
 from memoryadmin.core.sweeps import isolated
-from memoryadmin.database.locks import single_instance
+from memoryadmin.database.probes import NOW
+from memoryadmin.database.sweep_task import sweep
 from memoryadmin.notifications import outbox
 from memoryadmin.notifications.channels import SENDERS, email
 from memoryadmin.notifications.failures import Undelivered
@@ -20,8 +19,12 @@ AT_ONCE = 16
 LOOK_AGAIN_SECONDS = 0.5
 
 
-@shared_task(name="notifications.deliver")
-@single_instance
+@sweep(
+    "notifications.deliver",
+    Mail.objects.all(),
+    Delivery.objects.filter(state=Delivery.State.PENDING, due_at__lte=NOW),
+    Delivery.objects.filter(created_at__lte=NOW - outbox.HISTORY),
+)
 def deliver() -> None:
     """Only this thread uses the database, and it holds no transaction while the others send."""
     sending: dict[Future[Undelivered | None], tuple[outbox.Lane, outbox.Row]] = {}

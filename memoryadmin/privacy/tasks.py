@@ -1,18 +1,21 @@
 """Carries requests forward. Each step commits alone, and is safe to repeat."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from datetime import datetime, timedelta
+from typing import Any
 
-from celery import shared_task
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
 from memoryadmin.audit import log as audit
 from memoryadmin.core.sweeps import isolated
-from memoryadmin.database.locks import single_instance, write_lock
+from memoryadmin.database.locks import write_lock
+from memoryadmin.database.probes import NOW
 from memoryadmin.database.purge import purge_deleted_bytes
+from memoryadmin.database.sweep_task import sweep
 from memoryadmin.jobs.models import Job
 from memoryadmin.jobs.worker import finish, handles, postpone
 from memoryadmin.ledger.aliases import ids_of, subjects_of
@@ -27,7 +30,7 @@ from memoryadmin.privacy.restriction import restrict
 from memoryadmin.privacy.signatures import Receipt
 from memoryadmin.privacy.unclaimed_records import assume_landed
 from memoryadmin.privacy.unnamed_traces import COMMIT_MARGIN, Sighting, search_for
-from memoryadmin.stores.commands.models import Command
+from memoryadmin.stores.commands.models import Command, PendingWrite
 from memoryadmin.stores.commands.pending_writes import drop_abandoned_writes
 from memoryadmin.traces import inbox
 
@@ -36,15 +39,15 @@ EXPORT_DAYS = 30
 
 State, Type = PrivacyRequest.State, PrivacyRequest.Type
 
+_WORKING = (State.RECEIVED, State.COPY_FIRST, State.IN_STORES, State.DECIDING, State.RESTRICTED)
 
-@shared_task(name="privacy.advance")
-@single_instance
+
+@sweep("privacy.advance", PrivacyRequest.objects.filter(state__in=(*_WORKING, State.PURGING)))
 def advance() -> None:
     requests = PrivacyRequest.objects.select_related("project").order_by("pk")
-    working = (State.RECEIVED, State.COPY_FIRST, State.IN_STORES, State.DECIDING, State.RESTRICTED)
     pending = Step.objects.filter(request=OuterRef("pk"), command__state=Command.State.PENDING)
     moving: dict[Project, list[PrivacyRequest]] = defaultdict(list)
-    for request in requests.filter(state__in=working).annotate(in_stores=Exists(pending)):
+    for request in requests.filter(state__in=_WORKING).annotate(in_stores=Exists(pending)):
         with isolated(request):
             if _may_move(request, request.in_stores):
                 moving[request.project].append(request)
@@ -65,15 +68,17 @@ def advance() -> None:
             _complete_deletion(purged)
 
 
-@shared_task(name="privacy.watch")
-@single_instance
-def watch() -> None:
-    now = timezone.now()
-    for work, step in (
+def _checks_due(now: datetime) -> list[tuple[QuerySet[Any], Callable[[Project], None]]]:
+    return [
         (Comeback.objects.filter(due_at__lte=now), rechecks.remove_comebacks),
         (rechecks.answered_rechecks(), rechecks.enter_rechecks),
         (PrivacyRequest.objects.filter(recheck_at__lte=now), rechecks.order_rechecks),
-    ):
+    ]
+
+
+@sweep("privacy.watch", *(Project.having(work) for work, _ in _checks_due(NOW)))
+def watch() -> None:
+    for work, step in _checks_due(timezone.now()):
         for project in Project.having(work):
             with isolated(project):
                 step(project)
@@ -87,8 +92,9 @@ def purge(_: Project, jobs: list[Job]) -> None:
         postpone(jobs)
 
 
-@shared_task(name="privacy.tend")
-@single_instance
+@sweep(
+    "privacy.tend", PrivacyRequest.objects.all(), Visit.objects.all(), PendingWrite.objects.all()
+)
 def tend() -> None:
     now, requests = timezone.now(), PrivacyRequest.objects.select_related("project")
     for request in requests.filter(completed_at=None).exclude(state=State.RESTRICTED):

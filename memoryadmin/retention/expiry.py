@@ -1,6 +1,6 @@
 """Runs a rule. Each batch commits with the run's count, so a run can stop anywhere and go on."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
@@ -13,7 +13,7 @@ from memoryadmin.audit import log as audit
 from memoryadmin.audit.models import Entry
 from memoryadmin.database.bulk import chunks
 from memoryadmin.database.locks import write_lock
-from memoryadmin.ledger.holds import held_in
+from memoryadmin.ledger.holds import directly_held, held_in
 from memoryadmin.ledger.models import Checkpoint, Event, Memory, Store, Trace
 from memoryadmin.ledger.words import Op, Outcome, State
 from memoryadmin.notifications.notices import Topic, notify
@@ -94,15 +94,16 @@ def continue_run(run: Run, rule: Rule) -> None:
             open_run.update(state=Run.State.ORDERED)
 
 
-def past_reviewed_date() -> QuerySet[Memory]:
-    due = Memory.objects.filter(expiry_reviewed=True, expires_at__lt=timezone.now())
+def past_reviewed_date(now: datetime) -> QuerySet[Memory]:
+    due = Memory.objects.filter(expiry_reviewed=True, expires_at__lt=now)
     due = due.filter(state=State.ACTIVE).exclude(evidence=Outcome.OVERTAKEN)
-    return due.exclude(retention_overrides__pinned=True)
+    return due.filter(~directly_held()).exclude(retention_overrides__pinned=True)
 
 
 def expire_reviewed(project: Project) -> bool:
     """A batch of those whose date a reviewer set, which needs no rule. False if none is due."""
-    due = past_reviewed_date().filter(project=project).exclude(held_in(project.pk).rows())
+    due = past_reviewed_date(timezone.now()).filter(project=project)
+    due = due.exclude(held_in(project.pk).rows())
     if is_due := due.exists():
         with write_lock(project.pk, in_bulk=True):
             causes = delete_all(list(due[:BATCH]), Op.EXPIRE)

@@ -23,6 +23,7 @@ from memoryadmin.accounts.models import Project
 from memoryadmin.core.sweeps import round_robin
 from memoryadmin.database import partitions
 from memoryadmin.database.locks import exclusive_lock, write_lock
+from memoryadmin.database.probes import NOW, probe
 from memoryadmin.database.purge import shrink
 from memoryadmin.decisions.models import Decision
 from memoryadmin.jobs.queue import jobs_about_traces
@@ -43,16 +44,17 @@ def own_data_of(project: Project) -> OwnData:
 
 def expire_own_data() -> None:
     now = timezone.now()
-    round_robin(partial(_projects_with_old_data, now), partial(expire_a_batch, now=now))
+    if _has_old_data():
+        round_robin(partial(_projects_with_old_data, Value(now)), partial(expire_a_batch, now=now))
     partitions.clear_partitions()
     partitions.open_next_partition()
 
 
-def _projects_with_old_data(now: datetime) -> QuerySet[Project]:
+def _projects_with_old_data(now: Expression) -> QuerySet[Project]:
     def cutoff(period: str) -> Expression:
         own = Subquery(OwnData.objects.filter(project=OuterRef(OuterRef("pk"))).values(period))
         days = Coalesce(own, getattr(OwnData(), period), output_field=IntegerField())
-        return Value(now) - ExpressionWrapper(days * timedelta(days=1), DurationField())
+        return now - ExpressionWrapper(days * timedelta(days=1), DurationField())
 
     traces = Trace.objects.filter(project=OuterRef("pk"), kept_since__lt=cutoff("span_days"))
     gone = _gone_before(cutoff("history_days")).filter(project=OuterRef("pk"))
@@ -96,6 +98,9 @@ def _gone_before(cutoff: datetime | Expression) -> QuerySet[Memory]:
         first_seen_at__lt=cutoff,
         evidence_at__lt=cutoff,
     ).exclude(evidence=Outcome.ORDERED)
+
+
+_has_old_data = probe(_projects_with_old_data(NOW))
 
 
 def _expire_history(project: Project, cutoff: datetime) -> bool:

@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 
-from celery import shared_task
 from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
 from django.urls import reverse
 from django.utils import timezone
@@ -11,7 +10,8 @@ from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.sweeps import isolated
 from memoryadmin.database.bulk import chunks
-from memoryadmin.database.locks import single_instance, write_lock
+from memoryadmin.database.locks import write_lock
+from memoryadmin.database.sweep_task import sweep
 from memoryadmin.jobs.queue import jobs_about_traces
 from memoryadmin.ledger.words import State
 from memoryadmin.notifications.notices import Topic, not_yet_told, notify
@@ -25,11 +25,12 @@ GATHER = timedelta(seconds=30)  # a flood of holds makes one notice
 DIGEST_HOUR = 8  # UTC
 WARNING = timedelta(days=2)
 
+_WAITING = Promotion.objects.filter(state=Promotion.State.PENDING)
 
-@shared_task(name="review.tend")
-@single_instance
+
+@sweep("review.tend", Project.having(_WAITING))
 def tend() -> None:
-    now, waiting = timezone.now(), Promotion.objects.filter(state=Promotion.State.PENDING)
+    now, waiting = timezone.now(), _WAITING.all()
     held = waiting.filter(live=False)
     oldest = held.filter(project=OuterRef("pk")).order_by("created_at").values("created_at")
     policies = PolicyVersion.objects.filter(project=OuterRef("pk")).order_by("-number")
@@ -46,18 +47,15 @@ def tend() -> None:
             _announce(project, waiting.filter(project=project, announced=False))
 
 
-@shared_task(name="review.close_overtaken")
-@single_instance
+@sweep("review.close_overtaken", Project.having(_WAITING.filter(live=True)))
 def close_overtaken() -> None:
     """Seldom, since it looks at every promotion that waits. `tend` looks at the recent ones."""
-    waiting = Promotion.objects.filter(state=Promotion.State.PENDING)
-    _close(_overtaken(waiting), Promotion.State.OVERTAKEN)
+    _close(_overtaken(_WAITING), Promotion.State.OVERTAKEN)
 
 
-@shared_task(name="review.remind")
-@single_instance
+@sweep("review.remind", Project.having(_WAITING))
 def remind() -> None:
-    now, waiting = timezone.now(), Promotion.objects.filter(state=Promotion.State.PENDING)
+    now, waiting = timezone.now(), _WAITING.all()
     morning = now.replace(hour=DIGEST_HOUR, minute=0, second=0, microsecond=0)
     if morning <= now:
         once, old = f"review digest {now.date()}", waiting.filter(created_at__lt=morning)

@@ -92,10 +92,14 @@ def tend() -> None:
     theirs = JournalFile.objects.filter(project=OuterRef("pk"))
     latest = theirs.filter(number__gt=0).order_by("-number")
     faults = JournalFault.objects.filter(project=OuterRef("pk"))
-    for project in Project.objects.order_by("pk").annotate(
-        number=Subquery(latest.values("number")[:1]),
-        file_name=Subquery(latest.values("name")[:1]),
-        is_waiting=Exists(theirs.filter(is_written=False)) | Exists(faults),
+    for project in (
+        Project.objects.filter(Exists(theirs) | Exists(faults))
+        .order_by("pk")
+        .annotate(
+            number=Subquery(latest.values("number")[:1]),
+            file_name=Subquery(latest.values("name")[:1]),
+            is_waiting=Exists(theirs.filter(is_written=False)) | Exists(faults),
+        )
     ):
         with suppress(OSError):
             is_own = not project.number or _has(project, project.number, project.file_name)

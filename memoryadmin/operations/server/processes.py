@@ -43,6 +43,17 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
         return application
 
 
+class _Scheduler(beat.Scheduler):
+    def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
+        """A task costs a message and a new connection, and asking for its work next to nothing."""
+        try:
+            if not getattr(current_app.tasks[entry.task], "has_work", lambda: True)():
+                return
+        except DatabaseError:
+            connection.close()  # the task will meet the fault too, and report it
+        super().apply_entry(entry, producer)
+
+
 def run_web(listener: socket.socket, workers: int) -> None:
     _Gunicorn(
         bind=f"fd://{os.dup(listener.fileno())}",
@@ -91,7 +102,7 @@ def run_worker_with_beat() -> None:
 
 def run_beat() -> None:
     try:
-        beat.Service(current_app, scheduler_cls=beat.Scheduler).start()
+        beat.Service(current_app, scheduler_cls=_Scheduler).start()
     except Exception:
         logger.exception("Beat failed.")
     os.kill(os.getpid(), signal.SIGTERM)  # the supervisor starts it again

@@ -3,14 +3,15 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from celery import shared_task
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.sweeps import isolated
-from memoryadmin.database.locks import single_instance, write_lock
+from memoryadmin.database.locks import write_lock
+from memoryadmin.database.probes import NOW
+from memoryadmin.database.sweep_task import sweep
 from memoryadmin.ledger import tombstones
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.holds import held_in
@@ -25,11 +26,13 @@ SILENCE = timedelta(minutes=3)  # an executor speaks every second
 DOUBT = timedelta(days=1)  # for how long a silent copy may yet turn out to be alive
 
 
-@shared_task(name="commands.retire_silent")
-@single_instance
+def _silent(now: datetime) -> QuerySet[StoreReplica]:
+    return StoreReplica.objects.filter(ephemeral=True, retired_at=None, heard_at__lt=now - SILENCE)
+
+
+@sweep("commands.retire_silent", _silent(NOW))
 def retire_silent() -> None:
-    silent = StoreReplica.objects.filter(ephemeral=True, retired_at=None)
-    silent = silent.filter(heard_at__lt=timezone.now() - SILENCE)
+    silent = _silent(timezone.now())
     for copy in silent.select_related("store__project"):
         with isolated(copy), write_lock(copy.store.project_id):
             if silent.filter(pk=copy.pk).exists():

@@ -1,5 +1,5 @@
 import threading
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from celery import shared_task
 from django.db import connection
@@ -9,13 +9,15 @@ from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.core.sweeps import isolated, wake_task
-from memoryadmin.database.locks import single_instance, try_lock
+from memoryadmin.database.locks import try_lock
+from memoryadmin.database.probes import NOW
+from memoryadmin.database.sweep_task import sweep
 from memoryadmin.stores.commands.models import Command, StoreReplica
 from memoryadmin.stores.commands.signals import connection_due
 from memoryadmin.stores.connections import inventories
 from memoryadmin.stores.connections.actions import take_inventory
 from memoryadmin.stores.connections.executor import attend_to
-from memoryadmin.stores.connections.models import Connector, Schedule
+from memoryadmin.stores.connections.models import Connector, Inventory, Schedule
 
 REST_AFTER_FAILURE = timedelta(seconds=30)
 PATIENCE_SECONDS = 10
@@ -26,7 +28,15 @@ def _on_connection_due(**_: object) -> None:
     wake_task(attend)
 
 
-@shared_task(name="connections.attend")
+def connectors_due(now: datetime | None = None) -> QuerySet[Connector]:
+    now = now or timezone.now()
+    ours = Command.objects.filter(copy__store=OuterRef("store"), copy__name=StoreReplica.CONNECTED)
+    has_work = Exists(ours.filter(state=Command.State.PENDING, due_at__lte=now))
+    is_rested = Q(error="") | Q(tried_at__lt=now - REST_AFTER_FAILURE)
+    return Connector.objects.filter(Q(test_asked_at__isnull=False) | (has_work & is_rested))
+
+
+@sweep("connections.attend", connectors_due(NOW))
 def attend() -> None:
     """A task for each store, so that one which hangs holds up no other."""
     for pk in connectors_due().values_list("pk", flat=True):
@@ -54,8 +64,7 @@ def attend_to_one(pk: int) -> None:
             attend_to(connector)
 
 
-@shared_task(name="connections.take_stock")
-@single_instance
+@sweep("connections.take_stock", Schedule.objects.all(), Inventory.objects.filter(finished_at=None))
 def take_stock() -> None:
     now = timezone.now()
     reachable = StoreReplica.objects.filter(store=OuterRef("store"), retired_at=None)
@@ -68,11 +77,3 @@ def take_stock() -> None:
     for inventory in inventories.ready_to_advance():
         with isolated(inventory):
             inventories.advance(inventory)
-
-
-def connectors_due() -> QuerySet[Connector]:
-    now = timezone.now()
-    ours = Command.objects.filter(copy__store=OuterRef("store"), copy__name=StoreReplica.CONNECTED)
-    has_work = Exists(ours.filter(state=Command.State.PENDING, due_at__lte=now))
-    is_rested = Q(error="") | Q(tried_at__lt=now - REST_AFTER_FAILURE)
-    return Connector.objects.filter(Q(test_asked_at__isnull=False) | (has_work & is_rested))
