@@ -11,6 +11,9 @@ MOST := .venv-systems/most/bin
 GOOGLE := .venv-systems/google/bin
 
 QUICK := not (browser or faults or fuzz or node or package or slow)
+# What only the other targets need, and would take seconds to import.
+LEAN := -p no:schemathesis -p no:hypothesispytest \
+	$(addprefix --ignore tests/,systems browser fuzz/test_api.py server/test_production_faults.py)
 
 # Without cached bytecode, every process that a test starts compiles its frameworks again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -23,30 +26,30 @@ run: .venv/run.installed
 
 test: .venv/dev.installed
 	-@$(BIN)/python -c 'from memoryadmin.provenance import embeddings as m; m.is_present() or m.fetch()'
-	$(BIN)/pytest -n auto -m '$(QUICK)' --ignore tests/systems $(ARGS)
+	$(BIN)/pytest -n auto -m '$(QUICK)' $(LEAN) $(ARGS)
 	@echo "Not run: make test-slow, -systems, -browser, -package, -node, -fuzz and -faults."
 
 test-slow: .venv/dev.installed
-	$(BIN)/pytest -n auto -m slow --ignore tests/systems $(ARGS)
+	$(BIN)/pytest -n auto -m slow $(LEAN) $(ARGS)
 
 test-fuzz: .venv/dev.installed
-	$(BIN)/pytest -n auto -m fuzz $(ARGS)
+	$(BIN)/pytest -n auto -m fuzz --ignore tests/systems $(ARGS)
 
 test-systems: .venv-systems/most/installed .venv-systems/google/installed
 	$(MOST)/pytest -n auto tests/systems $(addprefix --ignore ,$(GOOGLE_TESTS)) $(ARGS)
 	$(GOOGLE)/pytest -n auto $(GOOGLE_TESTS) tests/systems/test_firewall.py $(ARGS)
 
 test-browser: .venv/dev.installed
-	$(BIN)/pytest -m browser $(ARGS)
+	$(BIN)/pytest -m browser --ignore tests/systems $(ARGS)
 
 test-package: .venv/dev.installed
-	$(BIN)/pytest -m package $(ARGS)
+	$(BIN)/pytest -m package --ignore tests/systems $(ARGS)
 
 test-node: .venv/dev.installed
-	$(BIN)/pytest -m node $(ARGS)
+	$(BIN)/pytest -m node --ignore tests/systems $(ARGS)
 
 test-faults: .venv/dev.installed
-	$(BIN)/pytest -m faults $(ARGS)
+	$(BIN)/pytest -m faults --ignore tests/systems $(ARGS)
 
 # MLFLOW=/path/to/mlflow uses one that you have, and MLFLOW= leaves it out. See ARGS=--help.
 bench: .venv/dev.installed $(filter $(MLFLOW_VENV)/%,$(MLFLOW))

@@ -18,14 +18,14 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from memoryadmin.accounts.actions import create_project
 from tests.cast import Agent, Key, Member, Worker
 from tests.live_server import PooledServer
-from tests.running import RunningServer, migrated_file
+from tests.running import RunningServer, migrated_database, migrated_file
 
 LiveServerThread.server_class = PooledServer
 
 
 def pytest_sessionstart(session):
-    if session.config.pluginmanager.has_plugin("dsession") and connection.vendor == "sqlite":
-        threading.Thread(target=migrated_file).start()  # while xdist's workers collect
+    if session.config.pluginmanager.has_plugin("dsession"):
+        threading.Thread(target=migrated_database).start()  # while xdist's workers collect
 
 
 def pytest_collection_finish():
@@ -42,6 +42,10 @@ if connection.vendor == "sqlite":
         shutil.copy(migrated_file(), connection.settings_dict["NAME"])
 
 else:
+
+    @pytest.fixture(scope="session")
+    def django_db_modify_db_settings(django_db_modify_db_settings_parallel_suffix):
+        connection.settings_dict["TEST"]["TEMPLATE"] = migrated_database()
 
     @pytest.fixture(scope="session", autouse=True)
     def _flush_deletes_rows():

@@ -55,14 +55,19 @@ def migrate(url):
         subprocess.run([sys.executable, "-c", MIGRATE], env=environment, cwd=CHECKOUT, check=True)
 
 
+def schema_digest():
+    """Of the files that decide what an empty database is like."""
+    names = "migrations/*.py", "models.py", "database/*.py", "schema.py"
+    sources = sorted(path for name in names for path in (CHECKOUT / "memoryadmin").rglob(name))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:32]
+
+
 @cache
 def migrated_file():
-    """An empty SQLite database, which every test process shares until the source changes."""
-    sources = sorted((CHECKOUT / "memoryadmin").rglob("*.py"))
-    digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
+    """An empty SQLite database, which every test process shares until the schema changes."""
     (folder := CHECKOUT / ".pytest_cache" / "migrated").mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
-        if not (template := folder / f"{digest}.sqlite3").exists():
+        if not (template := folder / f"{schema_digest()}.sqlite3").exists():
             for stale in folder.glob("*.sqlite3*"):
                 stale.unlink()
             migrate(f"sqlite:///{quote(str(folder))}/unfinished.sqlite3")
@@ -78,10 +83,14 @@ def migrated_database():
     """An empty one to copy, since migrating takes seconds. A file's path, or PostgreSQL's name."""
     if "DATABASE_URL" not in os.environ:
         return migrated_file()
-    name = f"template_{uuid.uuid4().hex}"
-    on_postgresql(f"CREATE DATABASE {name}")
-    atexit.register(on_postgresql, f"DROP DATABASE {name}")
-    migrate(url_of(name))
+    name = f"template_{schema_digest()}"
+    with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as admin:
+        admin.execute("SELECT pg_advisory_lock(0)")
+        if not admin.execute("SELECT FROM pg_database WHERE datname = %s", [name]).rowcount:
+            admin.execute("DROP DATABASE IF EXISTS template_unfinished")
+            admin.execute("CREATE DATABASE template_unfinished")
+            migrate(url_of("template_unfinished"))
+            admin.execute(f"ALTER DATABASE template_unfinished RENAME TO {name}")
     return name
 
 

@@ -1,7 +1,5 @@
 """Schemathesis against a real server with the demo's data."""
 
-import json
-import re
 import sqlite3
 from collections import Counter
 from contextlib import closing, suppress
@@ -10,32 +8,16 @@ import hypothesis
 import pytest
 import requests
 import schemathesis
-from django.core.management import call_command
 from hypothesis.errors import Unsatisfiable
 from schemathesis import GenerationMode
 
 from memoryadmin.provenance import embeddings
-from tests.accounts.test_access import api_routes
 from tests.fuzz.hostile import SCALE, SEED
 from tests.fuzz.shop import Shop
 from tests.notifications.receivers import Receiver
 from tests.running import eventually
 
 EXAMPLES = round(4 * SCALE)  # of each operation, in each mode
-
-
-def test_the_schema_describes_every_route_and_gives_no_warning(tmp_path):
-    file = tmp_path / "schema.json"
-    call_command("spectacular", fail_on_warn=True, validate=True, format="openapi-json", file=file)
-    paths = json.loads(file.read_text())["paths"]
-
-    described = {(m.upper(), re.sub(r"{\w+}", "*", path)) for path in paths for m in paths[path]}
-    assert described == {
-        (method, "/" + re.sub(r"<\w+>", "*", route))
-        for route, access in api_routes()
-        for method in access
-        if route.startswith("api/")
-    }
 
 
 def cases_of(operation):

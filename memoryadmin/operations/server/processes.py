@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from celery import beat, current_app
+from celery.apps.worker import Worker
+from celery.concurrency.thread import TaskPool
 from celery.exceptions import SecurityWarning
 from django.conf import settings
 from django.db import Error as DatabaseError
@@ -89,9 +91,19 @@ def run_worker(queues: Sequence[str]) -> None:
     os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks would unshare much memory
     # Celery's warning about root concerns pickled messages, and ours are JSON with only ids.
     warnings.filterwarnings("ignore", category=SecurityWarning)
-    options = ["--pool=threads", f"--concurrency={WORKER_THREADS}", "--loglevel=WARNING"]
-    alone = ["--without-gossip", "--without-mingle", "--without-heartbeat"]
-    current_app.start(["--quiet", "worker", f"--queues={','.join(queues)}", *options, *alone])
+    # Not through Celery's command line, whose imports would cost each worker 15 MB.
+    worker = Worker(
+        app=current_app._get_current_object(),  # type: ignore[attr-defined]
+        queues=queues,
+        pool_cls=TaskPool,
+        concurrency=WORKER_THREADS,
+        loglevel="WARNING",
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    )
+    worker.start()
 
 
 def run_worker_with_beat() -> None:
