@@ -17,10 +17,11 @@ from rest_framework.serializers import BaseSerializer
 from rest_framework.views import APIView
 
 from memoryadmin.accounts.actors import Actor
-from memoryadmin.accounts.models import ApiKey
+from memoryadmin.accounts.models import ApiKey, Project
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.accounts.tokens import token_digest
 from memoryadmin.audit import log as audit
+from memoryadmin.database.bulk import select_models
 
 M = TypeVar("M", bound=Model)
 
@@ -29,14 +30,14 @@ def actor_for_key(authorization: str) -> Actor:
     scheme, _, token = authorization.strip().partition(" ")
     if scheme.lower() != "bearer" or not token:
         raise AuthenticationFailed("No API key. Send the header “Authorization: Bearer KEY”.")
-    keys = ApiKey.objects.select_related("project")
-    key = keys.filter(digest=token_digest(token.strip())).first()
+    key = next(iter(select_models(ApiKey, "digest", [token_digest(token.strip())])), None)
     if key is None:
         raise AuthenticationFailed("This API key is not known here.")
     if key.revoked_at:
         raise AuthenticationFailed("This API key was revoked.")
     if key.has_expired:
         raise AuthenticationFailed("This API key was rotated, and has expired. Use the new one.")
+    [key.project] = select_models(Project, "id", [key.project_id])
     return Actor.of_key(key)
 
 

@@ -13,13 +13,18 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 import orjson
-from django.db import connection, models
+from django.db import DEFAULT_DB_ALIAS, connection, models
+
+from memoryadmin.core.encryption import EncryptedJSONField
 
 ROWS_A_STATEMENT = 32  # keeps within the 999 parameters of the oldest SQLite that Django takes
 
 T = TypeVar("T")
+M = TypeVar("M", bound=models.Model)
 Row = Mapping[str, Any]
 Converters = dict[str, Callable[[Any], Any]]
+
+_decrypted = EncryptedJSONField().from_db_value
 
 # The forms in which Django's backends store each type.
 _TO_DATABASE: dict[str, Converters] = {
@@ -37,8 +42,9 @@ _FROM_DATABASE: dict[str, Converters] = {
         "UUIDField": lambda digits: UUID(int=int(digits, 16)),
         "JSONField": orjson.loads,
         "BooleanField": bool,
+        "encrypted": _decrypted,
     },
-    "postgresql": {"JSONField": orjson.loads},
+    "postgresql": {"JSONField": orjson.loads, "encrypted": _decrypted},
 }
 
 
@@ -135,6 +141,13 @@ def select_rows(
     )
 
 
+def select_models(model: type[M], key: str, among: Collection[Any], rest: str = "") -> list[M]:
+    """As `select_rows`, with every column, for a lookup that each request makes."""
+    names = list(_types(model))
+    rows = select_rows(model, names, key, among, rest)
+    return [model.from_db(DEFAULT_DB_ALIAS, names, row) for row in rows]
+
+
 def lock_rows(
     model: type[models.Model], columns: Sequence[str], key: str, among: Collection[Any]
 ) -> list[tuple[Any, ...]]:
@@ -200,6 +213,8 @@ def _converted(
 @cache
 def _types(model: type[models.Model]) -> dict[str, str]:
     return {
-        field.attname: getattr(field, "target_field", field).get_internal_type()
+        field.attname: "encrypted"
+        if isinstance(field, EncryptedJSONField)
+        else getattr(field, "target_field", field).get_internal_type()
         for field in model._meta.fields
     }

@@ -8,6 +8,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from memoryadmin.accounts.models import Project
+from memoryadmin.database.bulk import select_rows
 from memoryadmin.database.locks import write_lock
 from memoryadmin.jobs.queue import jobs_about_traces
 from memoryadmin.ledger import tombstones
@@ -15,7 +16,7 @@ from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.arrivals import Arrival
 from memoryadmin.ledger.memory_rows import refold
 from memoryadmin.ledger.mentions import distinctive_ids_in, plain_text
-from memoryadmin.ledger.models import Event, Trace
+from memoryadmin.ledger.models import Event, Tombstone, Trace
 from memoryadmin.ledger.observations import moment
 from memoryadmin.ledger.placement import Placement
 from memoryadmin.ledger.stores_and_subjects import drop_unused_subjects
@@ -38,7 +39,9 @@ def may_be_erased(project: Project, starts: Mapping[str, datetime]) -> bool:
 
 
 def _latest_cutoff(project: Project) -> datetime | None:
-    return project.tombstones.order_by("-cutoff").values_list("cutoff", flat=True).first()
+    latest = "ORDER BY cutoff DESC LIMIT 1"
+    rows = select_rows(Tombstone, ["cutoff"], "project_id", [project.pk], latest)
+    return rows[0][0] if rows else None
 
 
 def bury_erased(

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef
 
 from memoryadmin.accounts.models import Project
-from memoryadmin.database.bulk import chunks, insert_new_rows, select_rows
+from memoryadmin.database.bulk import chunks, insert_new_rows, select_models, select_rows
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.models import USER_IS_NOT_SUBJECT, Event, Store, Subject, Trace
 from memoryadmin.ledger.observations import StoreName
@@ -15,11 +15,11 @@ from memoryadmin.ledger.spellings import match_key
 
 def find_stores(project: Project, layers: Mapping[StoreName, str]) -> dict[StoreName, Store]:
     def find() -> dict[StoreName, Store]:
-        return {
-            StoreName(store.name, store.provisional): store
-            for names in chunks({store.name for store in layers})
-            for store in project.stores.filter(name__in=names)
-        }
+        names, ours = {store.name for store in layers}, f"AND project_id = {project.pk:d}"
+        stores = select_models(Store, "name", names, ours)
+        for store in stores:
+            store.project = project
+        return {StoreName(store.name, store.provisional): store for store in stores}
 
     found = find()
     new = [

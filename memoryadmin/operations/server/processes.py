@@ -45,7 +45,7 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
         return application
 
 
-class _Scheduler(beat.Scheduler):
+class Scheduler(beat.Scheduler):
     def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
         """A task costs a message and a new connection, and asking for its work next to nothing."""
         try:
@@ -114,7 +114,7 @@ def run_worker_with_beat() -> None:
 
 def run_beat() -> None:
     try:
-        beat.Service(current_app, scheduler_cls=_Scheduler).start()
+        beat.Service(current_app, scheduler_cls=Scheduler).start()
     except Exception:
         logger.exception("Beat failed.")
     os.kill(os.getpid(), signal.SIGTERM)  # the supervisor starts it again
