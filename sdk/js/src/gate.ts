@@ -8,6 +8,7 @@ import { type Exact, put, type Where } from "./record-commands.js";
 import { type Attributes, nanoseconds, recordsAttributes } from "./reporting.js";
 import { Rejected, Unavailable, WrongKey } from "./server.js";
 import { bytesAt, type Shelf, sizedKey } from "./spool.js";
+import { type OnVerdict, type Ruling, verdictOf } from "./verdicts.js";
 
 // After a failure, writes go straight to the spool for this long instead of each timing out.
 const PAUSE_MS = 2000;
@@ -23,10 +24,17 @@ export interface Write extends Where, Owner {
   context: Said[];
   at: string;
   write_id: string;
+  source?: { type: "application" };
   traceparent?: string;
 }
 
-interface Answer {
+/** What the handle that makes a write adds to it. */
+export interface Caller {
+  isTrusted?: boolean;
+  onVerdict?: OnVerdict;
+}
+
+interface Answer extends Ruling {
   verdict: "allow" | "hold" | "block";
   reasons: string[];
   write_id: string | null;
@@ -38,6 +46,8 @@ export class Gate {
   readonly #waiting: Shelf<Write>;
   readonly #underWay = new Map<Write, number>();
   #pausedUntil = 0;
+  /** For the writes that had to wait, whose own handle may be long gone. */
+  onVerdict?: OnVerdict;
 
   constructor(private readonly governor: Governor) {
     const { adapter, connection } = governor;
@@ -52,6 +62,7 @@ export class Gate {
     address: string,
     value: Exact,
     commit: () => Promise<string | void>,
+    { isTrusted, onVerdict }: Caller,
     said: Said[] = [],
   ): Promise<string> {
     const { connection } = this.governor;
@@ -64,9 +75,12 @@ export class Gate {
       context: forTheGate([...connection.recent.of(owner), ...said]),
       at: new Date().toISOString(),
       write_id: id,
+      source: isTrusted ? { type: "application" } : undefined,
       traceparent: connection.options.traceparent?.(),
     };
-    if (await this.#permits(write)) await this.#commit(write, commit);
+    const ruling = await this.#rulingOn(write);
+    if (ruling.verdict === "allow") await this.#commit(write, commit);
+    await this.#announce(write, ruling, onVerdict);
     return write.record_id;
   }
 
@@ -119,7 +133,7 @@ export class Gate {
     return this.governor.adapter as RecordAdapter;
   }
 
-  async #permits(write: Write): Promise<boolean> {
+  async #rulingOn(write: Write): Promise<Ruling> {
     if (Date.now() >= this.#pausedUntil) {
       try {
         return await this.#ask(write);
@@ -130,14 +144,14 @@ export class Gate {
         this.#pausedUntil = Date.now() + PAUSE_MS;
       }
     }
-    if (this.governor.connection.options.whenAway === "write") return true;
+    if (this.governor.connection.options.whenAway === "write") return { verdict: "allow" };
     const key = sizedKey(nanoseconds(), write.write_id, write);
     if (bytesAt([key, ...(await this.#waiting.keys())]) > this.governor.connection.spoolBytes) {
       const problem = `A write to “${this.#store.name}” could not wait for the server.`;
       throw new Rejected(`${problem} The spool is full.`);
     }
     await this.#waiting.put(key, write);
-    return false;
+    return { verdict: "wait" };
   }
 
   /** While a command is changing the record, the gate says to wait. Its lease bounds the wait. */
@@ -149,6 +163,7 @@ export class Gate {
         store: this.#store.name,
         copy: this.#store.copy.name,
         content: textOf(write.value.value),
+        base: "", // a binding only adds memories, so no write replaces any text
         sent_at: new Date().toISOString(),
       });
       if (!answer.wait) return answer;
@@ -156,29 +171,38 @@ export class Gate {
     }
   }
 
-  async #ask(write: Write): Promise<boolean> {
+  async #ask(write: Write): Promise<Answer> {
     const answer = await this.#askInTurn(write);
     // Both are an earlier write's, if the same one is already held.
     [write.write_id, write.record_id] = [answer.write_id ?? "", answer.record_id];
-    if (answer.verdict === "allow") return true;
+    if (answer.verdict === "allow") return answer;
     const fate = answer.verdict === "hold" ? "held for review" : "blocked";
     this.#warn(`was ${fate}. ${answer.reasons.join(" ")}`);
     // Without an id, it must leave no trace.
     if (write.write_id) await this.#report(write, answer.verdict, async () => {});
-    return false;
+    return answer;
+  }
+
+  async #announce(write: Write, ruling: Ruling, onVerdict?: OnVerdict): Promise<void> {
+    try {
+      await onVerdict?.(verdictOf(this.#store.name, write, ruling));
+    } catch (error) {
+      this.governor.connection.warn(`\`onVerdict\` failed. ${error}`);
+    }
   }
 
   async #replay(key: string): Promise<void> {
     const write = await this.#waiting.get(key);
     if (!write) return;
-    const isAllowed = await this.#ask(write).catch((error) => {
+    const answer = await this.#ask(write).catch((error) => {
       if (!(error instanceof Rejected)) throw error;
       this.#warn(`had waited, and was refused. ${error.message}`);
     });
-    if (isAllowed && (await this.#waiting.get(key))) {
+    if (answer?.verdict === "allow" && (await this.#waiting.get(key))) {
       await this.#commit(write, () => put(this.#store, write, write.value));
     }
     await this.#waiting.delete(key);
+    if (answer) await this.#announce(write, answer, this.onVerdict);
   }
 
   async #commit(write: Write, commit: () => Promise<string | void>): Promise<void> {

@@ -7,10 +7,12 @@ import { wrapSession } from "./adapters/session.js";
 import type { Session, SessionOptions } from "./adapters/sessions.js";
 import { isWrapped } from "./wrapping.js";
 
+export { trusted } from "./adapters/binding.js";
 export { profileFor } from "./adapters/profiles.js";
 export { Connection, type ConnectionOptions } from "./connection.js";
 export { Rejected, Unavailable } from "./server.js";
 export { kvSpool, type Spool } from "./spool.js";
+export type { Verdict } from "./verdicts.js";
 export type { BindingOptions, SessionOptions };
 
 /** A drop-in replacement for `target` that reports its use, asks the gate and obeys commands. */

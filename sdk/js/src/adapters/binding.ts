@@ -2,6 +2,7 @@
 
 import { isStoredId } from "../adapter.js";
 import { saidBy } from "../conversation.js";
+import type { Caller } from "../gate.js";
 import { Governor } from "../governor.js";
 import { recordsAttributes } from "../reporting.js";
 import { wrapped } from "../wrapping.js";
@@ -15,14 +16,33 @@ interface Hit {
   score?: number;
 }
 
+const TRUSTED = new WeakMap<Profile, () => Profile>();
+
+/**
+ * The profile, for the application's own text, such as a first system prompt. No signal but a
+ * secret stops its writes, so never hand it to a model or a tool.
+ */
+export function trusted<P extends Profile>(profile: P): P {
+  const make = TRUSTED.get(profile);
+  if (!make) throw new TypeError("trusted() takes a profile of a governed binding.");
+  return make() as P;
+}
+
 export function wrapBinding<T extends Namespace>(namespace: T, options: BindingOptions): T {
   if ([options.subject, options.tenant].some((given) => given && typeof given !== "function")) {
     throw new TypeError("For a binding, `subject` and `tenant` are functions of a profile's name.");
   }
   const governor = Governor.of(options, "binding", (r) => new Profiles(namespace, options, r));
   governor.adapter.namespace = namespace;
+  const { onVerdict } = options;
+  governor.gate.onVerdict = onVerdict ?? governor.gate.onVerdict;
   return wrapped(namespace, {
-    getProfile: async (name) => wrapProfile(await namespace.getProfile(name), name, governor),
+    async getProfile(name) {
+      const bare = await namespace.getProfile(name);
+      const profile = wrapProfile(bare, name, governor, { onVerdict });
+      TRUSTED.set(profile, () => wrapProfile(bare, name, governor, { onVerdict, isTrusted: true }));
+      return profile;
+    },
     async deleteProfile(name) {
       await governor.gate.forget((write) => write.address === name);
       const ids = await idsIn(await namespace.getProfile(name));
@@ -31,7 +51,12 @@ export function wrapBinding<T extends Namespace>(namespace: T, options: BindingO
   } satisfies Namespace);
 }
 
-function wrapProfile(profile: Profile, address: string, governor: Governor<Profiles>): Profile {
+function wrapProfile(
+  profile: Profile,
+  address: string,
+  governor: Governor<Profiles>,
+  caller: Caller,
+): Profile {
   const { gate, restrictions, connection } = governor;
   const owner = governor.adapter.ownerOf(address);
 
@@ -65,7 +90,12 @@ function wrapProfile(profile: Profile, address: string, governor: Governor<Profi
       const { content, sessionId = null } = incoming;
       let stored: Memory | undefined;
       const commit = async () => (stored = await profile.remember({ ...incoming, content })).id;
-      const id = await gate.write(address, { value: content, options: { sessionId } }, commit);
+      const id = await gate.write(
+        address,
+        { value: content, options: { sessionId } },
+        commit,
+        caller,
+      );
       return stored ?? standIn(id, content, sessionId);
     },
 
@@ -73,7 +103,7 @@ function wrapProfile(profile: Profile, address: string, governor: Governor<Profi
       const messages = Array.from(given, (message) => ({ ...message }));
       const exact = { value: messages, options: { input: true, sessionId: options?.sessionId } };
       const said = messages.flatMap(({ role, content }) => saidBy(role, content));
-      await gate.write(address, exact, () => profile.ingest(messages, options), said);
+      await gate.write(address, exact, () => profile.ingest(messages, options), caller, said);
     },
 
     get: (id) =>

@@ -16,6 +16,7 @@ import type { Setup } from "../governor.js";
 import { canonicalId, isEmail, sameId, spellingsOf } from "../ids.js";
 import { foundAt } from "../person-commands.js";
 import type { Register } from "../register.js";
+import type { OnVerdict } from "../verdicts.js";
 import type { Memory, Message, Namespace, Profile } from "./binding-types.js";
 
 const PAGE = 500;
@@ -28,6 +29,8 @@ export interface BindingOptions extends Setup {
   tenant?: (profile: string) => string | undefined;
   /** The inverse of `subject`. The binding lists no profiles, so an erasure needs it. */
   addressFor?: (subject: string, tenant: string) => string;
+  /** Called with the gate's verdict on each write. */
+  onVerdict?: OnVerdict;
 }
 
 /** A profile's name for any id: the id itself if Cloudflare takes it, or else it in hexadecimal. */
