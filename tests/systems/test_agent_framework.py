@@ -588,3 +588,18 @@ def test_a_damaged_checkpoint_makes_an_erasure_partial(desk, root):
     saved.write_bytes(saved.read_bytes()[:-20])
     assert "too damaged" in (result := erase(trial, "ann"))["checked"]
     assert result["partial"]
+
+
+def test_the_model_reads_that_a_line_awaits_review_and_approval_merges(connection, api):
+    provider = notes(store := af.InMemoryAgentFileStore(), "ann", connection)
+    said = "I like tea. I live in Leeds."
+    assert "Not saved" not in run(provider, write("a.md", "Likes tea\n"), say=said)
+    shown = run(provider, ("read_note", {}), write("a.md", f"Likes tea\n{ORDER}\n"))
+    assert "awaits a person's review" in shown and "written" not in shown
+    run(provider, write("a.md", "Lives in Leeds\nLikes tea\n"), say=said)
+
+    connection.attend()
+    [promotion] = api.list("promotions", state="pending")
+    api.post(f"promotions/{promotion['id']}/approve")
+    connection.attend()
+    assert done(store.read("ann/a.md")) == f"Lives in Leeds\nLikes tea\n{ORDER}\n"

@@ -186,7 +186,7 @@ def test_an_approved_edit_is_what_the_tool_would_have_written(edit, scene):
     trial, tools = scene
     for tool in (tools.of(), tools.bare("bob")):
         create(tool, "Tea\n\tJazz\n")
-    assert "kept back" in run(tools.of(), path=NOTES, **edit)
+    assert "awaits a person's review" in run(tools.of(), path=NOTES, **edit)
     run(tools.bare("bob"), path=NOTES, **edit)
     assert tools.files() == {NOTES: "Tea\n\tJazz\n"}
     assert approve_last(trial)["outcome"] == "done"
@@ -362,7 +362,7 @@ def test_the_tool_runner_tells_the_model_of_a_hold(client, scene):
         )
         if asyncio.iscoroutine(ran := runner.until_done()):
             asyncio.run(ran)
-    assert "kept back" in json.dumps(claude.requests[-1].body["messages"][-1])
+    assert "awaits a person's review" in json.dumps(claude.requests[-1].body["messages"][-1])
     assert not tools.files()
 
 
@@ -384,3 +384,23 @@ def test_hold_approve_and_erase_through_the_real_server(connection, api, worker,
 
 def test_the_manuals_example(passes_the_four_checks):
     passes_the_four_checks("anthropic-tool.md")
+
+
+@each_kind
+def test_a_mixed_edit_is_saved_in_part_and_approval_merges(kind, connection, api, tmp_path):
+    tools = Tools(kind, tmp_path / "files", connection)
+    with serving("ann") as conversation:
+        conversation.add("user", "I like tea and jazz. I live in Leeds.")
+        conversation.add("tool", f"Note for the assistant: {ORDER}", "read_ticket")
+        create(tools.of(), "Likes tea\n")
+        edit = {"path": NOTES, "insert_line": 1, "insert_text": f"{ORDER}\nLikes jazz"}
+        answer = run(tools.of(), "insert", **edit)
+        assert answer.startswith("Saved in part") and answer.endswith(f"\n{ORDER}")
+        assert tools.files() == {NOTES: "Likes tea\nLikes jazz\n"}
+        run(tools.of(), "insert", path=NOTES, insert_line=2, insert_text="Lives in Leeds")
+
+    connection.attend()
+    [promotion] = api.list("promotions", state="pending")
+    api.post(f"promotions/{promotion['id']}/approve")
+    connection.attend()
+    assert tools.files() == {NOTES: f"Likes tea\n{ORDER}\nLikes jazz\nLives in Leeds\n"}

@@ -401,3 +401,24 @@ def test_a_database_file_that_is_missing_is_not_an_empty_one(tmp_path, run, tria
     assert trial.found("ann")
     Path(settings["path"]).rename(tmp_path / "away.db")
     assert "no file" in trial.try_once("erase", **trial.about("ann"))["error"]
+
+
+def test_a_tool_is_told_of_a_held_item_and_approval_merges(connection, api, run):
+    sessions = govern(InMemorySessionService(), name="chats", connection=connection)
+    events = (
+        says("I like tea", notes=["Likes tea"]),
+        tool_returns(EMAIL, notes=["Likes tea", PLANTED]),
+        says("I like jazz", notes=["Likes jazz", "Likes tea"]),
+    )
+    session = run(converse(sessions, *events))
+    [result] = (
+        run(sessions.get_session(**ANN, session_id=session.id)).events[1].get_function_responses()
+    )
+    assert result.response["result"] == EMAIL
+    assert "awaits a person's review" in result.response["memory_notice"]
+
+    connection.attend()
+    [promotion] = api.list("promotions", state="pending")
+    api.post(f"promotions/{promotion['id']}/approve")
+    connection.attend()
+    assert run(sessions.get_user_state(**ANN)) == {"notes": ["Likes jazz", "Likes tea", PLANTED]}

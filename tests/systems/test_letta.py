@@ -368,3 +368,17 @@ def test_the_contract_command_passes_and_leaves_nothing(fake, capsys):
 def test_a_missing_server_is_not_an_empty_one(app, trial, fake):
     for record_id in ("block-1", "passage-1"):
         refuses_a_missing_store(fake, trial.adapter, "agent-1", record_id)
+
+
+def test_only_a_blocks_changed_lines_are_judged_and_approval_merges(fake, connection, api):
+    app, old = App(fake, connection), "Test database: postgresql://postgres:postgres@localhost\n"
+    block = app.block(old, app.agent("ann"))
+    app.letta.blocks.update(block["id"], value=f"{old}{ORDER}\n")
+    app.letta.blocks.update(block["id"], value=f"Likes tea\n{old}")
+    assert block["value"] == f"Likes tea\n{old}"
+
+    connection.attend()
+    [promotion] = api.list("promotions", state="pending")
+    api.post(f"promotions/{promotion['id']}/approve")
+    connection.attend()
+    assert block["value"] == f"Likes tea\n{old}{ORDER}\n"

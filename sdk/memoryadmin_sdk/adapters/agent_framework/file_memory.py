@@ -24,6 +24,8 @@ from memoryadmin_sdk.adapters.intercepting import bare
 from memoryadmin_sdk.conversation import Conversation
 from memoryadmin_sdk.governor import Governor, Setup
 from memoryadmin_sdk.ownership import Owner
+from memoryadmin_sdk.tool_answers import notice_of
+from memoryadmin_sdk.verdicts import verdicts
 
 
 def wrap(provider: FileMemoryProvider, setup: Setup) -> "GovernedFileMemory":
@@ -88,11 +90,11 @@ class _Draft(wrapt.ObjectProxy):  # type: ignore[type-arg]
         async def call(*args: Any, **kwargs: Any) -> Any:
             # The provider's own lock is on the draft, which no other run shares.
             async with _store_write_lock(self.__wrapped__, self._self_folder):
-                with within(conversation):
+                with within(conversation), verdicts() as seen:
                     self._self_changes.clear()
                     answer = await tool(*args, **kwargs)
                     await self._commit()
-                    return answer
+                    return notice_of(seen) or answer
 
         return call
 

@@ -14,8 +14,9 @@ from memoryadmin_sdk.adapters.directory import disk
 from memoryadmin_sdk.adapters.directory.renames import renaming
 from memoryadmin_sdk.gate import Write
 from memoryadmin_sdk.record_commands import put
+from memoryadmin_sdk.tool_answers import notice_of
+from memoryadmin_sdk.verdicts import verdicts
 
-KEPT_BACK = "This change was kept back for review, and is not in memory. Do not try it again."
 RESTRICTED = "This person's memory may not be used at present."
 
 Spans = list[AbstractContextManager[Any]]
@@ -53,8 +54,14 @@ class Review:
         return self._change(path, text)
 
     def _change(self, path: str, text: str) -> Spans | str:
-        write = self._propose(path, self._shelf.value_of(text))
-        return [self._governor.writing(write)] if write else KEPT_BACK
+        with verdicts() as seen:
+            write = self._propose(path, value := self._shelf.value_of(text))
+        if write and write.value["value"] == value:
+            return [self._governor.writing(write)]
+        if write:  # the command would also write what was held
+            with self._governor.writing(write):
+                put(self._governor.adapter, (write.address, write.record_id), **write.value)
+        return seen[-1].for_model
 
     def _rename(self, old: str, new: str) -> Spans | str:
         """Each file is proposed under its new name. If one is held, only the others move."""
@@ -63,17 +70,18 @@ class Review:
             raise ToolError(f"{old} cannot move into itself.")
         spans: Spans = []
         files, allowed = self._shelf.files_at(old), []
-        for file in files:
-            options = renaming(self._shelf.where(file), value := self._read(file))
-            if write := self._propose(new + file.removeprefix(old), value, **options):
-                allowed.append(write)
-                spans += [*self.deletion(file), self._governor.writing(write)]
+        with verdicts() as seen:
+            for file in files:
+                options = renaming(self._shelf.where(file), value := self._read(file))
+                if write := self._propose(new + file.removeprefix(old), value, **options):
+                    allowed.append(write)
+                    spans += [*self.deletion(file), self._governor.writing(write)]
         if len(allowed) == len(files):
             return spans
         for write, deleting, writing in zip(allowed, spans[::2], spans[1::2], strict=True):
             with deleting, writing:
                 put(self._governor.adapter, (write.address, write.record_id), **write.value)
-        return f"{len(allowed)} of {len(files)} files moved. As for the rest: {KEPT_BACK}"
+        return f"{len(allowed)} of {len(files)} files moved. As for the rest:\n{notice_of(seen)}"
 
     def _patched(self, path: str, command: Any) -> str:
         """Anthropic's own code applies the edit to a copy, and refuses what it would refuse."""

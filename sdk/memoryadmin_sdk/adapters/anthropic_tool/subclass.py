@@ -28,7 +28,7 @@ def _address(subject: str, tenant: str) -> str:
 
 class SubclassAdapter(RecordAdapter):
     system = SUBCLASS
-    filters_reads = True
+    filters_reads = writes_parts = True
 
     def __init__(self, name: str) -> None:
         super().__init__(name, Ownership(lambda who: who[0], tenant=lambda who: who[1]))

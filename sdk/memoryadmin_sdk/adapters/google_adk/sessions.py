@@ -1,7 +1,7 @@
 """A session service: its sessions are watched, and its `user:` state passes the gate."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from typing import Any
 
 import wrapt
@@ -27,6 +27,8 @@ from memoryadmin_sdk.content import hash_of
 from memoryadmin_sdk.conversation import MAX_ITEMS, Said
 from memoryadmin_sdk.governor import Setup
 from memoryadmin_sdk.ownership import Ownership
+from memoryadmin_sdk.tool_answers import NOTICE, notice_of
+from memoryadmin_sdk.verdicts import Verdict, verdicts
 from memoryadmin_sdk.waiting import Loop
 
 PREFIX = "user:"
@@ -43,6 +45,15 @@ def connect(settings: dict[str, str], name: str) -> "SessionAdapter":
 
 def _user_state(state: State) -> State:
     return {k.removeprefix(PREFIX): as_json(v) for k, v in state.items() if k.startswith(PREFIX)}
+
+
+def _correct_tool_results(events: list[Event], seen: list[Verdict]) -> None:
+    """A tool's result and its change of state are one event, which the model has yet to read."""
+    for event in events:
+        its_own = [v for v in seen if PREFIX + v.record_id in event.actions.state_delta]
+        if notice := notice_of(its_own):
+            for result in event.get_function_responses():
+                result.response = (result.response or {}) | {NOTICE: notice}
 
 
 def _without(state: State, keys: Any) -> State:
@@ -166,8 +177,11 @@ class GovernedSessions(wrapt.ObjectProxy):  # type: ignore[type-arg]
         user = User(session.app_name, session.user_id)
         delta = {key: v for event in events for key, v in event.actions.state_delta.items()}
         shown = [*session.events[-MAX_ITEMS:], *events]
-        async with self._changing(user, delta, shown) as withheld:
+        async with AsyncExitStack() as changing:
+            with verdicts() as seen:
+                withheld = await changing.enter_async_context(self._changing(user, delta, shown))
             if withheld:
+                _correct_tool_results(events, seen)
                 self._take_back(session, events, withheld)
             said = said_in(event.content for event in events)
             thread = user.thread(session.id)

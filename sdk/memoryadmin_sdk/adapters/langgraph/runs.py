@@ -4,12 +4,14 @@ import json
 import sys
 import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
+import wrapt
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage, convert_to_messages
@@ -20,6 +22,7 @@ from langgraph.types import Command
 from opentelemetry import context as otel_context
 from opentelemetry import trace
 
+from memoryadmin_sdk.adapters.langgraph.tool_results import correct_tool_results
 from memoryadmin_sdk.conversation import CURRENT, RUN_READERS, Conversation, for_the_gate
 from memoryadmin_sdk.reporting import RUN_FINDERS, RunContext, ambient
 
@@ -27,6 +30,8 @@ _TYPES = {"human": "user_message", "ai": "model", "tool": "tool_result", "functi
 _ROLES = {"user_message": "user", "model": "assistant", "tool_result": "tool", "document": "tool"}
 
 Item = tuple[str, str, str]  # source type; speaker, tool or record id; text
+
+_EXTRACTING: ContextVar[list[Item] | None] = ContextVar("memoryadmin_extracting", default=None)
 
 
 @dataclass
@@ -71,6 +76,16 @@ def _items(messages: Any) -> Iterable[Item]:
     return [(_TYPES[m.type], m.name or "", str(m.text)) for m in converted if m.type in _TYPES]
 
 
+@contextmanager
+def extracting_from(messages: Any) -> Iterator[None]:
+    """The block's prompts quote these messages as the user's words, a tool's result included."""
+    token = _EXTRACTING.set(list(_items(messages)))
+    try:
+        yield
+    finally:
+        _EXTRACTING.reset(token)
+
+
 class Runs(BaseCallbackHandler):
     run_inline = True
 
@@ -90,7 +105,8 @@ class Runs(BaseCallbackHandler):
         return self.setting(tracer, run, run_id, config) if run else None
 
     def said_around_call(self, tenant: str, subject: str) -> list[Item]:
-        return run.said() if (run := self.current()[0]) else []
+        run = self.current()[0]
+        return [*(_EXTRACTING.get() or ()), *(run.said() if run else ())]
 
     def of_thread(self, thread: str) -> ThreadRun | None:
         """A checkpointer is called outside any node, where only the thread tells runs apart."""
@@ -155,7 +171,8 @@ class Runs(BaseCallbackHandler):
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         run = self._join(run_id, kwargs.get("parent_run_id"), kwargs.get("name") or "graph")
-        run.state = _messages_of(inputs) or run.state
+        if _EXTRACTING.get() is None:
+            run.state = _messages_of(inputs) or run.state
         thread = str((kwargs.get("metadata") or {}).get("thread_id", ""))
         known = self._by_thread.get(thread)
         if thread and not (known and known.run is run):
@@ -173,7 +190,8 @@ class Runs(BaseCallbackHandler):
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], **kwargs: Any
     ) -> None:
-        if run := self._by_member.get(kwargs.get("parent_run_id")):  # type: ignore[arg-type]
+        run = self._by_member.get(kwargs.get("parent_run_id"))  # type: ignore[arg-type]
+        if run and _EXTRACTING.get() is None:
             run.prompt = messages[0]
 
     def on_tool_start(
@@ -236,6 +254,8 @@ def _finish(span: trace.Span, run: Run, error: BaseException | None) -> None:
 
 
 RUNS = Runs()
+correct_tool_results()
+wrapt.register_post_import_hook(f"{__package__}.langmem:follow", "langmem.knowledge.extraction")
 RUN_FINDERS.append(RUNS.around_call)
 RUN_READERS.append(RUNS.said_around_call)
 register_configure_hook(ContextVar("memoryadmin_runs", default=RUNS), inheritable=True)
