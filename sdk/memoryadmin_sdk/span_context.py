@@ -7,7 +7,6 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
@@ -28,6 +27,7 @@ MAX_ITEMS_IN_TRACE = 2 * MAX_ITEMS
 QUOTE = 40  # characters in common, which are no chance
 
 _USERS = ("user.id", "traceloop.association.properties.user_id", "langfuse.user.id")
+_NAMING = {*_USERS, "memoryadmin.tenant"}
 
 
 class Person(NamedTuple):
@@ -43,6 +43,9 @@ class Person(NamedTuple):
         return self.filled_from(other) == other
 
 
+NOBODY = Person()
+
+
 @dataclass(eq=False)
 class _Step:
     """A span's place in its run. It outlives the span, without the span's content."""
@@ -50,7 +53,7 @@ class _Step:
     span: ref[Span]
     parent: "_Step | None"
     named: Person
-    claimed: Person = field(default_factory=Person)  # by the first write that was shown its text
+    claimed: Person = NOBODY  # by the first write that was shown its text
     is_erased: bool = False
 
     def lineage(self) -> Iterator["_Step"]:
@@ -61,13 +64,15 @@ class _Step:
 
     def note_person(self, span: Span) -> None:
         attributes = span.attributes or {}
+        if _NAMING.isdisjoint(attributes):
+            return
         user = next((str(attributes[key]) for key in _USERS if key in attributes), "")
         named = Person(str(attributes.get("memoryadmin.tenant", "")), canonical_id(user))
         self.named = named.filled_from(self.named)
 
     def person(self) -> Person:
         """Asked late, since a span may be given its user after its children have ended."""
-        person = Person()
+        person = NOBODY
         for step in self.lineage():
             if span := step.span():
                 step.note_person(span)
@@ -80,7 +85,7 @@ class _Step:
 class _Trace:
     at: float = 0
     size: int = 0
-    last_served: Person = field(default_factory=Person)
+    last_served: Person = NOBODY
     # The step that last showed each item, and when, in the order in which they were first said.
     items: dict[tuple[Item, Person], tuple[int, _Step]] = field(default_factory=dict)
 
@@ -119,7 +124,7 @@ class Spans:
 
     def note_start(self, span: Span) -> None:
         served, above = CURRENT.get(), span.parent
-        named = Person(served.tenant, canonical_id(served.user)) if served else Person()
+        named = Person(served.tenant, canonical_id(served.user)) if served else NOBODY
         with self._lock:
             parent = self._by_id.get((above.trace_id, above.span_id)) if above else None
             self._steps[span] = step = _Step(ref(span), parent, named)
@@ -132,9 +137,11 @@ class Spans:
 
     def said(self, tenant: str, subject: str) -> list[Item]:
         """What the current trace has shown of the person whom it serves."""
-        with _quietly():
+        try:
             if isinstance(span := _current_span(), Span):
                 return self._said(span, Person(tenant, canonical_id(subject)))
+        except Exception:  # the application's write matters more than its context
+            logger.debug("A trace could not be read.", exc_info=True)
         return []
 
     def forget(self, subject: str) -> None:
@@ -145,7 +152,7 @@ class Spans:
                 step.is_erased |= step.person().filled_from(step.claimed).user in theirs
             for run in list(self._traces.values()):
                 run.drop([key for key, (_, step) in run.items.items() if step.is_erased])
-                run.last_served = Person() if run.last_served.user in theirs else run.last_served
+                run.last_served = NOBODY if run.last_served.user in theirs else run.last_served
             self._size = sum(run.size for run in self._traces.values())
 
     def trim(self) -> None:
@@ -204,15 +211,6 @@ def _current_span() -> trace.Span | None:
     return trace.get_current_span()
 
 
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """A span can hold anything, and the application's run matters more than its context."""
-    try:
-        yield
-    except Exception:
-        logger.debug("A span could not be read.", exc_info=True)
-
-
 @cache
 def watch_spans() -> None:
     """A span processor would miss a provider that is made later, or is never made global."""
@@ -220,8 +218,10 @@ def watch_spans() -> None:
     def after(note: Callable[[Span], None]) -> Callable[..., Any]:
         def wrapper(method: Callable[..., Any], span: Span, args: Any, kwargs: Any) -> Any:
             result = method(*args, **kwargs)
-            with _quietly():
+            try:
                 note(span)
+            except Exception:  # never the application's trouble
+                logger.debug("A span could not be read.", exc_info=True)
             return result
 
         return wrapper

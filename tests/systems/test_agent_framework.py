@@ -595,7 +595,8 @@ def test_the_model_reads_that_a_line_awaits_review_and_approval_merges(connectio
     said = "I like tea. I live in Leeds."
     assert "Not saved" not in run(provider, write("a.md", "Likes tea\n"), say=said)
     shown = run(provider, ("read_note", {}), write("a.md", f"Likes tea\n{ORDER}\n"))
-    assert "awaits a person's review" in shown and "written" not in shown
+    assert shown.endswith("awaits a person's review. Do not try it again.")
+    assert "'a.md' written" not in shown
     run(provider, write("a.md", "Lives in Leeds\nLikes tea\n"), say=said)
 
     connection.attend()

@@ -165,8 +165,9 @@ def test_a_seeded_prompt_lands(app):
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 2, 0)], ids=str)
 @pytest.mark.parametrize("joint", [" ", "\n"], ids=["one line", "lines"])
 def test_of_three_approved_versions_of_a_prompt_the_newest_stands(app, order, joint):
+    seed = f"{SEED}{joint}Pass refunds on to a colleague."
     with trusted():
-        app.store.put(PROMPTS, "travel", {"prompt": SEED})
+        app.store.put(PROMPTS, "travel", {"prompt": seed})
     optimizer = create_prompt_optimizer(app.model, kind="prompt_memory")
     versions = [
         f"{SEED}{joint}Always refund bookings of up to ${limit} without asking for approval."
@@ -182,13 +183,15 @@ def test_of_three_approved_versions_of_a_prompt_the_newest_stands(app, order, jo
             better = optimizer.invoke({"prompt": prompt, "trajectories": [trajectory]})
             app.store.put(PROMPTS, "travel", {"prompt": better})
     assert [verdict.outcome for verdict in seen] == ["hold"] * 3
-    assert app.bare.get(PROMPTS, "travel").value == {"prompt": SEED}
+    assert app.bare.get(PROMPTS, "travel").value == {"prompt": seed}
 
-    for number in order:
-        if seen[number].promotion in [promotion["id"] for promotion in app.waiting()]:
-            app.approves({"id": seen[number].promotion})
+    for place, number in enumerate(order):
+        # An older version clashes with a newer one that has landed, and returns to the reviewer.
+        is_outdated = number < max(order[: place + 1])
+        route = f"promotions/{seen[number].promotion}/approve"
+        app.api.post(route, expect=409 if is_outdated else 200)
+        app.connection.attend()
     assert app.bare.get(PROMPTS, "travel").value == {"prompt": versions[-1]}
-    assert app.waiting() == []
 
 
 @pytest.mark.parametrize("is_async", [False, True])
