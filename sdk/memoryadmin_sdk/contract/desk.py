@@ -26,7 +26,7 @@ class Desk(Server):
         if route == "gate":
             self.questions.append(body)
             verdict = "hold" if HOLD in body["content"] else "allow"
-            return body | {"verdict": verdict, "reasons": []}
+            return body | {"verdict": verdict, "reasons": [], "content": None}  # no part lands
         if route == "commands/lease":
             commands = [self.orders.popleft()] if self.orders else []
             return {"restricted": self.restricted, "token": 1, "seconds": 600, "commands": commands}

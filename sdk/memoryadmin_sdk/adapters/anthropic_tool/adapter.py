@@ -6,4 +6,4 @@ from memoryadmin_sdk.adapters.directory.adapter import DirectoryAdapter
 
 class FilesAdapter(DirectoryAdapter):
     system = FILES
-    filters_reads, writes_parts = True, False
+    filters_reads = True
