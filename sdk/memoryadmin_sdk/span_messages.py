@@ -71,7 +71,7 @@ def _turns(span: ReadableSpan, attributes: Attributes) -> list[Attributes]:
         match _parsed(attributes.get(key)):
             case {"contents": turns} | {"messages": turns} | [*turns]:
                 return _dicts(turns)
-    logged = [
+    logged: list[Attributes] = [
         {**(event.attributes or {}), "role": _EVENTS[event.name]}
         for event in span.events
         if event.name in _EVENTS
@@ -106,13 +106,17 @@ def _turn(turn: Attributes, tools: dict[str, str]) -> Iterator[Item]:
                 | {"toolResult": {**reply}}
                 | {"function_response": {**reply}}
             ):
-                call_id = _first(reply, "id", "tool_use_id", "toolUseId")
-                name = reply.get("name") or turn.get("name") or tools.get(str(call_id), "")
-                yield TOOL, str(name), _text(_first(reply, "response", "result", "content"))
+                yield _reply(reply, str(turn.get("name") or ""), tools)
             case (
                 {"text": said} | {"type": "text", "content": said} | {"message_content.text": said}
             ) if speaker and said:
                 yield speaker, str(turn.get("name") or ""), _text(said)
+
+
+def _reply(reply: Mapping[Any, Any], name: str, tools: dict[str, str]) -> Item:
+    call_id = str(_first(reply, "id", "tool_use_id", "toolUseId"))
+    name = str(reply.get("name") or name or tools.get(call_id, ""))
+    return TOOL, name, _text(_first(reply, "response", "result", "content"))
 
 
 def _text(result: Any) -> str:

@@ -3,7 +3,7 @@
 import { createInterface } from "node:readline";
 import { MemorySession, user } from "@openai/agents";
 import { hashOf, markOf, textOf } from "../src/content.js";
-import { govern, profileFor } from "../src/index.js";
+import { govern, profileFor, trusted } from "../src/index.js";
 import { connect } from "../src/node.js";
 import { FakeBinding } from "./fakes.js";
 
@@ -22,6 +22,7 @@ const calls: Record<string, (...args: any[]) => unknown> = {
   read: (subject, text) => connection.hear({ subject, role: "tool", name: "fetch_page", text }),
   remember: async (subject, content) =>
     (await memory.getProfile(subject)).remember({ content, sessionId: "s1" }),
+  seed: async (subject, content) => trusted(await memory.getProfile(subject)).remember({ content }),
   ingest: async (subject, content) =>
     (await memory.getProfile(subject)).ingest([{ role: "user", content, timestamp: new Date() }]),
   recall: async (subject) => (await (await memory.getProfile(subject)).recall("all")).answer,
