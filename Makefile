@@ -19,7 +19,7 @@ LEAN := -p no:schemathesis -p no:hypothesispytest \
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-slow test-fuzz test-systems test-browser test-package test-node test-faults lint lint-systems
-.PHONY: bench bench-pages bench-gate bench-forget bench-limits bench-sdk bench-scale eval train docs lock
+.PHONY: bench bench-pages bench-gate bench-documents bench-forget bench-limits bench-sdk bench-scale eval train docs lock
 
 run: .venv/run.installed
 	@exec $(BIN)/memoryadmin serve --demo $(ARGS)
@@ -64,6 +64,9 @@ bench-scale: .venv/dev.installed
 
 bench-gate: .venv/dev.installed
 	$(BIN)/python -m bench --only gate,analysis --baseline= $(ARGS)
+
+bench-documents: .venv/dev.installed
+	$(BIN)/python -m bench.documents
 
 bench-forget: .venv/dev.installed
 	$(BIN)/python -m bench.forgetting $(ARGS)

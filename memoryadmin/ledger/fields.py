@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from django.core.validators import ProhibitNullCharactersValidator
 from rest_framework import serializers
+from rest_framework.validators import ProhibitSurrogateCharactersValidator
 
 from memoryadmin.ledger.text import storable
 from memoryadmin.ledger.words import MAX_ID_LENGTH, SourceType
@@ -13,6 +15,9 @@ class TextField(serializers.CharField):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**{"allow_blank": True, "trim_whitespace": False, **options})
+        # `storable` has dealt with what these look for, and one reads letter by letter.
+        redundant = ProhibitNullCharactersValidator | ProhibitSurrogateCharactersValidator
+        self.validators = [each for each in self.validators if not isinstance(each, redundant)]
 
     def to_internal_value(self, data: Any) -> str:
         return storable(super().to_internal_value(data))

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import re2
@@ -18,6 +19,8 @@ from memoryadmin.ledger.secret_patterns import (
 from memoryadmin.ledger.text import storable
 
 MAX_KEY = 64  # only the end of a key says what its value is
+LONG_TEXT = 2000
+AFTER_HINT = 40  # characters within which a secret begins, and in which only a card wraps
 MARKER = re.compile(r"\[masked ([a-z A-Z]{1,40})\]")
 _ID_KEY = re.compile(r"(?:^|[._])(?:id|key|namespace|address|subject|tenant)$|[a-z]Id$")
 
@@ -60,10 +63,10 @@ class Masker:
         text = storable(text)
         for pattern in (PATTERNS[index] for index in sorted(hits) if index < len(PATTERNS)):
             if pattern.label != CARD or not names_another_number(key):
-                text = _apply(pattern, text)
+                text = _apply(pattern, text, _near_hints(pattern, text))
         # Masking ids would make everyone whose id fits the pattern one person.
         for pattern in () if _ID_KEY.search(key) else self._own:
-            text = _apply(pattern, text)
+            text = _apply(pattern, text, [(0, len(text))])
         return text
 
     def value(self, value: Any, key: str = "") -> Any:
@@ -109,9 +112,32 @@ def secrets_in(masked: str) -> list[str]:
     return list(dict.fromkeys(MARKER.findall(masked)))
 
 
-def _apply(pattern: Pattern, text: str) -> str:
+def _near_hints(pattern: Pattern, text: str) -> list[tuple[int, int]]:
+    """Stretches of whole lines. An exact pattern is a hundred times slower than its hint."""
+    if len(text) < LONG_TEXT or pattern.exact.flags & re.DOTALL:
+        return [(0, len(text))]
+    stretches: list[tuple[int, int]] = []
+    for hit in _hint_of(pattern.hint).finditer(text):
+        if stretches and hit.end() + AFTER_HINT <= stretches[-1][1]:
+            continue
+        start = text.rfind("\n", 0, hit.start()) + 1
+        end = text.find("\n", hit.end() + AFTER_HINT) + 1 or len(text)
+        if stretches and start <= stretches[-1][1]:
+            start = stretches.pop()[0]
+        stretches.append((start, end))
+        if end == len(text):
+            break
+    return stretches
+
+
+@cache
+def _hint_of(hint: str) -> Any:
+    return re2.compile(hint)
+
+
+def _apply(pattern: Pattern, text: str, stretches: list[tuple[int, int]]) -> str:
     pieces, kept_from = [], 0
-    for match in pattern.exact.finditer(text):
+    for match in (m for stretch in stretches for m in pattern.exact.finditer(text, *stretch)):
         start, end = match.span(1)
         if start >= kept_from and pattern.confirm(match):
             pieces += [text[kept_from:start], f"[masked {pattern.label}]"]

@@ -1,7 +1,6 @@
 """Finds the source of each part that a write changes in a document."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,13 +9,10 @@ from memoryadmin.ledger.observations import Outsider, Source
 from memoryadmin.ledger.words import SourceType
 from memoryadmin.provenance.sentences import sentences
 from memoryadmin.provenance.sources import MAX_OUTSIDERS, SourceContext, SourceFinder
-from memoryadmin.traces.dialects.base import Message
+from memoryadmin_sdk.excerpts import without_lines_of
 from memoryadmin_sdk.parts import LINE, MAX_NAME, Change, spelt
 
 MAX_APART = 300  # changes that are read one by one. The rest are read as one text.
-
-_LINE_END = re.compile(r"\r?\n|\\n")
-_LINE_NUMBER = re.compile(r"^\s*\d+[\t→:|] ?")
 
 
 def added_text(change: Change) -> str:
@@ -98,21 +94,12 @@ def _plain_words(change: Change) -> str:
 
 
 def _without_document(setting: SourceContext, base: str, uid: str) -> SourceContext:
-    """A run has usually read the document that it edits, which is no source of the edit."""
-    lines = {line.strip() for line in _LINE_END.split(base)} - {""}
-
-    def rest_of(message: Message) -> Message:
-        if message.type in (SourceType.USER_MESSAGE, SourceType.MODEL):
-            return message
-        each = _LINE_END.split(message.text.replace(base, "") if len(base) > 40 else message.text)
-        kept = [line for line in each if not {line.strip(), _bare(line)} & lines]
-        is_changed = len(kept) < len(each) or base in message.text
-        return replace(message, text="\n".join(kept)) if is_changed else message
-
-    messages = [rest for m in setting.messages if (rest := rest_of(m) if lines else m).text.strip()]
+    rest_of = without_lines_of(base)
+    messages = [
+        m
+        if m.type in (SourceType.USER_MESSAGE, SourceType.MODEL)
+        else replace(m, text=rest_of(m.text))
+        for m in setting.messages
+    ]
     recalled = [known for known in setting.recalled if known.uid != uid]
-    return replace(setting, messages=messages, recalled=recalled)
-
-
-def _bare(line: str) -> str:
-    return _LINE_NUMBER.sub("", line).strip()
+    return replace(setting, messages=[m for m in messages if m.text.strip()], recalled=recalled)

@@ -66,6 +66,8 @@ def ask_gate(question: Question, *, actor: Actor) -> Answer:
         source = find_document_source(changes, base, str(proposal.memory_id), setting)
         if as_sent.content != question.content and not adds_a_secret(as_sent, base, changes):
             secrets = _masked(_without_text(as_sent), masker_of(project))[1]
+        if question.is_excerpt:  # the write's span will bring the text
+            proposal.content, proposal.value_hash = None, question.value_hash
     judged = judge.judge(proposal, question.store, source, secrets, changes)
     source = judged.source or source
 
@@ -82,6 +84,8 @@ def ask_gate(question: Question, *, actor: Actor) -> Answer:
         proposal.expires_at or (None if watched else judged.expires_at),
         parts=[] if watched else [part.change.shown for part in judged.at_fault[:MAX_NAMED]],
     )
+    if question.is_excerpt and ruling.verdict != Verdict.ALLOW:
+        return replace(answer, verdict=ruling.verdict, write_id=None)
     if answer.verdict == Verdict.HOLD and question.in_parts and judged.parts:
         held = [part.change for part in judged.at_fault]
         harmless = [p.change for p in judged.parts if p.ruling.verdict == Verdict.ALLOW]

@@ -41,6 +41,8 @@ class Question:
     value: Any = None
     base_hash: str = ""
     base: str | None = None  # the text that it replaces, if the agent says
+    is_excerpt: bool = False  # `base` and `content` are only the lines around an edit
+    value_hash: str = ""  # then, of the whole value
     in_parts: bool = False  # the agent can write a document's harmless parts alone
     at: datetime | None = None
     run_started_at: datetime | None = None

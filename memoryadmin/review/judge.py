@@ -61,7 +61,8 @@ class Judged:
         days = self.ruling.rule.expire_days
         if days and self.parts and self.ruling.rule.signals:
             ending = {part.change.key for part in self.parts if part.ruling.rule.expire_days}
-            days *= all(part.key in ending for part in parts_of(self.write.content or ""))
+            whole = parts_of(self.write.content or "")
+            days *= bool(whole) and all(part.key in ending for part in whole)
         return self.write.at + timedelta(days=days) if days else None
 
     def only(self, keys: Collection[str]) -> "Judged":

@@ -11,6 +11,7 @@ from memoryadmin_sdk.adapter import RecordAdapter, is_stored_id
 from memoryadmin_sdk.backlog import Claim, SpoolError
 from memoryadmin_sdk.connection import Connection
 from memoryadmin_sdk.content import hash_of, text_of
+from memoryadmin_sdk.excerpts import excerpt_of
 from memoryadmin_sdk.ownership import Owner
 from memoryadmin_sdk.parts import is_document
 from memoryadmin_sdk.pending_writes import ask_in_turn, end_write
@@ -156,11 +157,16 @@ class Gate:
         question |= question.pop("declared")
         question |= {"store": self._adapter.name, "copy": self._adapter.copy.name}
         question |= {"content": text_of(write.value["value"]), "in_parts": in_parts}
-        try:
-            question["value"], unkeepable = pack(write.value), None
-        except Unkeepable as error:  # which matters only if the write is held
-            question["value"], unkeepable = None, error
-        answer = ask_in_turn(self._connection.server, question, write)
+        unkeepable, answer = None, None
+        if excerpt := excerpt_of(question):
+            excerpt |= {"is_excerpt": True, "value_hash": hash_of(write.value["value"])}
+            answer = ask_in_turn(self._connection.server, excerpt, write)
+        if not answer or answer["verdict"] != "allow":
+            try:
+                question["value"] = pack(write.value)
+            except Unkeepable as error:  # which matters only if the write is held
+                question["value"], unkeepable = None, error
+            answer = ask_in_turn(self._connection.server, question, write)
         # Both are an earlier write's, if the same one is already held.
         write.write_id, write.record_id = answer["write_id"], answer["record_id"]
         if answer["verdict"] == "allow":

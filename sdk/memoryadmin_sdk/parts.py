@@ -141,8 +141,8 @@ def _changes(path: tuple[str, ...], old: Any, new: Any, is_null: bool) -> Iterat
 def _among_entries(path: tuple[str, ...], form: str, old: Any, new: Any) -> Iterator[Change]:
     was, now = entries_of(form, old), entries_of(form, new)
     old_ids, new_ids = identities(form, was), identities(form, now)
-    start = _common(old_ids, new_ids)
-    tail = _common(old_ids[start:][::-1], new_ids[start:][::-1])
+    start = common_length(old_ids, new_ids)
+    tail = common_length(old_ids[start:][::-1], new_ids[start:][::-1])
     removed = _hunks(was, old_ids, range(start, len(was) - tail), new_ids[start : len(now) - tail])
     added = _hunks(now, new_ids, range(start, len(now) - tail), old_ids[start : len(was) - tail])
     if not (removed or added):
@@ -169,7 +169,7 @@ def _among_entries(path: tuple[str, ...], form: str, old: Any, new: Any) -> Iter
             )
 
 
-def _common(one: Sequence[str], other: Sequence[str]) -> int:
+def common_length(one: Sequence[str], other: Sequence[str]) -> int:
     """How many entries they begin with alike."""
     differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differing, min(len(one), len(other)))

@@ -52,6 +52,8 @@ def test_a_secret_is_masked_and_the_text_around_it_kept(before, secret, after):
     assert masked.startswith(before + "[masked ")
     assert masked.endswith("]" + after)
     assert BUILT_IN.text(masked) == masked
+    filler = "A token is needed for the café, and the password is rotated.\nPlain line.\n" * 40
+    assert BUILT_IN.text(f"{filler}{before}{secret}{after}\n{filler}").count(secret) == 0
 
 
 @pytest.mark.parametrize(

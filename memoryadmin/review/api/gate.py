@@ -51,6 +51,12 @@ class QuestionSerializer(serializers.Serializer[Any]):
     value = serializers.JSONField(required=False, help_text="Exactly what approval would write.")
     base_hash = IdField(optional=True, help_text="A hash of the value that it replaces.")
     base = TextField(required=False, allow_null=True, help_text="The text that it replaces.")
+    is_excerpt = serializers.BooleanField(
+        default=False,
+        help_text="`base` and `content` are only the lines around an edit. Any answer but `allow` "
+        "is then not stored: ask again with the whole text.",
+    )
+    value_hash = IdField(optional=True, help_text="With `is_excerpt`, a hash of the whole value.")
     in_parts = serializers.BooleanField(
         default=False, help_text="If part of a document is held, answer with the rest."
     )
