@@ -48,7 +48,9 @@ class QuestionSerializer(serializers.Serializer[Any]):
     write_id = IdField(optional=True, help_text="The same on a retry.")
     copy = IdField(optional=True, help_text="The copy of the store that an approval goes to.")
     address = serializers.JSONField(required=False, help_text="The store's own locator.")
-    value = serializers.JSONField(required=False, help_text="Exactly what approval would write.")
+    value = serializers.JSONField(
+        required=False, allow_null=True, help_text="Exactly what approval would write."
+    )
     base_hash = IdField(optional=True, help_text="A hash of the value that it replaces.")
     base = TextField(required=False, allow_null=True, help_text="The text that it replaces.")
     is_excerpt = serializers.BooleanField(
