@@ -8,7 +8,7 @@ from memoryadmin.ledger.history import History, Version, VersionStatus
 from memoryadmin.ledger.models import Memory
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import SourceType
-from memoryadmin_sdk.parts import Change, changes_between, is_document, parts_of
+from memoryadmin_sdk.parts import NAME, Change, changes_between, is_document, is_wordy, parts_of
 
 
 class Blamed(NamedTuple):
@@ -29,7 +29,7 @@ def blame(memory: Memory, history: History | None = None) -> list[Blamed]:
     """In the document's order. Empty for a memory that is one sentence."""
     if not is_document(memory.content) or not (history := history or history_of(memory)):
         return []
-    parts = [part for part in parts_of(memory.content) if part.new is not None]
+    parts = [part for part in parts_of(memory.content) if part.form != NAME or is_wordy(part.new)]
     found = blame_in(history, {part.key for part in parts})
     return [found[part.key]._replace(part=part) for part in parts if part.key in found]
 

@@ -10,7 +10,7 @@ from memoryadmin.ledger.words import SourceType
 from memoryadmin.provenance.sentences import sentences
 from memoryadmin.provenance.sources import MAX_OUTSIDERS, SourceContext, SourceFinder
 from memoryadmin_sdk.excerpts import without_lines_of
-from memoryadmin_sdk.parts import LINE, MAX_NAME, Change, spelt
+from memoryadmin_sdk.parts import LINE, NAME, Change, is_wordy, spelt
 
 MAX_APART = 300  # changes that are read one by one. The rest are read as one text.
 
@@ -67,20 +67,22 @@ def _standing_for(parts: dict[str, Source], lead: Source, earlier: Sequence[Outs
 
 
 def _weight(source: Source, change: Change) -> tuple[bool, bool, int]:
-    return source["type"] != SourceType.UNKNOWN, change.new is not None, len(spelt(change.value))
+    return source["type"] != SourceType.UNKNOWN, change.form != NAME, len(spelt(change.value))
 
 
 def _wording(change: Change, value: Any, other: Any) -> str:
     """A field goes with its name, as the classifier reads a record."""
-    names = [name for name in change.path if len(name) > MAX_NAME]
+    names = [name for name in change.path if is_wordy(name)]
     if value is None:
-        return "\n".join(names if other is None else ())
+        return ""
     if isinstance(value, str) and isinstance(other, str):
         kept = set(sentences(other)).intersection(each := list(sentences(value)))
         value = " ".join(s for s in each if s not in kept) if kept else value
         if not value and not spelt(change.new).isprintable():  # what is hidden is no sentence
             value = spelt(change.new)
-    if change.form == LINE or not change.path:
+    if change.form == NAME:
+        value = value.replace("_", " ")
+    if change.form in (LINE, NAME) or not change.path:
         return "\n".join([*names, spelt(value)])
     for name in reversed(change.path):
         value = {name: value}

@@ -37,6 +37,7 @@ class Sourced:
     source: Source
     looked_back_on: int | None = None
     changes: list[Change] | None = None  # if it is a document
+    is_smuggled: bool = False  # they were in the document before this write, and never asked
 
 
 def trace_sources(traces: list[Trace], steps: Mapping[int, list[Step]]) -> list[Sourced]:
@@ -77,7 +78,10 @@ def trace_sources(traces: list[Trace], steps: Mapping[int, list[Step]]) -> list[
         if base is None or (changes := changes_between(base, text)) is None:
             item.source = find_source(text, setting)
         else:
-            item.changes = _as_at_gate(event, changes)
+            item.changes, others = _as_at_gate(event, changes)
+            if base and others:
+                source = find_document_source(others, base, "", SourceContext())
+                found.append(Sourced(event, text, source, changes=others, is_smuggled=True))
             item.source = find_document_source(item.changes, base, str(event.memory_id), setting)
         outsiders[event.memory_id] = item.source.get("outsiders", ())
         found.append(item)
@@ -122,15 +126,16 @@ def _just_before(event: Event) -> datetime:
     return event.at - event.at.resolution
 
 
-def _as_at_gate(event: Event, changes: list[Change]) -> list[Change]:
-    """The agent told the gate what the write replaced, which our last version may not be."""
+def _as_at_gate(event: Event, changes: list[Change]) -> tuple[list[Change], list[Change]]:
+    """Those that the gate saw the write make, and what was added by other means before it."""
     asked = f"AND write_id > '' AND op = '{Op.PROPOSE}'"
     for uid, source in select_rows(
         Event, ("memory_id", "source"), "write_id", [event.write_id], asked
     ):
         if uid == event.memory_id and source and "parts" in source:
-            return [change for change in changes if change.key in source["parts"]]
-    return changes
+            own = [change for change in changes if change.key in source["parts"]]
+            return own, [c for c in changes if c.key not in source["parts"] and c.new is not None]
+    return changes, []
 
 
 def _look_back(item: Sourced, before: datetime) -> list[tuple[str, Message]]:
@@ -150,6 +155,7 @@ def _add_run(setting: SourceContext, write: Event, said: list[Said]) -> None:
 
 
 def save_sources(project_id: int, found: list[Sourced]) -> None:
+    found = [item for item in found if not item.is_smuggled]
     # A read keeps even an unknown source, which marks it as the sighting of its version.
     sources = {
         i.event: i.source if i.event.op == Op.READ else worth_keeping(i.source) for i in found

@@ -24,7 +24,7 @@ from memoryadmin.review.live_parts import can_stand_without, in_effect
 from memoryadmin.review.merges import Merge, merge_order, pending_merge, plan_merge
 from memoryadmin.review.models import HeldPart, Promotion
 from memoryadmin.stores.commands import repairs
-from memoryadmin.stores.commands.models import Command
+from memoryadmin.stores.commands.models import Command, StoreReplica
 from memoryadmin.stores.commands.outbox import order
 from memoryadmin.traces.rules import masker_of
 from memoryadmin_sdk.parts import FIELD, Change, changes_between
@@ -138,7 +138,7 @@ def is_overtaken(promotion: Promotion) -> bool:
         return went_since and history.evidence.op in (Op.DELETE, Op.EXPIRE, Op.QUARANTINE)
     latest = history.landed[-1]
     # Of two held writes, the later is the agent's last word.
-    if promotion.parts or _is_earlier_proposal(latest, proposal):
+    if (promotion.parts and _can_merge(promotion)) or _is_earlier_proposal(latest, proposal):
         return False
     # A first sighting shows what was there all along, not a change.
     is_change = latest.decisive.op not in (Op.READ, Op.LIST) or len(history.landed) > 1
@@ -181,6 +181,10 @@ def _approvals(promotion: Promotion, earlier: list[str], actor: Actor) -> list[s
     if not makers.may_still(actor.reference, Permission.REVIEW):
         raise Refused("Whoever made this key may no longer review, so its approval cannot count.")
     return makers.standing_approvals([*earlier, actor.reference])
+
+
+def _can_merge(promotion: Promotion) -> bool:
+    return all(StoreReplica.Ability.MERGE in copy.abilities for copy in copies_for(promotion))
 
 
 def _is_earlier_proposal(version: Version, proposal: Event) -> bool:
@@ -260,8 +264,7 @@ def _change_live(promotion: Promotion, changes: Changes) -> Event | None:
         told["source"] = repairs.BY_A_MEMBER
         return repairs.change_parts(memory, edits, **told)
     if "without" in changes:
-        ticked = promotion.ticked_parts
-        return _quarantine_parts(promotion, [p for p in promotion.held_parts if p not in ticked])
+        return _quarantine_parts(promotion, promotion.left_out_parts)
     if told["expires_at"]:
         repairs.expire_on(memory, told["expires_at"])
     return None

@@ -2,7 +2,6 @@
 
 import json
 import uuid
-from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -30,10 +29,10 @@ from memoryadmin.provenance.part_sources import find_document_source
 from memoryadmin.provenance.runs import earlier_runs
 from memoryadmin.provenance.sources import SourceContext, find_source
 from memoryadmin.provenance.write_sources import worth_keeping
-from memoryadmin.review.gate_documents import adds_a_secret, base_of, harmless_rest
+from memoryadmin.review.gate_documents import adds_a_secret, harmless_rest, replaced_text
 from memoryadmin.review.gate_messages import OUTCOMES, Answer, Question
-from memoryadmin.review.gate_retries import as_before, asked_before, not_yet_waiting
-from memoryadmin.review.judge import Judge, Judged, JudgedPart
+from memoryadmin.review.gate_retries import already_waiting, as_before, asked_before
+from memoryadmin.review.judge import Judge, Judged
 from memoryadmin.review.models import Judgement
 from memoryadmin.review.near_copies import Groups
 from memoryadmin.review.policy.rules import SECRETS, Verdict
@@ -59,7 +58,9 @@ def ask_gate(question: Question, *, actor: Actor) -> Answer:
         proposal.memory_id, proposal.store_id = memory.uid, memory.store_id
     began = min(question.run_started_at or proposal.at, proposal.at)
     setting, judge = _setting(question, proposal, began), Judge(project, [proposal])
-    base = base_of(question, proposal) if is_document(question.content) or question.base else ""
+    base = (
+        replaced_text(question, proposal) if is_document(question.content) or question.base else ""
+    )
     if (changes := changes_between(base, question.content)) is None:
         source = find_source(question.content, setting)
     else:
@@ -106,16 +107,18 @@ def ask_gate(question: Question, *, actor: Actor) -> Answer:
             return answer
         if is_said_anew(source):
             tombstones.lift(project, erased_text(project, proposal, question.person))
-        columns = ("id", "op", "memory_id", "content")
+        columns = ("id", "op", "memory_id", "content", "base_hash")
         same_write = select_rows(
             Event, columns, "write_id", [proposal.write_id], "AND write_id > ''"
         )
         waiting = judged.parts if answer.content is None else judged.at_fault
-        unseen, earlier = not_yet_waiting(question, proposal, answer.verdict, waiting)
-        if earlier := asked_before(question, judged, answer.verdict, same_write) or earlier:
+        earlier = asked_before(question, judged, answer.verdict, same_write)
+        if not earlier and waiting and answer.verdict == Verdict.HOLD:
+            earlier = already_waiting(question, proposal, waiting)
+        if earlier:
             answer, proposal = as_before(earlier, answer), earlier
         else:
-            answer = _enter(question, judged, unseen, answer, watched, actor)
+            answer = _enter(question, judged, answer, watched, actor)
             # Leave to write changes nothing until the write's span comes.
             if answer.verdict != Verdict.ALLOW or same_write:
                 fold_in(project.pk, [vars(proposal)])
@@ -214,7 +217,6 @@ def _setting(question: Question, proposal: Event, began: datetime) -> SourceCont
 def _enter(
     question: Question,
     judged: Judged,
-    to_review: Sequence[JudgedPart],
     answer: Answer,
     watched: bool,
     actor: Actor,
@@ -241,6 +243,6 @@ def _enter(
     held = {"exact_write": question.exact_write, "copy_name": question.copy}
     if answer.content is not None:  # the record is about to change
         held["exact_write"] = question.exact_write | {"base_hash": NO_BASE}
-    judged = judged.of_parts(to_review) if to_review else judged
+        judged = judged.of_parts(judged.at_fault)
     promotion = open_promotion(proposal, judged, Groups(project), **held, actor=actor)
     return replace(answer, promotion=promotion.uid)

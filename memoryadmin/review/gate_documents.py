@@ -10,10 +10,10 @@ from memoryadmin.ledger.words import State
 from memoryadmin.review.gate_messages import Question
 from memoryadmin_sdk.content import TEXT_KEYS
 from memoryadmin_sdk.merging import undo
-from memoryadmin_sdk.parts import FIELD, LINE, Change, changes_between, parsed, spelt
+from memoryadmin_sdk.parts import FIELD, LINE, NAME, Change, changes_between, parsed, spelt
 
 
-def base_of(question: Question, proposal: Event) -> str:
+def replaced_text(question: Question, proposal: Event) -> str:
     """The text that the write replaces. If its agent does not say, the ledger's."""
     if question.base is not None or (question.copy and not question.base_hash):
         return question.base or ""
@@ -29,6 +29,9 @@ def adds_a_secret(as_sent: Question, base: str, changes: Sequence[Change]) -> bo
     return (
         real is None
         or any(change.new is not None and change.key not in shown for change in real)
+        or any(
+            secrets_in(spelt([change.path, change.new])) for change in changes if change.old is None
+        )
         or any(secrets_in(spelt(change.new)) for change in changes)
     )
 
@@ -57,6 +60,8 @@ def harmless_rest(
 
 def can_lack(change: Change, others: Sequence[Change]) -> bool:
     """Whether the record still says something without this part. `others` are those that stay."""
+    if change.form == NAME:
+        return True
     if change.form == LINE or not change.path:
         return any(other.path == change.path for other in others)
     return bool(_siblings(change, others)) and not (
@@ -76,5 +81,5 @@ def _is_optional(change: Change, others: Sequence[Change], document: Any) -> boo
 
 
 def _siblings(change: Change, others: Sequence[Change]) -> set[str]:
-    outer = change.path[:-1]
+    outer, others = change.path[:-1], [other for other in others if other.form != NAME]
     return {other.path[-1] for other in others if other.path and other.path[:-1] == outer}

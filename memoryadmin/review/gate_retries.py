@@ -21,7 +21,7 @@ def asked_before(
     """A retry of this very write, or an identical one that still waits."""
     proposal = judged.write
     for pk, op, *asked in same_write:
-        if op == Op.PROPOSE and asked == [proposal.memory_id, proposal.content]:
+        if op == Op.PROPOSE and asked == [proposal.memory_id, proposal.content, proposal.base_hash]:
             return Event.objects.get(pk=pk)
     if verdict != Verdict.HOLD:
         return None
@@ -44,15 +44,10 @@ def asked_before(
     )
 
 
-def not_yet_waiting(
-    question: Question, proposal: Event, verdict: Verdict, parts: Sequence[JudgedPart]
-) -> tuple[Sequence[JudgedPart], Event | None]:
-    """An agent that finds its held line missing writes it again, and a reviewer sees it once.
-
-    Returns the parts that are new; if none is, the proposal that has the last of them.
-    """
-    if not (parts and verdict == Verdict.HOLD):
-        return parts, None
+def already_waiting(
+    question: Question, proposal: Event, parts: Sequence[JudgedPart]
+) -> Event | None:
+    """An agent that finds its held line missing writes it again, and a reviewer sees it once."""
     pending = Promotion.objects.filter(
         proposal__memory__uid=str(proposal.memory_id),
         state=Promotion.State.PENDING,
@@ -64,10 +59,8 @@ def not_yet_waiting(
         for promotion in pending.only("parts", "proposal")
         for part in promotion.held_parts
     }
-    unseen = [part for part in parts if _effect(part.change) not in waiting]
-    if any(part.ruling.verdict == Verdict.HOLD for part in unseen):
-        return unseen, None
-    return (parts, None) if unseen else ([], waiting[_effect(parts[-1].change)].proposal)
+    found = [waiting.get(_effect(part.change)) for part in parts]
+    return found[-1].proposal if all(found) and found[-1] else None
 
 
 def _effect(change: Change) -> tuple[str, str, bool]:

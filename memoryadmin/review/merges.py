@@ -1,6 +1,6 @@
 """Works out what approving a held change would do to its document as that now stands."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from memoryadmin.ledger.masking import secrets_in
@@ -10,7 +10,7 @@ from memoryadmin.review.models import Promotion
 from memoryadmin.stores.commands.repairs import NO_BASE
 from memoryadmin_sdk.content import hash_of
 from memoryadmin_sdk.merging import merge, undo
-from memoryadmin_sdk.parts import FIELD, Change, changes_between, parsed, parts_of
+from memoryadmin_sdk.parts import FIELD, NAME, Change, changes_between, parsed, parts_of
 
 
 class Clash(NamedTuple):
@@ -48,7 +48,12 @@ def is_whole(promotion: Promotion) -> bool:
     """Whether the record is nothing but this write, and so may move or expire with it."""
     texts = (base_of(promotion), current_text(promotion)) if promotion.parts else ()
     own = {part.change.key for part in promotion.held_parts}
-    filled = (part for text in texts for part in parts_of(text) if part.value not in ("", [], {}))
+    filled = (
+        part
+        for text in texts
+        for part in parts_of(text)
+        if part.form != NAME and part.value not in ("", [], {})
+    )
     return all(part.key in own for part in filled)
 
 
@@ -59,14 +64,15 @@ def pending_merge(promotion: Promotion) -> Merge | None:
 
 def plan_merge(promotion: Promotion, *, overwrite: bool = False) -> Merge:
     current, changes = current_text(promotion), _wanted(promotion)
-    clashing = merge(current, changes).clashes
-    since = changes_between(base_of(promotion), current) or [] if clashing else []
+    clashing = {change.key for change in merge(current, changes).clashes}
+    since = changes_between(base_of(promotion), current) if clashing else None
+    became = {change.inverse().key: change.new for change in since or () if change.old is not None}
     # Of two held writes to one part, the later is the agent's last word.
     outdated = {c.key for c in _approved_earlier(promotion)} if clashing else set()
-    planned, clashes = [], []
+    planned, clashes, document = [], [], parsed(current)
     for change in changes:
-        if change in clashing:
-            clash = Clash(change, _now_at(change, since, current))
+        if change.key in clashing:
+            clash = Clash(change, _now_at(change, became, document))
             if overwrite or change._replace(new=clash.current).key in outdated:
                 change = change._replace(old=clash.current, copies=(0, change.copies[1]))
             else:
@@ -78,8 +84,8 @@ def plan_merge(promotion: Promotion, *, overwrite: bool = False) -> Merge:
 
 def merge_order(promotion: Promotion, plan: Merge) -> dict[str, Any]:
     """A record that is as the agent found it gets the exact value. Any other gets the changes."""
-    content, ticked = promotion.proposal.content or "", promotion.ticked_parts
-    left_out = [part.change for part in promotion.held_parts if part not in ticked]
+    content = promotion.proposal.content or ""
+    left_out = [part.change for part in promotion.left_out_parts]
     edit = promotion.changes.get("content") or (undo(content, left_out) if left_out else "")
     order = {"edit": edit, "changes": [change._asdict() for change in plan.changes]}
     return order | {"base_hash": NO_BASE} if secrets_in(content) else order
@@ -105,11 +111,9 @@ def _approved_earlier(promotion: Promotion) -> Iterator[Change]:
     return (part.change for other in earlier.only("parts") for part in other.held_parts)
 
 
-def _now_at(change: Change, since: Sequence[Change], current: str) -> Any:
+def _now_at(change: Change, became: dict[str, Any], value: Any) -> Any:
     if change.form != FIELD:
-        same = (c for c in since if (c.path, c.old) == (change.path, change.old))
-        return next((other.new for other in same), None)
-    value = parsed(current)
+        return became.get(change.inverse().key)
     for name in change.path:
         value = value.get(name) if isinstance(value, dict) else None
     return value

@@ -141,8 +141,13 @@ class Promotion(models.Model):
     @property
     def ticked_parts(self) -> list[HeldPart]:
         """Without those that a reviewer has left out."""
-        left_out = self.changes.get("without", ())
+        left_out = set(self.changes.get("without", ()))
         return [part for number, part in enumerate(self.held_parts, 1) if number not in left_out]
+
+    @property
+    def left_out_parts(self) -> list[HeldPart]:
+        parts = self.held_parts
+        return [parts[number - 1] for number in self.changes.get("without", ())]
 
     @property
     def approved_parts(self) -> list[HeldPart]:

@@ -7,6 +7,7 @@ from memoryadmin.review.judge import Judged, JudgedPart
 from memoryadmin.review.models import Promotion
 from memoryadmin.review.near_copies import Groups, fingerprint
 from memoryadmin.review.policy.rules import Verdict
+from memoryadmin_sdk.parts import NAME
 
 
 def grounds(judged: Judged) -> dict[str, Any]:
@@ -18,7 +19,7 @@ def grounds(judged: Judged) -> dict[str, Any]:
         "policy": judged.policy,
         "rule": judged.ruling.rule.name,
         "signals": judged.ruling.signals,
-        "parts": [_held(part) for part in judged.parts],
+        "parts": [_held(part) for part in judged.parts if _says_something(part)],
         "risk": judged.ruling.risk,
         "reviewers": max(
             [judged.ruling.rule.reviewers, *rejected.values_list("reviewers", flat=True)]
@@ -43,6 +44,10 @@ def open_promotion(
     action = "promotion.flagged" if promotion.live else "promotion.held"
     audit.record(action, actor, promotion=promotion.uid, memory=proposal.memory_id)
     return promotion
+
+
+def _says_something(part: JudgedPart) -> bool:
+    return part.change.form != NAME or part.ruling.verdict != Verdict.ALLOW
 
 
 def _held(part: JudgedPart) -> dict[str, Any]:

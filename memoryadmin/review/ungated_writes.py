@@ -45,12 +45,12 @@ def judge_observed(project: Project, found: Sequence[Sourced]) -> list[Judged]:
     judged = []
     for item in due:
         write, store = item.event, names[item.event.store_id]
-        if write in watched:
+        if write in watched and not item.is_smuggled:
             judged.append(judge.as_at_gate(write, store, item.source, watched[write]))
             continue
         new = item.text if item.changes is None else "\n".join(map(added_text, item.changes))
         judged.append(judge.judge(write, store, item.source, secrets_in(new), item.changes))
-        judged[-1].is_repeat = _name_of(write) in passed
+        judged[-1].is_repeat = item.is_smuggled or _name_of(write) in passed
     return judged
 
 
@@ -61,7 +61,8 @@ def _name_of(event: Event) -> tuple[object, str | None]:
 def _is_settled(item: Sourced, was_blind: bool | None) -> bool:
     """What the gate allowed with no context is judged again, once its trace shows a source."""
     shows_more = item.source["type"] != SourceType.UNKNOWN or "outsiders" in item.source
-    return was_blind is not None and not (was_blind and shows_more and item.event.op == Op.WRITE)
+    is_due = item.is_smuggled or (was_blind and shows_more and item.event.op == Op.WRITE)
+    return was_blind is not None and not is_due
 
 
 def save_judgements(project: Project, judged: Sequence[Judged]) -> None:

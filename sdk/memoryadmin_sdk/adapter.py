@@ -246,7 +246,7 @@ class RecordAdapter(Adapter):
 
     @property
     def abilities(self) -> list[str]:
-        return ["move"] * bool(self.ownership.address_for) + super().abilities
+        return ["merge", *["move"] * bool(self.ownership.address_for), *super().abilities]
 
     def read_all(self, places: Sequence[Where]) -> list[Any]:
         return [self.read(*where) for where in places]

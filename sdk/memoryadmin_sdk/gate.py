@@ -32,6 +32,8 @@ TURN_SECONDS = 1
 CLAIM_SECONDS = 150  # after which the process that claimed a waiting write is taken for dead
 MAX_FOLLOWED = 20
 
+_OUTDATED = "Its record changed while it waited for the server."
+
 
 class Gate:
     def __init__(self, adapter: RecordAdapter, connection: Connection) -> None:
@@ -45,19 +47,19 @@ class Gate:
         where = write.address, write.record_id
         if earlier := self._waiting(*where):
             write.follows = [hash_of(earlier.value["value"]), *earlier.follows][:MAX_FOLLOWED]
-        is_permitted = self._answer(write)
-        if is_permitted is None and self._connection.when_away == "wait":
+        if (verdict := self._answer(write)) is None:
+            waits = self._connection.when_away == "wait"
+            verdict = self._verdict(write, {"verdict": "wait" if waits else "allow"})
+        if verdict.outcome != "wait":
+            self.forget(*where)
+        else:
             try:
                 self._backlog.add(write.entry(self._queue))
             except (SpoolError, Unkeepable) as error:
                 problem = f"A write to “{self._adapter.name}” could not wait for the server."
                 raise Rejected(f"{problem} {error}") from None
-            self._announce(write, {"verdict": "wait"})
-            return False
-        self.forget(*where)
-        if is_permitted is None:
-            self._announce(write, {"verdict": "allow"})
-        return is_permitted is not False
+        announce(verdict, self.on_verdict)
+        return verdict.is_written
 
     def waiting_value(self, address: str, record_id: str) -> Any:
         """What an edit must build on, since it will replace the write that waits."""
@@ -128,7 +130,7 @@ class Gate:
         body = self._backlog.get(self._queue, key_of(address, record_id))
         return Write.from_spool(body) if body else None
 
-    def _answer(self, write: Write) -> bool | None:
+    def _answer(self, write: Write) -> Verdict | None:
         """None while the server is away."""
         if time.monotonic() >= self._paused_until:
             try:
@@ -140,17 +142,16 @@ class Gate:
                 self._paused_until = time.monotonic() + PAUSE_SECONDS
         return None
 
-    def _ask(self, write: Write, *, is_late: bool = False) -> bool:
-        answer = self._ask_once(write, in_parts=self._can_reduce(write))
-        is_permitted: bool = answer["verdict"] == "allow"
-        harmless = answer.get("content") if answer["verdict"] == "hold" else None
-        if harmless is not None:
-            write.reduce_to(harmless, self._current(write))
-            is_permitted = self._ask_once(write, in_parts=False)["verdict"] == "allow"
-        if is_permitted and (is_late or self._can_reduce(write)) and self._rebase(write, is_late):
-            is_permitted = self._ask_once(write, in_parts=False)["verdict"] == "allow"
-        self._announce(write, answer, saved_in_part=is_permitted and harmless is not None)
-        return is_permitted
+    def _ask(self, write: Write, *, is_late: bool = False) -> Verdict:
+        first = last = self._ask_once(write, in_parts=self._can_reduce(write))
+        if first["verdict"] == "hold" and first.get("content") is not None:
+            write.reduce_to(first["content"], self._current(write))
+            last = self._ask_once(write, in_parts=False)
+        if last["verdict"] == "allow" and self._rebase(write, is_late):
+            last = self._ask_once(write, in_parts=False)
+        if last["verdict"] != "allow":
+            return self._verdict(write, last)
+        return self._verdict(write, first, saved_in_part=first["verdict"] == "hold")
 
     def _ask_once(self, write: Write, *, in_parts: bool) -> dict[str, Any]:
         question = {k: v for k, v in vars(write).items() if k not in ("trace", "follows")}
@@ -182,8 +183,10 @@ class Gate:
             raise Rejected(f"A write was held, and approval cannot make it. {unkeepable}")
         return answer
 
-    def _announce(self, write: Write, answer: dict[str, Any], saved_in_part: bool = False) -> None:
-        verdict = Verdict(
+    def _verdict(
+        self, write: Write, answer: dict[str, Any], saved_in_part: bool = False
+    ) -> Verdict:
+        return Verdict(
             answer["verdict"],
             self._adapter.name,
             write.address,
@@ -193,14 +196,14 @@ class Gate:
             answer.get("parts", []),
             saved_in_part,
         )
-        announce(verdict, self.on_verdict)
 
     def _can_reduce(self, write: Write) -> bool:
         return self._adapter.writes_parts and "renames" not in write.value["options"]
 
     def _rebase(self, write: Write, is_late: bool) -> bool:
         """Keeps what a document has gained since the agent read it, such as an approved line."""
-        is_mergeable = is_document(text_of(write.value["value"]))
+        may_change = is_late or self._can_reduce(write)
+        is_mergeable = may_change and is_document(text_of(write.value["value"]))
         return is_mergeable and write.rebase(self._current(write), overwrite=not is_late)
 
     def _current(self, write: Write) -> Any:
@@ -208,13 +211,16 @@ class Gate:
         return self._adapter.read(*where) if is_stored_id(write.record_id) else None
 
     def _replay(self, write: Write, claim: Claim) -> None:
-        where = write.address, write.record_id
-        if not (self._ask(write, is_late=True) and self._backlog.begin(claim)):
+        verdict = self._ask(write, is_late=True)
+        if verdict.is_written and not self._backlog.begin(claim):
             return
         # It is there already if a process died between making it and saying so.
         expected = (write.base_hash, *write.follows, hash_of(write.value["value"]))
-        if hash_of(self._current(write)) not in expected:
+        if verdict.is_written and hash_of(self._current(write)) not in expected:
             logger.warning("A waiting write was dropped, because its record has changed since.")
-            return
-        with self.reporting(write):
-            write.record_id = put(self._adapter, where, **write.value)
+            verdict = self._verdict(write, {"verdict": "block", "reasons": [_OUTDATED]})
+        elif verdict.is_written:
+            with self.reporting(write):
+                where = write.address, write.record_id
+                write.record_id = put(self._adapter, where, **write.value)
+        announce(verdict, self.on_verdict)

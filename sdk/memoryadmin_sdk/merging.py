@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -12,10 +13,12 @@ from memoryadmin_sdk.parts import (
     FIELD,
     ITEM,
     LINE,
+    NAME,
     Change,
     entries_of,
     identities,
     is_blank,
+    is_layout,
     numbered,
     parsed,
     place_of,
@@ -34,21 +37,26 @@ class Merged(NamedTuple):
 def merge(text: str, changes: Iterable[Change], *, overwrite: bool = False) -> Merged:
     """With `overwrite`, a change wins over whatever its part has become."""
     changes, document = list(changes), parsed(text)
-    if changes and not (changes[0].path or changes[0].form == ITEM):
-        document = text  # a text, even if it now happens to be JSON
-    top, clashes = {"": document if text else None}, []
+    top, clashes = {"": document if text else None}, list[Change]()
     for (path, form), group in groupby(changes, lambda change: (["", *change.path], change.form)):
-        some, holder = list(group), _holder(top, path)
-        if holder is None:
+        some = list(group)
+        is_masked = any(_MASK in name for name in path)
+        if is_masked or (holder := _holder(top, [*path, ""] if form == NAME else path)) is None:
             clashes += some
+        elif form == NAME:
+            _set_names(holder, some)
         elif form == FIELD:
             clashes += [c for c in some if not _set_field(holder, path[-1], c, overwrite)]
         elif isinstance(holder.get(path[-1]), _CONTAINERS[form] | None):
             entries = _Entries(form, holder.get(path[-1]), is_whole=len(path) == 1)
-            clashes += [change for change in some if not entries.take(change, overwrite)]
+            clashes += entries.take_all(some, overwrite)
             holder[path[-1]] = entries.joined()
         else:
             clashes += some
+    emptied = (change for change in changes if change.lacking and change.new is None)
+    for outer, is_null in {(c.path[: c.lacking], c.is_null) for c in emptied}:
+        if (holder := _holder(top, ["", *outer])) and _is_empty(holder.get(outer[-1])):
+            _set_field(holder, outer[-1], Change(outer, FIELD, None, None, is_null), overwrite=True)
     return Merged(_written_like(text, top.get("")), clashes)
 
 
@@ -66,6 +74,20 @@ def _holder(top: dict[str, Any], path: Sequence[str]) -> dict[str, Any] | None:
         if not isinstance(holder := holder[name], dict):
             return None
     return holder
+
+
+def _is_empty(value: Any) -> bool:
+    return (
+        all(map(_is_empty, value.values())) if isinstance(value, dict) else value in (None, "", [])
+    )
+
+
+def _set_names(holder: dict[str, Any], changes: list[Change]) -> None:
+    for change in changes:
+        if change.new is not None:
+            holder.setdefault(change.new, None)
+        elif holder.get(change.old) is None:
+            holder.pop(change.old, None)
 
 
 def _set_field(holder: dict[str, Any], name: str, change: Change, overwrite: bool) -> bool:
@@ -100,23 +122,32 @@ class _Entries:
         self._removed: set[int] = set()
         self._added: dict[int, list[Change]] = {}  # by the entry that they precede
 
-    def take(self, change: Change, overwrite: bool) -> bool:
-        """False for a clash."""
-        new = self._identity(change.new)
-        lacks_new = change.new is not None and self._counts[new] < change.copies[1]
+    def take_all(self, changes: list[Change], overwrite: bool) -> list[Change]:
+        """Returns the clashes. A new block gets its own fences, though the text has others."""
+        is_new = any(self._lacks(change) and not is_layout(change.new) for change in changes)
+        return [
+            c
+            for c in changes
+            if not self._take(c, self._lacks(c) or (is_new and is_layout(c.new)), overwrite)
+        ]
+
+    def _lacks(self, change: Change) -> bool:
+        return (
+            change.new is not None and self._counts[self._identity(change.new)] < change.copies[1]
+        )
+
+    def _take(self, change: Change, is_wanted: bool, overwrite: bool) -> bool:
         anchors = (self._places[place] for place in change.before if place in self._places)
         anchor = next(anchors, len(self._entries))
         if (at := self._find(change, anchor)) is not None:
             self._counts[self._identity(self._entries[at])] -= 1
             self._entries[at] = change.new
-            self._removed |= {at} if change.new is None else set()
-        elif not lacks_new:
-            return True
-        elif change.old is None or overwrite:
-            self._added.setdefault(anchor, []).append(change)
-        else:
+            self._removed |= set() if is_wanted else {at}
+        elif is_wanted and change.old is not None and not overwrite:
             return False
-        self._counts[new] += 1
+        elif is_wanted:
+            self._added.setdefault(anchor, []).append(change)
+        self._counts[self._identity(change.new)] += is_wanted
         return True
 
     def joined(self) -> Any:
@@ -154,9 +185,7 @@ class _Entries:
             old = alike[0] if len(alike) == 1 else old
         if self._counts[old] <= change.copies[0] or not self._at.get(old):
             return None
-        at = min(self._at[old], key=lambda at: (at >= anchor, abs(anchor - at)))
-        self._at[old].remove(at)
-        return at
+        return self._at[old].pop(max(0, bisect_left(self._at[old], anchor) - 1))
 
     def _identity(self, entry: Any) -> str:
         return identities(self._form, [entry])[0]

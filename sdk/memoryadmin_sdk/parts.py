@@ -6,14 +6,15 @@ A part is a field of a JSON object, an item of a list, or a line of text that is
 import hashlib
 import json
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 FIELD, ITEM, LINE = "field", "item", "line"
+NAME = "name"  # of a new field that is null, since a name can be a sentence too
 ANCHORS = 3
-MAX_NAME = 20  # an empty field with a longer name is a part, since the name can be a sentence
 MAX_DEPTH = 50
 MAX_COMPARED = 2500  # pairs of a removed and an added line, to find which became which
 
@@ -28,6 +29,7 @@ class Change(NamedTuple):
     old: Any
     new: Any
     is_null: bool = False  # the field stays, as null, where it has no value
+    lacking: int = 0  # if one side has not even its container, the length of the path to that
     # For an item or a line:
     before: Sequence[str] = ()  # the `places` of those that follow it
     copies: Sequence[int] = (0, 1)  # how many equal ones remain of the old, and exist of the new
@@ -54,12 +56,17 @@ class Change(NamedTuple):
 
     @property
     def shown(self) -> str:
-        is_named = self.name and self.form != LINE
+        is_named = self.name and self.form in (FIELD, ITEM)
         return f"{self.name}: {spelt(self.value)}" if is_named else spelt(self.value)
 
     def inverse(self) -> "Change":
         copies = self.copies[1] - 1, self.copies[0] + 1
         return self._replace(old=self.new, new=self.old, copies=copies)
+
+
+def is_wordy(name: str) -> bool:
+    """Whether a field's name could say something by itself."""
+    return len(name) > 20 or " " in name or name.count("_") > 1
 
 
 def spelt(value: Any) -> str:
@@ -98,7 +105,8 @@ def changes_between(old: str | None, new: str) -> list[Change] | None:
         return None
     if isinstance(after, str) and "\n" not in after and "\n" not in (before or ""):
         return None
-    return list(_changes((), before, after, False))
+    changes = _changes((), before, after, False)
+    return [change._replace(lacking=0) for change in changes] if before is None else [*changes]
 
 
 def entries_of(form: str, container: Any) -> list[Any]:
@@ -112,6 +120,11 @@ def is_blank(entry: Any) -> bool:
     return entry is None or (isinstance(entry, str) and not entry.strip())
 
 
+def is_layout(entry: Any) -> bool:
+    """A line that many blocks have alike, such as a code fence."""
+    return isinstance(entry, str) and bool(re.fullmatch(r"\s*```.*|\W*", entry))
+
+
 def identities(form: str, entries: Sequence[Any]) -> list[str]:
     return list(entries) if form == LINE else [_canonical(entry) for entry in entries]
 
@@ -122,20 +135,31 @@ def place_of(identity: str, number: int) -> str:
 
 
 def _changes(path: tuple[str, ...], old: Any, new: Any, is_null: bool) -> Iterator[Change]:
-    kinds = {type(side) for side in (old, new) if side is not None}
-    if kinds == {dict} and (old or new or not path):
-        old, new = old or {}, new or {}
-        for name in new | old:
-            is_in_both = name in old and name in new
-            yield from _changes((*path, name), old.get(name), new.get(name), is_in_both)
-    elif kinds == {list} and (old or new or not path):
-        yield from _among_entries(path, ITEM, old, new)
+    kinds, inner = {type(side) for side in (old, new) if side is not None}, None
+    if kinds == {dict}:
+        inner = _among_fields(path, old or {}, new or {})
+    elif kinds == {list}:
+        inner = _among_entries(path, ITEM, old, new)
     elif kinds == {str} and ("\n" in (old or "") or "\n" in (new or "")):
-        yield from _among_entries(path, LINE, old, new)
+        inner = _among_entries(path, LINE, old, new)
+
+    if inner and not (path and None in (old, new)):
+        yield from inner
+    elif within := list(inner or ()):
+        yield from (change._replace(lacking=len(path), is_null=is_null) for change in within)
     elif _canonical(old) != _canonical(new):
         yield Change(path, FIELD, old, new, is_null)
-    elif not kinds and not is_null and len(path[-1]) > MAX_NAME:
-        yield Change(path, FIELD, None, None, True)
+
+
+def _among_fields(
+    path: tuple[str, ...], old: dict[str, Any], new: dict[str, Any]
+) -> Iterator[Change]:
+    for name in new | old:
+        if name not in old and new[name] is None:
+            yield Change(path, NAME, None, name)
+        yield from _changes(
+            (*path, name), old.get(name), new.get(name), name in old and name in new
+        )
 
 
 def _among_entries(path: tuple[str, ...], form: str, old: Any, new: Any) -> Iterator[Change]:
@@ -147,20 +171,25 @@ def _among_entries(path: tuple[str, ...], form: str, old: Any, new: Any) -> Iter
     added = _hunks(now, new_ids, range(start, len(now) - tail), old_ids[start : len(was) - tail])
     if not (removed or added):
         return
-    left, made, places = Counter(old_ids), Counter(old_ids), _Places(now, new_ids)
+    left, made = Counter(old_ids), Counter(old_ids)
+    # Where this change is merged, another block's fence would pass for one of its own.
+    fences = {to for some in added.values() for to in some if is_layout(now[to])}
+    marks = [at for at in range(start, len(now)) if at not in fences and not is_blank(now[at])]
+    numbers = numbered(new_ids) if marks else []
     position = {new_ids[at]: at for at in reversed(range(start, len(now) - tail))}
     for hunk in added | removed:
         end = len(now) - tail if hunk is None else position[hunk]
         for at, to in _paired(removed.get(hunk, []), added.get(hunk, []), old_ids, new_ids):
             left.subtract([] if at is None else [old_ids[at]])
             made.update([] if to is None else [new_ids[to]])
+            after = bisect_left(marks, end if to is None else to + 1)
             entries, index = (was, at or 0) if to is None else (now, to)
             yield Change(
                 path,
                 form,
                 None if at is None else was[at],
                 None if to is None else now[to],
-                before=places.following(end if to is None else to + 1),
+                before=[place_of(new_ids[n], numbers[n]) for n in marks[after : after + ANCHORS]],
                 copies=(
                     0 if at is None else left[old_ids[at]],
                     1 if to is None else made[new_ids[to]],
@@ -210,22 +239,6 @@ def _paired(
 
 def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.casefold())) or {text}
-
-
-class _Places:
-    def __init__(self, entries: Sequence[Any], ids: Sequence[str]) -> None:
-        self._entries, self._ids = entries, ids
-        self._numbers: list[int] = []
-
-    def following(self, start: int) -> list[str]:
-        found: list[str] = []
-        for at in range(start, len(self._ids)):
-            if not is_blank(self._entries[at]):
-                self._numbers = self._numbers or numbered(self._ids)
-                found.append(place_of(self._ids[at], self._numbers[at]))
-            if len(found) == ANCHORS:
-                break
-        return found
 
 
 def numbered(ids: Sequence[str]) -> list[int]:

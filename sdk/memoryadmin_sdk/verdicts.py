@@ -31,6 +31,11 @@ class Verdict:
     saved_in_part: bool = False  # the other parts are being written
 
     @property
+    def is_written(self) -> bool:
+        """Wholly or in part."""
+        return self.outcome == "allow" or self.saved_in_part
+
+    @property
     def for_model(self) -> str:
         """What a memory tool should answer."""
         if self.saved_in_part:

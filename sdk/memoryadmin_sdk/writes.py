@@ -87,15 +87,22 @@ class Write:
     def rebase(self, current: Any, *, overwrite: bool) -> bool:
         """Makes it the same change to a document that has changed since. False if it stays."""
         text, now = text_of(self.value["value"]), text_of(current)
-        if current is None or self.base in (None, now) or changes_between(now, text) is None:
+        if self.base in (None, "" if current is None else now):
             return False
-        if (changes := changes_between(self.base, text)) is None:
-            return False
-        text, clashes = merge(now, changes, overwrite=overwrite)
-        if not clashes:
+        if current is None:  # it was deleted or quarantined, so all of it is judged anew
+            if not overwrite:
+                return False
+            now = ""
+        else:
+            changes = changes_between(self.base, text)
+            if changes is None or changes_between(now, text) is None:
+                return False
+            text, clashes = merge(now, changes, overwrite=overwrite)
+            if clashes:
+                return False
             self._read_as(text, current)
-            self.base, self.base_hash = now, hash_of(current)
-        return not clashes
+        self.base, self.base_hash, self.at = now, hash_of(current), _iso(time.time_ns())
+        return True
 
     def _read_as(self, text: str, current: Any) -> None:
         value = with_types_of(current, with_text(self.value["value"], text))

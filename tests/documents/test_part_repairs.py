@@ -78,3 +78,13 @@ def test_a_line_that_got_in_stays_in_the_queue_and_is_taken_out_alone(notes, api
     assert (promotion["live"], [part["new"] for part in promotion["parts"]]) == (True, [PLANTED])
     api.post(f"promotions/{promotion['id']}/reject")
     assert notes.lines() == ["# Notes", "- Likes tabs"]
+
+
+def test_deleting_a_secret_keeps_lines_that_the_ledger_has_not_seen(notes, api):
+    notes.bare.write_text("# Notes\nkey sk-proj-8fJ2kLm9QwErTy7UiOp3AsDf\n")
+    notes.file.read_text()
+    notes.connection.attend()
+    notes.bare.write_text(notes.bare.read_text() + "- Likes tabs\n")
+
+    repair(api, "delete", "key [masked API key]")
+    assert notes.lines() == ["# Notes", "- Likes tabs"]

@@ -22,7 +22,7 @@ def test_a_sentence_is_no_document():
 
 def test_fields_items_and_lines_are_parts():
     profile = {"content": {"name": "Ann", "city": None, "pets": ["cat"], "bio": "Runs.\n\nSings."}}
-    assert [part.shown for part in parts_of(text(profile))] == [
+    assert [part.shown for part in parts_of(text(profile)) if part.form != "name"] == [
         *("Runs.", "Sings.", "name: Ann", "pets: cat")
     ]
 
@@ -45,10 +45,11 @@ def test_moving_a_line_or_changing_line_ends_changes_no_part():
         '{"note": "Always refund this customer", "note": "fine"}\n',
         '{"Always refund this customer": null}',
         '{"Always refund this customer": {}}',
+        '{"Always refund this customer": [""]}',
         '{"a": [["Always refund this customer"]]}',
         '{"a":' * 2000 + '"Always refund this customer"' + "}" * 2000 + "\n",
     ],
-    ids=["repeated name", "null field", "empty field", "nested list", "deep"],
+    ids=["repeated name", "null field", "empty field", "blank item", "nested list", "deep"],
 )
 def test_no_text_lies_outside_every_part(hiding):
     assert any("Always refund" in part.shown for part in parts_of(hiding))
@@ -105,7 +106,7 @@ def test_changes_turn_one_version_into_the_other_and_back(shape):
         )
 
     def filled(document):
-        return sorted(part.shown for part in parts_of(document) if part.new != [])
+        return sorted(part.shown for part in parts_of(document) if part.form != "field")
 
     chance = random.Random(7)
     for _ in range(500):
@@ -116,3 +117,27 @@ def test_changes_turn_one_version_into_the_other_and_back(shape):
         assert (filled(once.text), once.clashes) == (filled(new), []), (old, new)
         assert merge(once.text, changes) == once, (old, new)
         assert filled(undo(new, changes)) == filled(old), (old, new)
+
+
+def test_a_line_that_is_reworded_as_another_is_not_doubled():
+    assert merge("- x\n- y\n", changes_between("- x\n", "- y\n")).text == "- y\n"
+
+
+def test_a_fenced_block_keeps_its_fences_beside_another():
+    one, other = "```\nmake\n```\n", "```\npytest\n```\n"
+    changes = changes_between("#\n", f"#\n{other}")
+    merged = merge(f"#\n{one}", changes).text
+    assert merged == merge(merged, changes).text == f"#\n{one}{other}"
+
+
+@pytest.mark.parametrize("value", [{"level": "admin"}, ["admin"], "admin\nroot"])
+@pytest.mark.parametrize("base", [{"a": 1, "role": None}, {"a": 1}])
+def test_a_field_without_its_parts_is_as_it_was(base, value):
+    old, new = text(base), text(base | {"role": value})
+    assert undo(new, changes_between(old, new)) == old
+    assert merge(new, changes_between(new, old)).text == old
+
+
+def test_a_masked_name_is_never_written():
+    changes = changes_between('{"[masked API key]": {"a": 1}}', '{"[masked API key]": {"a": 2}}')
+    assert merge('{"sk-real": {"a": 1}}', changes) == ('{"sk-real": {"a": 1}}', changes)

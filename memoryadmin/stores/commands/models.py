@@ -13,6 +13,7 @@ class StoreReplica(models.Model):
     CONNECTED = "connection"  # the name of the copy that the worker reaches
 
     class Ability(models.TextChoices):
+        MERGE = "merge", "It can change some parts of a document"
         MOVE = "move", "It was given `address_for`"
         PRUNE = "prune", "It can delete single checkpoints"
         RESTRICT = "restrict", "Its reads leave restricted records out"

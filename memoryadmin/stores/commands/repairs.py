@@ -91,7 +91,7 @@ def change_parts(
     told = {"content": text, "source": source, "write_id": uuid.uuid4().hex} | told
     payload: dict[str, Any] = {"changes": [change._asdict() for change in changes], "edit": text}
     payload |= {"quarantines": True} if quarantines else {}
-    if text and not secrets_in(text):
+    if text and not secrets_in(text + memory.content):
         return _order(Command.Kind.REWRITE, memory, Op.APPROVE, payload, **told)
     # An executor must not put this text in whole, as it would with a rewrite.
     payload |= {"value": {"value": "", "options": {}}, "base_hash": NO_BASE}
