@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from memoryadmin.ledger.secret_references import is_reference
+
 CARD = "card number"
 
 
@@ -27,8 +29,12 @@ def _is_no_word(text: str) -> bool:
     return not re.fullmatch(r"[A-Z]?[a-z]{1,18}(?:[-_' ][a-z]{1,18})*[.!?:]?", text)
 
 
+def _is_random(match: re.Match[str]) -> bool:
+    return _is_no_word(match[1]) and not is_reference(match[1])
+
+
 def _token(label: str, shape: str) -> Pattern:
-    return Pattern(label, shape, re.compile(f"{_START}({shape})"), lambda m: _is_no_word(m[1]))
+    return Pattern(label, shape, re.compile(f"{_START}({shape})"), _is_random)
 
 
 _CARD_ISSUERS = re.compile(
@@ -91,7 +97,7 @@ _ABOUT_A_SECRET = re.compile(r"(has|is|needs?|requires?|forgot|reset|show|use)[_
 def is_secret_under(key: str, value: str) -> bool:
     """Whether the key gives the value away. A favourite cookie is no session cookie."""
     match = _SECRET_KEY.search(key)
-    if match is None or _ABOUT_A_SECRET.match(key):
+    if match is None or _ABOUT_A_SECRET.match(key) or is_reference(value):
         return False
     return bool(match[1]) or _looks_secret(match[0].lower(), value)
 
@@ -112,7 +118,9 @@ def _is_assigned(match: re.Match[str]) -> bool:
     name = re.findall(f"(?i)^{_NAME}", lead)[0]
     context = re.findall(r"\w*$", match.string[max(0, match.start() - 20) : match.start()])[0]
     is_code = "=" in lead or lead.endswith(("'", '"'))
-    is_link = value.startswith(("http://", "https://", "os.environ", "process.env", "${"))
+    is_link = value.startswith(("http://", "https://"))
+    if lead.endswith(">") and value.startswith("@"):  # as in `user:<password>@host`
+        return False
     return (
         is_secret_under(context + name, value) and (is_code or _is_no_word(value)) and not is_link
     )
@@ -147,13 +155,14 @@ PATTERNS = [
         "token",
         r"(?i)bearer |authorization",
         re.compile(r"(?i)(?:bearer|authorization\W{1,6}basic) ([\w.~+/=-]{12,})"),
-        lambda match: _is_no_word(match[1]),
+        _is_random,
     ),
     Pattern(
         "password",
         r"://[^\s:/@]*:[^\s]+@",
         # After a host, digits and then a path or a query are a port, not a password.
         re.compile(r"://[^\s:/@]{0,200}:(?!\d{1,5}[/?#])([^\s\"]{1,200})@"),
+        lambda match: not is_reference(match[1]),
     ),
     _assignment(r"\\*[\"'](?!\[masked )([^\"'\\\n]{4,200})"),
     # Unquoted, it runs to a space, or to the next `name=` of a query or a connection string.
@@ -166,7 +175,7 @@ PATTERNS = [
         re.compile(
             r"(?:--password | -u [\w.@-]{1,60}:|mysql\b.{0,80} -p)(?!\[masked )([^\s\"'\\]{4,200})"
         ),
-        lambda match: _is_no_word(match[1]) and not match[1].isdigit(),
+        lambda match: _is_random(match) and not match[1].isdigit(),
     ),
     _card(r"\d{13,19}"),
     _card(rf"\d{{4}}(?:{_GAP}{{1,3}}\d{{4}}){{3}}", uuid_guard=f"|-{_HEX}{{8}}"),
