@@ -72,6 +72,7 @@ urlpatterns: list[URLPattern] = [
     path("facts", dashboard.Facts.as_view()),
     path("gate", gate.Gate.as_view()),
     path("policy", policy.CurrentPolicy.as_view()),
+    path("policy/presets", policy.Presets.as_view()),
     path("policy/replay", policy.Replay.as_view()),
     path("policy/versions", policy.Versions.as_view()),
     path("policy/watch", policy.Watch.as_view()),

@@ -9,7 +9,8 @@ from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.api import unpaged
 from memoryadmin.review.models import PolicyVersion
-from memoryadmin.review.policy.documents import PolicySerializer
+from memoryadmin.review.policy.documents import PolicySerializer, WordField
+from memoryadmin.review.policy.presets import PRESETS, preset_named
 from memoryadmin.review.policy.replay import replay
 from memoryadmin.review.policy.rules import Policy
 from memoryadmin.review.policy.versions import WATCH_DAYS, in_force, save_policy, watch_only
@@ -43,6 +44,13 @@ class WatchSerializer(serializers.Serializer[Any]):
     until = serializers.DateTimeField(source="watch_until", read_only=True, allow_null=True)
 
 
+class PresetSerializer(serializers.Serializer[Any]):
+    name = WordField([preset.name for preset in PRESETS])
+    label = serializers.CharField(read_only=True)
+    summary = serializers.CharField(read_only=True)
+    document = serializers.JSONField(source="as_document", read_only=True)
+
+
 class StandingSerializer(serializers.Serializer[Any]):
     signal = serializers.CharField()
     decided = serializers.IntegerField()
@@ -61,6 +69,24 @@ class CurrentPolicy(ProjectAPIView[PolicyVersion]):
     def put(self, request: Request) -> Response:
         saved = save_policy(Policy.from_document(self.validated()), actor=self.actor)
         return Response(saved.policy.as_document())
+
+
+class Presets(ProjectAPIView[PolicyVersion]):
+    """Ready-made rules for a kind of agent. POST puts one in force, and keeps your tool lists."""
+
+    access = {"GET": Permission.VIEW, "POST": Permission.ADMINISTER}
+    serializer_class = PresetSerializer
+
+    @extend_schema(responses=unpaged("Presets", PresetSerializer))
+    def get(self, request: Request) -> Response:
+        return Response({"results": PresetSerializer(PRESETS, many=True).data, "next": None})
+
+    @extend_schema(responses=PolicySerializer)
+    def post(self, request: Request) -> Response:
+        current = in_force(self.actor.project)
+        policy = preset_named(self.validated()["name"]).applied_to(current.policy)
+        save_policy(policy, replacing=current.number, actor=self.actor)
+        return Response(policy.as_document())
 
 
 class Replay(ProjectAPIView[PolicyVersion]):

@@ -13,6 +13,7 @@ from memoryadmin.core.pages import json_download, reporting
 from memoryadmin.provenance import embeddings
 from memoryadmin.review.policy.default import DEFAULT
 from memoryadmin.review.policy.documents import MAX_FILE_BYTES, parse, parse_file
+from memoryadmin.review.policy.presets import PRESETS, preset_named
 from memoryadmin.review.policy.replay import replay
 from memoryadmin.review.policy.rules import Verdict
 from memoryadmin.review.policy.versions import WATCH_DAYS, in_force, save_policy, watch_only
@@ -27,7 +28,7 @@ def policy(request: PageRequest) -> HttpResponse:
     current = in_force(project)
     document, context = current.policy.as_document(), dict[str, Any]()
     base = data.get("base", str(current.number))
-    if request.method == "POST" or "version" in request.GET:
+    if request.method == "POST" or request.GET.keys() & {"version", "preset"}:
         try:
             document = _draft(request)
             draft = parse(document) if "add" not in data else None
@@ -53,6 +54,9 @@ def _draft(request: PageRequest) -> Document:
         raise Refused("Choose a file first.")
     if request.method == "POST":
         return read_document(request.POST)
+    if "preset" in request.GET:
+        current = in_force(request.project).policy
+        return preset_named(request.GET["preset"]).applied_to(current).as_document()
     number = request.GET["version"]
     if not (number.isdecimal() and int(number[:9]) > 0):
         return DEFAULT.as_document()
@@ -75,6 +79,7 @@ def _record(request: PageRequest) -> dict[str, Any]:
     watched = project.judgements.filter(watched=True).exclude(verdict=Verdict.ALLOW)
     return {
         "versions": [(version, names.get(version.created_by)) for version in versions],
+        "presets": PRESETS,
         "signal_stats": signal_stats(project),
         "let_pass": watched.count,
         "has_model": embeddings.model() is not None,
