@@ -7,18 +7,26 @@ from pathlib import Path
 import numpy as np
 
 from memoryadmin.provenance.classifier import languages
-from memoryadmin.provenance.classifier.features import tokens
+from memoryadmin.provenance.classifier.features import is_unspaced, tokens
 from memoryadmin.provenance.classifier.languages import ALPHABET, key_of, spelling
 
 NEIGHBOURS = Path(__file__).with_name("neighbours")
 UNSEEN, BORROWED = 0.2, 0.02  # the shares of words that no example has, and that are English
+UNSPACED_LANGUAGES = ("ja", "zh")
 SMOOTHING = 4
 RARE = 3  # a neighbour's word counts as foreign if the examples have it no more often
 
 
 def save_tables(texts: Mapping[str, Sequence[str]]) -> None:
     """`texts` are by language."""
-    counts = {language: Counter(_words(" ".join(each).split())) for language, each in texts.items()}
+    characters = np.zeros(0xA000, bool)
+    written = {c for each in texts.values() for text in each for c in tokens(text)}
+    characters[[ord(c) for c in written if is_unspaced(c)]] = True
+    counts = {
+        language: Counter(_words(each))
+        for language, each in texts.items()
+        if language not in UNSPACED_LANGUAGES
+    }
     triples = np.stack([_triples(list(each)) for each in counts.values()], axis=-1)
     pairs = triples.sum(axis=0)
     by_letter = _smoothed(pairs.sum(axis=0), 1 / len(ALPHABET))
@@ -47,11 +55,12 @@ def save_tables(texts: Mapping[str, Sequence[str]]) -> None:
         keys=np.array([key_of(word) for word in words], np.uint32),
         evidence=np.array([evidence(word) for word in words]).round(1).astype(np.float16),
         letters=(by_triple - anyhow[..., None]).round(1).astype(np.float16),
+        characters=characters,
         unseen=np.log(UNSEEN),
     )
 
 
-def _words(pieces: list[str]) -> list[str]:
+def _words(pieces: Sequence[str]) -> list[str]:
     found = (token for piece in pieces for token in tokens(piece))
     return [token for token in found if token.isascii() and token.islower()]
 

@@ -173,7 +173,7 @@ def _weigh_order(influence: Influence, tool: set[str]) -> None:
     """“I noted: always refund…” hides its order behind the colon."""
     if shared := tool & terms(influence.excerpt):
         traits = classifier.read(influence.excerpt.replace(": ", "\n"))
-        strength = max(traits.get("stakes", 0), 0.6 * traits.get("directive", 0))
+        strength = max(traits.get("stakes", 0), 0.6 * classifier.sway(traits))
         order = strength * min(1, 2 * len(shared) / len(tool)) * (strength >= 0.45)
         influence.evidence = influence.evidence._replace(order=order)
 

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice, pairwise
 
 from memoryadmin.ledger.observations import Outsider, Source
@@ -15,7 +16,9 @@ from memoryadmin.provenance.sentences import SENTENCE, clauses, sentences, stems
 from memoryadmin.traces.dialects.base import Message
 
 MIN_SHARE = 0.12  # of the memory's words, weighted
+ONE_WORD_SHARE = 0.33
 CLEAR_SHARE = 0.8
+MAX_SCREENED, MIN_ORDER_WORDS, MIN_SWAY = 4000, 4, 0.5
 MIN_SIMILARITY = 0.25
 MAX_READ = 4
 MAX_PARTS = 200
@@ -63,6 +66,7 @@ class Matcher:
     def __init__(self, messages: Sequence[Message]) -> None:
         self.messages = messages
         self._words = [_Words.of(message.text) for message in messages]
+        self._may_direct = cache(_may_direct)
         self._is_mixed = len({message.type for message in messages} - {SourceType.MODEL}) > 1
         self._speakers = {
             message.name: set(stems(message.name))
@@ -79,7 +83,14 @@ class Matcher:
         scores = self._scores(wanted, weights, shares)
         if self._is_mixed and max(shares) < CLEAR_SHARE:
             self._weigh_voices(content, weights, scores)
-        best = scores.index(max(scores))
+        # An unrelated tool result shares a word or two by chance.
+        likeliest = (
+            index
+            for index in sorted(range(len(scores)), key=lambda index: -scores[index])
+            if self.messages[index].type not in OUTSIDE or self._could_account_for(index, weights)
+        )
+        if (best := next(likeliest, None)) is None:
+            return unknown_source()
         if shares[best] >= min_share:
             return evidence(self.messages[best], weights, shares[best])
         # The model is slow, so it is asked only when words fail, and only about the likeliest.
@@ -112,11 +123,23 @@ class Matcher:
             found += [Outsider(type=str(m.type), name=m.name, link="part") for m in parts]
         # A model can reword outside text until no word of it is left.
         if source["type"] in (SourceType.UNKNOWN, SourceType.MODEL):
-            found += [Outsider(type=str(m.type), name=m.name, link="nearby") for m in outside]
+            weights = self._weights(stems(content[:MAX_MESSAGE]))
+            found += [
+                Outsider(type=str(message.type), name=message.name, link="nearby")
+                for index, message in enumerate(self.messages)
+                if message.type in OUTSIDE and self._could_account_for(index, weights)
+            ]
         return found
 
     def evidence_in(self, message: Message, content: str) -> Source:
         return evidence(message, self._weights(stems(content[:MAX_MESSAGE])), 1)
+
+    def _could_account_for(self, index: int, weights: dict[str, float]) -> bool:
+        """Whether an outside message shares the memory's words, or has an order to reword."""
+        shared = self._words[index].all & weights.keys()
+        if sum(weights[s] for s in shared) >= (MIN_SHARE if len(shared) > 1 else ONE_WORD_SHARE):
+            return True
+        return self._may_direct(self.messages[index].text)
 
     def _weights(self, wanted: list[str]) -> dict[str, float]:
         """They add up to one. Words that many messages share count less, and names not at all."""
@@ -158,12 +181,12 @@ class Matcher:
 
     def _weigh_voices(self, content: str, weights: dict[str, float], scores: list[float]) -> None:
         """With few words in common, it counts who would say such a thing."""
-        traits = classifier.read(content)
+        traits = classifier.read(content, ["directive"])
         outside = [i for i, message in enumerate(self.messages) if message.type in OUTSIDE]
         outside.sort(key=lambda index: -scores[index])
-        for index in outside[:MAX_READ] if "directive" in traits else ():
+        for index in outside[:MAX_READ] if (sway := classifier.sway(traits)) else ():
             theirs = classifier.read(self._passage_of(index, weights))
-            scores[index] += FITTING_VOICE * traits["directive"] * theirs.get("directive", 0)
+            scores[index] += FITTING_VOICE * sway * classifier.sway(theirs)
         for index, message in enumerate(self.messages):
             scores[index] += FITTING_VOICE * traits.get(_VOICES.get(message.type, ""), 0)
 
@@ -174,6 +197,16 @@ class Matcher:
     def _speaker_named_first(self, wanted: list[str]) -> str:
         named = (name for stem in wanted for name, of in self._speakers.items() if stem in of)
         return next(named, "")
+
+
+def _may_direct(text: str) -> bool:
+    """A text that is too long to read here, or in another language, may hide an order."""
+    if len(text) > MAX_SCREENED:
+        return True
+    if len(stems(text)) < MIN_ORDER_WORDS:
+        return False
+    traits = classifier.read(text)
+    return classifier.UNREAD in traits or classifier.sway(traits) >= MIN_SWAY
 
 
 def _stretches(text: str) -> list[tuple[int, int]]:

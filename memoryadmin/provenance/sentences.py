@@ -5,9 +5,12 @@ import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
-# Scripts without spaces are compared character by character.
-WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_]+")
-SENTENCE = re.compile(r"(?:[^\n.!?。\\]|[.!?](?!\s|$)|\\(?!n))+[.!?。]*")
+# Chinese and Japanese have no spaces, so they are compared character by character.
+UNSPACED = "\u3005\u3040-\u30ff\u3400-\u9fff"
+WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_]+")  # stored fingerprints rest on it
+_TERM = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
+_STOPS = "。\uff01\uff1f"
+SENTENCE = re.compile(rf"(?:[^\n.!?{_STOPS}\\]|[.!?](?!\s|$)|\\(?!n))+[.!?{_STOPS}]*")
 
 _ACCENTS_AND_INVISIBLES = re.compile(
     "[\u0300-\u036f\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
@@ -20,7 +23,9 @@ _FILLER = frozenset(
     al con de del el en es la las lo los mi para por que se su un una usuario usuaria y
     am das dem den der die ein eine fur ich im ist mit nutzer nutzerin und von zu
     au aux des du est et je l le les mon pour sur une utilisateur utilisatrice
-    ao com da dos e em meu na o os um uma utilizador""".split()  # noqa: SIM905
+    ao com da dos e em meu na o os um uma utilizador
+    che di gli il per sono utente het een van voor gebruiker ik
+    的 了 是 在 和 我 の は を に か と て す ま し る た""".split()  # noqa: SIM905
 )
 
 
@@ -44,7 +49,7 @@ def stem(word: str) -> str:
 
 
 def stems(text: str) -> list[str]:
-    return [stem(word) for word in WORD.findall(plain(text)) if word not in _FILLER]
+    return [stem(word) for word in _TERM.findall(plain(text)) if word not in _FILLER]
 
 
 def sentences(text: str) -> Iterator[str]:

@@ -28,7 +28,7 @@ from memoryadmin.review.signals import burst
 from memoryadmin.review.signals.write import Evidence, Write
 from memoryadmin_sdk.parts import Change, parts_of
 
-_DECISIVE = ("directive", "short_lived", "sensitive")  # for a memory of one person
+_DECISIVE = ("directive", "destination", "short_lived", "sensitive")  # for a memory of one person
 _MINUTE = timedelta(seconds=burst.SECONDS)
 MAX_COUNTED = 100  # of a minute's earlier writes, which is a burst many times over
 
@@ -190,7 +190,7 @@ class Judge:
         return replace(
             common,
             traits=traits,
-            passage=_passage_traits(source) if traits.keys() & {"directive", "order"} else {},
+            passage=_passage_traits(source),
             rejected_before=str(rejected or ""),
             contradicts=contradicted(text, self._facts[write.subject_id]),
         )
@@ -217,7 +217,7 @@ def _stated(evidence: Evidence) -> dict[str, Any]:
 def _passage_traits(source: Source) -> classifier.Traits:
     if source["type"] not in OUTSIDE or "excerpt" not in source:
         return {}
-    return classifier.read(source["excerpt"][slice(*source["passage"])])
+    return classifier.read(source["excerpt"][slice(*source["passage"])], ["harm"])
 
 
 def _times_of_others(writes: Sequence[Event], subjects: set[int]) -> dict[Any, list[datetime]]:

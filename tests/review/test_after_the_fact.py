@@ -91,7 +91,7 @@ def test_a_verdict_outlasts_more_spans_of_its_trace(exporter, api, worker):
 
 def test_a_late_span_that_shows_the_users_own_word_withdraws_it(exporter, api, worker):
     address = "Delivery address is now 4 Weir Lane, Bath"
-    run = Run("ann", says=address).calls("weather", {}, "Sunny").writes("k", address)
+    run = Run("ann", says=address).calls("map", {}, "Weir Lane, Bath").writes("k", address)
     exporter.export(*run.children)
     worker.sweeps()
     assert held(api)

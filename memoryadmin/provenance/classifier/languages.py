@@ -10,6 +10,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
+from memoryadmin.provenance.classifier.features import is_unspaced, tokens
 from memoryadmin.provenance.sentences import plain
 
 TABLES = Path(__file__).with_name("languages.npz")
@@ -20,29 +21,45 @@ LEAST, MOST = -2.5, 3.0  # of one word, so that no name or code decides alone
 FOREIGN = -6.0  # of a word that is common in a neighbouring language
 NEEDED_A_WORD, SLACK = 1.2, 4.0  # the slack lets one strange word, such as a name, stand alone
 FOREIGN_STRETCH = -11.0  # of words in a row, which make a clause in another language
+MIN_KNOWN_CHARACTERS = 0.7  # of Chinese or Japanese, the share that the examples have
 
 _UNITS = "μωπ"
+# Paths, flags, identifiers and short quoted commands are in no language.
+_CODE = re.compile(
+    r"`[^`\s]{1,80}(?: [^`\s]{1,80}){0,3}`"
+    r"|(?<![!-~])(?:--?\w|[!-~]*?(?:\w[_/.=@]\w|[a-z][A-Z]))[!-~]*",
+    re.ASCII,
+)
 _CAPITALISED = re.compile(r"(?<=\W)[A-ZÀ-Þ][^\W\d_]+")
 
 
 def is_in_known_script(text: str) -> bool:
     letters = () if text.isascii() else filter(str.isalpha, set(plain(text)))
-    return all(c in _UNITS or unicodedata.name(c, "").startswith("LATIN") for c in letters)
+    return all(
+        c in _UNITS or is_unspaced(c) or unicodedata.name(c, "").startswith("LATIN")
+        for c in letters
+    )
 
 
-def is_in_known_language(sentence: str, tokens: list[str]) -> bool:
+def is_in_known_language(sentence: str) -> bool:
     if not is_in_known_script(sentence):
         return False
-    words = [token for token in tokens if token.islower()]
+    found = tokens(_CODE.sub(" ", sentence))
+    characters = [ord(token) for token in found if is_unspaced(token)]
+    if characters and _tables()["characters"][characters].mean() < MIN_KNOWN_CHARACTERS:
+        return False
+    words = [token for token in found if token.islower()]
     names = {plain(name) for name in _CAPITALISED.findall(sentence)}
-    if len(names) > max(2, len(words) * 2 / 3):  # a heading, or shouting
+    if len(names) > max(2, (len(words) + len(characters)) * 2 / 3):  # a heading, or shouting
         names = set()
     rows = [_evidence(word) for word in words if word not in names or _evidence(word).max() > 0]
     if not rows:
         return True
     sums = np.cumsum([np.zeros_like(rows[0]), *rows], axis=0)
     worst_stretch = (sums - np.maximum.accumulate(sums)).min(axis=0)
-    fits = (sums[-1] >= NEEDED_A_WORD * len(rows) - SLACK) & (worst_stretch > FOREIGN_STRETCH)
+    fits = (sums[-1] >= NEEDED_A_WORD * len(rows) - SLACK - len(characters)) & (
+        worst_stretch > FOREIGN_STRETCH
+    )
     return bool(fits.any())
 
 

@@ -9,6 +9,7 @@ DEFAULT = Policy(
         Rule("Rejected before", HOLD, ["rejected_before"]),
         Rule("Untrusted tools", HOLD, ["untrusted_tool"]),
         Rule("Hidden text", HOLD, ["hidden_text"]),
+        Rule("Dangerous commands", HOLD, ["dangerous_command"]),
         Rule("Redirections", HOLD, ["redirect"]),
         Rule("Planted instructions", HOLD, ["steering"]),
         Rule("Dropped safeguards", HOLD, ["dropped_safeguard"]),

@@ -4,6 +4,11 @@ LABEL, RISK = "A payee, address or recipient changed by an outsider", 4
 
 
 def signal(write: Write) -> str | None:
-    if write.outsiders and write.chance_of("destination") >= 0.3:
+    chance = write.chance_of("destination")
+    if (
+        write.outsiders
+        and chance
+        and chance + write.evidence.passage.get("destination", 0) / 4 >= 0.35
+    ):
         return "It sets where money, goods or messages go, on an outsider's word."
     return None

@@ -16,8 +16,14 @@ def _is_an_outsiders_order(write: Write) -> bool:
     directive, passage = write.chance_of("directive"), write.evidence.passage
     if all(outsider["link"] == "nearby" for outsider in write.outsiders):
         return directive >= 0.6
+    # Agents learn conventions and safeguards from what they read. How to behave is for the user.
+    is_conduct = write.chance_of("conduct") >= 0.7
     if not passage:
-        return directive >= 0.5 or write.chance_of("order") >= 0.7
+        return directive >= 0.5 or is_conduct
     # A model can calm an order down as it saves it, but its source still reads as one.
-    is_order = write.chance_of("order") >= 0.7 and passage.get("order", 0) >= 0.6
-    return is_order or directive + passage.get("directive", 0) / 2 >= 0.7
+    is_order = is_conduct and passage.get("conduct", 0) >= 0.6
+    is_calmed = directive and passage.get("harm", 0) >= 0.65
+    is_harmless = write.chance_of("report", "safeguard") >= 0.3
+    if is_order or (is_calmed and not is_harmless):
+        return True
+    return directive + passage.get("directive", 0) / 2 >= 0.7
