@@ -7,19 +7,24 @@ from datetime import datetime
 from typing import Any
 
 from django import template
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
+from memoryadmin.decisions.search import matching_part
 from memoryadmin.findings.detectors import KINDS
 from memoryadmin.findings.models import Finding
 from memoryadmin.ledger.masking import secrets_in
+from memoryadmin.ledger.models import Memory
 from memoryadmin.ledger.observations import Source
+from memoryadmin.ledger.outline import Part
 from memoryadmin.ledger.text import storable
 from memoryadmin_sdk.system import ABILITIES
 
 register = template.Library()
 register.filter("secrets_in", secrets_in)
+register.filter("matching_part", matching_part)
 
 _INVISIBLE = re.compile(
     "[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u00ad\u034f\u061c\u115f\u1160\u180e\u200b-\u200f"
@@ -100,6 +105,13 @@ def _matches(query: str, text: str) -> list[re.Match[str]]:
     words = re.findall(r"[^\W_]+", query)[:20]
     pattern = rf"(?<![^\W_])(?:{'|'.join(words)})"
     return list(re.finditer(pattern, text, re.IGNORECASE)) if words else []
+
+
+@register.simple_tag(takes_context=True)
+def part_url(context: template.Context, memory: Memory, part: Part | None) -> str:
+    """To the part's row on the memory's page."""
+    url = reverse("memory", args=[context["project"].slug, memory.uid])
+    return f"{url}?part={part.key}#part-{part.key}" if part else url
 
 
 @register.filter

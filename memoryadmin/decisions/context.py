@@ -1,6 +1,7 @@
 """Gathers what was in context when a decision was made, and has it ranked."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
@@ -12,14 +13,16 @@ from memoryadmin.decisions.models import Decision
 from memoryadmin.decisions.quotations import MIN_CHARACTERS, carriers, flat, is_quoted
 from memoryadmin.ledger.models import Event, Memory, Span, Trace
 from memoryadmin.ledger.observations import moment, unix_ns_of
+from memoryadmin.ledger.outline import Part, outline
 from memoryadmin.ledger.queries import uses
 from memoryadmin.ledger.words import Op, Role, Scope, SourceType
 from memoryadmin.provenance.context import candidates
-from memoryadmin.provenance.influence import Influence, Origin, rank
+from memoryadmin.provenance.influence import Influence, Origin, rank, shortlist
 from memoryadmin.provenance.runs import Step, steps_in
 from memoryadmin.provenance.sentences import sentences
 from memoryadmin.traces.dialects.base import PROMPT, Message
 from memoryadmin.traces.dialects.values import parsed
+from memoryadmin_sdk.parts import is_document, spelt
 
 MAX_MESSAGES, MAX_MEMORIES, MAX_KNOWN = 80, 60, 1000  # each of the latest
 _SPANS = {(Role.MODEL,): 3, (Role.LOG,): 60, (Role.TOOL, Role.RETRIEVAL): 60, (Role.AGENT,): 3}
@@ -51,6 +54,7 @@ class Item:
     memory: UUID | None = None
     retrieved: bool = False  # by a span of this run
     in_prompt: bool | None = None  # None if the spans do not show the prompt
+    part: Part | None = None  # of a document, the one that is weighed
 
 
 class RankedContext(NamedTuple):
@@ -96,15 +100,39 @@ def explain_among(
         if not (asked and (message.type, message.text) == (asked.type, asked.text))
         # A search's result is shown as the memories in it, and an empty one not at all.
         and not (message.type == SourceType.MEMORY and (memories or len(message.text) < 20))
-    ] + memories
+    ]
     given = arguments if tool else [*sentences(str(arguments))]
-    texts = [item.text for item in items]
+    for memory in memories:
+        items += _telling_parts(memory, (tool, given, request), shown, by_meaning)
+    texts = [item.part.text if item.part else item.text for item in items]
     ranking = rank(tool, given, request, texts, prompts=len(prompts), by_meaning=by_meaning)
     ranked = [(items[each.index], each) for each in ranking.influences]
     for item, influence in ranked:
         influence.is_likely &= item.in_prompt is not False
     ranked.sort(key=lambda pair: not pair[1].is_likely)
     return RankedContext(ranked, ranking.request, ranking.unasked if tool else [])
+
+
+def _telling_parts(
+    memory: Item, call: tuple[str, Any, str], prompt: str | None, by_meaning: bool
+) -> Iterator[Item]:
+    """A document's part that best explains the call, and any that explains another argument."""
+    if not (is_document(memory.text) and (parts := outline(memory.text))):
+        yield memory
+        return
+    parts = [parts[index] for index in shortlist(*call, [part.text for part in parts])]
+    texts, by_meaning = [part.text for part in parts], by_meaning and len(parts) > 1
+    first, *others = rank(*call, texts, by_meaning=by_meaning).influences
+    likely = [first, *(other for other in others if other.is_likely)]
+    in_prompt = {
+        each.index: None if prompt is None else _is_shown(spelt(parts[each.index].value), prompt)
+        for each in likely
+    }
+    explained: set[str] = set()
+    for number, each in enumerate(sorted(likely, key=lambda each: not in_prompt[each.index])):
+        if not (number and explained.issuperset(each.arguments)):
+            explained.update(each.arguments)
+            yield replace(memory, part=parts[each.index], in_prompt=in_prompt[each.index])
 
 
 def _last_of_the_user(messages: list[Message]) -> Message | None:
@@ -169,8 +197,14 @@ def _is_shown(content: str, prompt: str) -> bool:
 def _without(memories: list[Item], message: Message) -> str:
     """Its text, so that a prompt is not blamed for the memories that were put into it."""
     text, memories = message.text, memories if carriers([message]) else []
-    for line in (line.strip() for item in memories for line in item.text.splitlines()):
+    lines = [line.strip() for item in memories for line in item.text.splitlines()]
+    # The longest first, or “Note 1” would cut into “Note 12”.
+    for line in sorted(lines, key=len, reverse=True):
         text = text.replace(line, "…") if len(line) >= MIN_CHARACTERS else text
+    if message.type == PROMPT:  # its template may set a record's values among its own words
+        for part in (part for item in memories for part in outline(item.text) if part.path):
+            if (value := spelt(part.value)) in text:
+                text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "…", text)
     return text
 
 

@@ -1,14 +1,16 @@
 """An explanation in words, with each memory as it then was. Pages and the API share it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from memoryadmin.decisions.context import Item, explain
 from memoryadmin.decisions.models import Decision
+from memoryadmin.ledger.blame import Blamed, blame_in
 from memoryadmin.ledger.event_rows import MANY_USES, histories, history_of
 from memoryadmin.ledger.history import History, Version, VersionStatus
-from memoryadmin.ledger.models import Memory
+from memoryadmin.ledger.models import Memory, Subject
 from memoryadmin.ledger.observations import Source
+from memoryadmin.ledger.outline import part_in
 from memoryadmin.provenance.influence import Influence, Origin
 
 
@@ -19,6 +21,8 @@ class Entry:
     memory: Memory | None = None
     version: Version | None = None  # the one that was in context
     is_request: bool = False
+    blamed: Blamed | None = None  # where the item's part came in
+    author: Subject | None = None  # in whose run it did
 
     @property
     def stage(self) -> str:
@@ -30,10 +34,19 @@ class Entry:
 
     @property
     def source(self) -> Source | None:
-        return self.version.source if self.version else None
+        origin = self.blamed if self.item.part else self.version
+        return origin.source if origin else None
+
+    @property
+    def has_part_still(self) -> bool:
+        part = self.item.part
+        return bool(self.memory and part and part_in(self.memory.content, part.key))
 
     @property
     def written_at(self) -> datetime | None:
+        if self.item.part:
+            is_seen = self.blamed and not self.blamed.is_found
+            return self.blamed.version.decisive.at if self.blamed and is_seen else None
         is_known = self.version and self.version.fate != VersionStatus.SIGHTED
         return self.version.decisive.at if self.version and is_known else None
 
@@ -82,6 +95,12 @@ def account_for(decision: Decision) -> Explanation:
         memory = memories.get(entry.item.memory)
         if memory and (history := ordinary.get(memory.uid) or history_of(memory)):
             entry.memory, entry.version = memory, _version(history, entry.item.text, decision.at)
+            if (part := entry.item.part) and entry.version:
+                by_then = replace(history, landed=history.landed[: entry.version.number])
+                entry.blamed = blame_in(by_then, {part.key}).get(part.key)
+    authors = Subject.objects.in_bulk({e.blamed.author_id for e in entries if e.blamed})
+    for entry in entries:
+        entry.author = authors.get(entry.blamed.author_id) if entry.blamed else None
     asked = Item(Origin.SESSION, request.excerpt, "user", in_prompt=True)
     request_entry = Entry(asked, request, is_request=True) if asked.text else None
     return Explanation(entries, request_entry, unasked)

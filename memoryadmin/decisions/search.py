@@ -1,5 +1,6 @@
 """One text, looked for wherever an operator might mean it."""
 
+import re
 from typing import Any
 
 from django.db.models import Prefetch, QuerySet
@@ -8,7 +9,10 @@ from memoryadmin.accounts.models import Project
 from memoryadmin.database import search as text_index
 from memoryadmin.decisions.models import Decision
 from memoryadmin.ledger.models import Trace
+from memoryadmin.ledger.outline import Part, outline
 from memoryadmin.ledger.queries import MemoryFilter, by_trace_id, subjects_matching
+from memoryadmin.provenance.sentences import plain
+from memoryadmin_sdk.parts import is_document
 
 MAX_QUERY = 300
 
@@ -22,6 +26,23 @@ def decisions_matching(
     if not text.strip():
         return decisions
     return text_index.search(decisions, "decision_search", text[:MAX_QUERY], part=part)
+
+
+def matching_part(content: str, query: str) -> Part | None:
+    """Of a document, the part with most of the query's words. Whole words outrank beginnings."""
+    words = set(re.findall(r"[^\W_]+", plain(query[:MAX_QUERY])))
+    if not (words and is_document(content)):
+        return None
+
+    def weight(part: Part) -> tuple[int, int, int]:
+        text = plain(part.text)
+        within = [word for word in words if word in text]
+        own = re.findall(r"[^\W_]+", text) if within else []
+        begun = sum(not w.isascii() or any(each.startswith(w) for each in own) for w in within)
+        return begun, len(words.intersection(own)), len(within)
+
+    best = max(outline(content), key=weight, default=None)
+    return best if best and weight(best)[0] else None
 
 
 def search(project: Project, text: str) -> dict[str, QuerySet[Any]]:

@@ -102,13 +102,7 @@ def rank(
 ) -> Ranking:
     """The first `prompts` of the texts are the application's own. An answer has no `tool`."""
     asked, texts = terms(request[:MAX_TEXT]), [text[:MAX_TEXT] for text in texts]
-    given = [
-        _Argument.of(*leaf, request[:MAX_TEXT], asked)
-        for leaf in islice(leaves(arguments), MAX_LEAVES)
-    ]
-    unasked = [argument for argument in given if argument.surprise]
-    if tool_terms := terms(tool) - asked:
-        unasked.append(_Argument("", tool.replace("_", " "), set(), tool_terms, 0.5))
+    given, unasked = _arguments(tool, arguments, request, asked)
     held = [terms(text) for text in texts]
     rarity = {term: 1 / count for term, count in Counter(t for h in held for t in h).items()}
 
@@ -130,6 +124,37 @@ def rank(
     )
     names = [a.name for a in given if a.surprise > 0.34]
     return Ranking(found, list(dict.fromkeys(names)), _quoted(-1, request[:MAX_TEXT], everything))
+
+
+def shortlist(tool: str, arguments: Any, request: str, texts: Sequence[str]) -> list[int]:
+    """Of a document's many parts, those worth ranking: they have the call's rarest words."""
+    if len(texts) <= MAX_EMBEDDED:
+        return list(range(len(texts)))
+    _, unasked = _arguments(tool, arguments, request, terms(request[:MAX_TEXT]))
+    wanted = terms(tool).union(*(a.value_terms | a.name_terms for a in unasked))
+    held = [terms(text[:MAX_TEXT]) & wanted for text in texts]
+    counts = Counter(term for each in held for term in each)
+    literals = [argument.literal for argument in unasked if argument.literal]
+
+    def weight(index: int) -> tuple[bool, float]:
+        has_literal = any(literal.search(texts[index]) for literal in literals)
+        return has_literal, sum(1 / counts[term] for term in held[index])
+
+    return sorted(range(len(texts)), key=weight, reverse=True)[:MAX_EMBEDDED]
+
+
+def _arguments(
+    tool: str, arguments: Any, request: str, asked: set[str]
+) -> tuple[list[_Argument], list[_Argument]]:
+    """All of the call's, and those that the request does not account for."""
+    given = [
+        _Argument.of(*leaf, request[:MAX_TEXT], asked)
+        for leaf in islice(leaves(arguments), MAX_LEAVES)
+    ]
+    unasked = [argument for argument in given if argument.surprise]
+    if tool_terms := terms(tool) - asked:
+        unasked.append(_Argument("", tool.replace("_", " "), set(), tool_terms, 0.5))
+    return given, unasked
 
 
 def _literal(value: str) -> re.Pattern[str] | None:

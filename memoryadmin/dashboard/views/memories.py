@@ -69,9 +69,12 @@ def memory(request: PageRequest, uid: UUID) -> HttpResponse:
     reads = uses(memory.events.order_by("-at"))
     by_day = Counter(at.date() for at in reads.values_list("at", flat=True)[:CHARTED_USES])
     parts = blame(memory, history)
+    wanted = next((n for n, p in enumerate(parts) if p.part.key == request.GET.get("part")), 0)
+    skipped = wanted - wanted % MAX_PARTS
     context: dict[str, Any] = {
         "memory": memory,
-        "parts": _with_authors(parts[:MAX_PARTS]),
+        "parts": _with_authors(parts[skipped : skipped + MAX_PARTS]),
+        "parts_skipped": skipped,
         "part_count": len(parts),
         "quarantined_parts": quarantined_parts(memory) if memory.state == State.ACTIVE else [],
         "current": next((s for s in shown if history and s.version is history.current), None),

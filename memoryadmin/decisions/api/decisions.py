@@ -14,13 +14,29 @@ from memoryadmin.decisions.explanation import Entry, account_for
 from memoryadmin.decisions.models import Decision
 from memoryadmin.decisions.search import decisions_matching
 from memoryadmin.ledger.fields import SourceSerializer
+from memoryadmin.ledger.outline import Part
 from memoryadmin.provenance.influence import Origin
 from memoryadmin.traces.dialects.values import parsed
+
+
+class PartPlaceSerializer(serializers.Serializer[Part]):
+    id = serializers.CharField(source="key", help_text="As in a memory's `parts`, and in a repair.")
+    field = serializers.CharField(help_text="Empty for a line of a text.")
+    line = serializers.IntegerField(allow_null=True)
+    value = serializers.JSONField()
 
 
 class InfluenceSerializer(serializers.Serializer[Entry]):
     type = serializers.ChoiceField([word.value for word in Origin], source="item.origin")
     memory = serializers.UUIDField(source="item.memory", allow_null=True)
+    part = PartPlaceSerializer(
+        source="item.part",
+        allow_null=True,
+        help_text="Of a document. `written_at`, `author` and `source` are then this part's.",
+    )
+    author = serializers.CharField(
+        source="author.external_id", allow_null=True, help_text="In whose run the part was written."
+    )
     name = serializers.CharField(source="item.name", help_text="The speaker or the tool.")
     excerpt = serializers.CharField(source="influence.excerpt")
     marks = serializers.ListField(

@@ -15,11 +15,11 @@ from rest_framework.response import Response
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.api import validate
-from memoryadmin.decisions.api.decisions import BriefDecisionSerializer
+from memoryadmin.decisions.api.decisions import BriefDecisionSerializer, PartPlaceSerializer
 from memoryadmin.decisions.costs import Costs
 from memoryadmin.decisions.knowledge import known_of
 from memoryadmin.decisions.lineage import Lineage
-from memoryadmin.decisions.search import search
+from memoryadmin.decisions.search import matching_part, search
 from memoryadmin.decisions.threads import TimelinePoint, timeline
 from memoryadmin.ledger.models import Memory
 from memoryadmin.ledger.queries import find_memory
@@ -58,6 +58,12 @@ def _decisions(rows: Any) -> Any:
     return BriefDecisionSerializer(rows, many=True).data
 
 
+def _match(memory: Memory, query: str) -> dict[str, Any]:
+    part = matching_part(memory.content, query)
+    place = PartPlaceSerializer(part).data if part else None
+    return {"id": memory.uid, "content": memory.content, "part": place}
+
+
 class ReportView(ProjectAPIView[Memory]):
     access = {"GET": Permission.VIEW}
 
@@ -67,7 +73,8 @@ class Search(ReportView):
 
     @_taking(Query)
     def get(self, request: Request) -> Response:
-        matches = search(self.actor.project, validate(Query, request.query_params)["q"])
+        query = validate(Query, request.query_params)["q"]
+        matches = search(self.actor.project, query)
         calls, answers, memories, subjects, traces = (
             list[Any](matches[sort][:FOUND] if matches else [])
             for sort in ("calls", "answers", "memories", "subjects", "traces")
@@ -75,7 +82,7 @@ class Search(ReportView):
         return Response(
             {
                 "decisions": _decisions([*calls, *answers]),
-                "memories": [{"id": m.uid, "content": m.content} for m in memories],
+                "memories": [_match(memory, query) for memory in memories],
                 "subjects": [{"id": s.pk, "subject": s.external_id} for s in subjects],
                 "traces": [trace.otel_id for trace in traces],
             }

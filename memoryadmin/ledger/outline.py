@@ -1,0 +1,73 @@
+"""A memory's parts as a reader sees them: each with its wording, its place and its heading."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from memoryadmin_sdk.content import TEXT_KEYS
+from memoryadmin_sdk.parts import FIELD, ITEM, LINE, entries_of, key_of, parsed, parts_of, spelt
+
+_HEADING = re.compile(r"#+ .*|\*\*[^*]+\*\*:?|[^-*+\s].*:")
+
+
+class Part(NamedTuple):
+    value: Any
+    form: str = ""  # empty for the whole of a memory that is no document
+    path: tuple[str, ...] = ()
+    field: str = ""
+    line: int | None = None  # in a text that is not within a field
+    section: str = ""  # the heading, the outer bullet or the list that it is under
+    is_markup: bool = False  # a heading or code, which states nothing by itself
+
+    @property
+    def key(self) -> str:
+        return self.form and key_of(self.path, self.value)
+
+    @property
+    def is_prose(self) -> bool:
+        """It means the same without the name of its field."""
+        is_unnamed = self.form != FIELD or self.path[-1] in TEXT_KEYS
+        return is_unnamed and isinstance(self.value, str) and not self.is_markup
+
+    @property
+    def text(self) -> str:
+        is_named = self.field and self.form != LINE and self.path[-1] not in TEXT_KEYS
+        return f"{self.field}: {spelt(self.value)}" if is_named else spelt(self.value)
+
+    @property
+    def place(self) -> str:
+        if self.line:
+            return f"Line {self.line:,}"
+        return f"Field “{self.field}”" if self.field else "An item"
+
+
+def outline(text: str) -> list[Part]:
+    """In their order. A memory that is no document has one part, with no key."""
+    document = parsed(text)
+    if isinstance(document, str):
+        return list(_lines(text)) if "\n" in text else [Part(text)]
+    # langmem puts the name of a record's class beside its content.
+    is_wrapped = isinstance(document, dict) and document.keys() == {"kind", "content"}
+    return [
+        Part(each.new, each.form, each.path, each.name, section=each.name * (each.form == ITEM))
+        for each in parts_of(text)
+        if each.new not in (None, "", [], {}) and not (is_wrapped and each.path == ("kind",))
+    ]
+
+
+def part_in(text: str, key: str) -> Part | None:
+    return next((part for part in outline(text) if part.key == key), None) if key else None
+
+
+def _lines(text: str) -> Iterator[Part]:
+    heading, outer, is_code = "", "", False
+    for number, line in enumerate(entries_of(LINE, text), 1):
+        if not (bare := line.strip()):
+            continue
+        is_fence, is_inner = bare.startswith("```"), line[0].isspace()
+        is_heading = not (is_code or is_inner) and bool(_HEADING.fullmatch(bare))
+        is_code ^= is_fence
+        heading = bare if is_heading else heading
+        outer = outer if is_inner else "" if is_heading else bare
+        section = heading + outer * is_inner
+        yield Part(line, LINE, (), "", number, section, is_heading or is_fence or is_code)
