@@ -5,8 +5,10 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django import template
+from django.db.models import Q
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import escape, format_html, format_html_join
@@ -14,7 +16,8 @@ from django.utils.safestring import SafeString, mark_safe
 
 from memoryadmin.decisions.search import matching_part
 from memoryadmin.findings.detectors import KINDS
-from memoryadmin.findings.models import Finding
+from memoryadmin.findings.detectors.duplicate import SECOND_RECORD
+from memoryadmin.findings.models import Finding, Occurrence
 from memoryadmin.ledger.masking import secrets_in
 from memoryadmin.ledger.models import Memory
 from memoryadmin.ledger.observations import Source
@@ -117,6 +120,14 @@ def part_url(context: template.Context, memory: Memory, part: Part | None) -> st
 @register.filter
 def finding_label(finding: Finding) -> str:
     return KINDS[finding.type].label
+
+
+@register.filter
+def second_record(memory: UUID) -> Finding | None:
+    """The finding that this record and another are likely one profile, while both are there."""
+    pairs = Occurrence.objects.filter(Q(memory=memory) | Q(other=memory))
+    first = pairs.filter(KINDS["duplicate"].stands or Q(), finding__variant=SECOND_RECORD).first()
+    return first.finding if first else None
 
 
 @register.filter

@@ -1,10 +1,11 @@
 """What is known about some newly analysed traces, loaded once for all that look at them."""
 
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from datetime import datetime
+from functools import cache, cached_property
 from typing import NamedTuple
 from uuid import UUID
 
@@ -16,12 +17,15 @@ from memoryadmin.decisions.extraction import ToolDecision, decisions_in
 from memoryadmin.ledger.event_rows import NOT_A_READ
 from memoryadmin.ledger.history import REMOVALS, EventRow
 from memoryadmin.ledger.models import Checkpoint, Event, Memory, Subject, Trace
+from memoryadmin.ledger.outline import Part, outline
 from memoryadmin.ledger.words import RESUMES, TOOK_EFFECT, Layer, Op, Outcome, Role, Scope, State
 from memoryadmin.provenance.runs import Step
 from memoryadmin_sdk.ids import same_id
+from memoryadmin_sdk.parts import is_document
 
 MAX_COMPARED = 500  # of a person's latest memories, and of the global ones
 MAX_VERSIONS = 50
+MAX_ADDED = 300  # of the parts that one write adds
 
 
 class Neighbour(NamedTuple):
@@ -103,8 +107,85 @@ class Batch:
         pks = [neighbour.id for neighbour in neighbours[:50]]
         return list(Memory.objects.filter(pk__in=pks).order_by("version_at", "pk")) if pks else []
 
+    @cached_property
+    def outline(self) -> Callable[[str], list[Part]]:
+        return cache(outline)
+
+    def is_edit(self, write: EventRow) -> bool:
+        """Whether it changes a document that was there already."""
+        return bool(write.patch or (is_document(write.content or "") and self._replaced_by(write)))
+
+    def added_by(self, write: EventRow) -> list[Part]:
+        """The parts that it brought and that its memory still has. A sentence is one part."""
+        return self._added.get(write.id, [])
+
+    def parts_beside(
+        self, write: EventRow, part: Part, memories: Sequence[Neighbour]
+    ) -> Iterator[tuple[Neighbour, Part]]:
+        """Their parts, without this one. Those under another heading are about something else."""
+        own = self._ids.get(write.memory_id)
+        for memory in memories:
+            for theirs in self.outline(memory.content):
+                is_apart = part.section and theirs.section and part.section != theirs.section
+                if not (is_apart or theirs.is_markup or (memory.id == own and theirs == part)):
+                    yield memory, theirs
+
+    def written_before(
+        self, write: EventRow, part: Part, parts: Sequence[tuple[Neighbour, Part]]
+    ) -> list[tuple[Memory, Part]]:
+        """Of two parts that are written in this batch, only the later one reports the other."""
+        memories = {memory.pk: memory for memory in self.in_full([m for m, _ in parts])}
+        ours = self._order[self._ids[write.memory_id], part.number]
+        return [
+            (memories[memory.id], theirs)
+            for memory, theirs in parts[:50]
+            if memory.id in memories and self._order.get((memory.id, theirs.number), ours) <= ours
+        ]
+
     def step_of(self, event: EventRow) -> Step | None:
         return next((s for s in self.steps[event.trace_id] if s.row.span_id == event.span_id), None)
+
+    def _replaced_by(self, write: EventRow) -> str:
+        """The last text that we know its memory to have had."""
+        for change in reversed(self.before(write)):
+            if change.op in REMOVALS or (change.content and not change.patch):
+                return "" if change.op in REMOVALS else change.content or ""
+        return ""
+
+    @cached_property
+    def _ids(self) -> dict[UUID, int]:
+        uids = {write.memory_id for write in self.writes}
+        return dict(select_rows(Memory, ("uid", "id"), "uid", uids))
+
+    @cached_property
+    def _added(self) -> dict[int, list[Part]]:
+        found = {}
+        for write in self.writes:
+            pk, text = self._ids.get(write.memory_id), write.content or ""
+            now = next((m.content for m in self.beside(write) if m.id == pk), "")
+            if not is_document(now):
+                found[write.id] = self.outline(now) if now and now == text else []
+                continue
+            text = write.patch["new"] if write.patch else text
+            old = write.patch.get("old", "") if write.patch else self._replaced_by(write)
+            had, has = (Counter(p.identity for p in self.outline(each)) for each in (old, text))
+            new, seen, added = has - had, Counter[object](), []
+            for part in self.outline(now):
+                seen[part.identity] += 1
+                # Of equal lines, the last are the new ones.
+                if part.identity in new and seen[part.identity] > had[part.identity]:
+                    added.append(part)
+            found[write.id] = [part for part in added if not part.is_markup][-MAX_ADDED:]
+        return found
+
+    @cached_property
+    def _order(self) -> dict[tuple[int, int], tuple[datetime, int]]:
+        """When each added part was written, by its memory and its number there."""
+        return {
+            (self._ids[write.memory_id], part.number): (write.at, part.number)
+            for write in self.writes
+            for part in self.added_by(write)
+        }
 
     @cached_property
     def _own(self) -> dict[int | None, list[Neighbour]]:

@@ -49,7 +49,7 @@ class OccurrenceSerializer(serializers.ModelSerializer[Occurrence]):
 
     class Meta:
         model = Occurrence
-        fields = ["at", "trace_id", "span_id", "memory", "other", "person"]
+        fields = ["at", "trace_id", "span_id", "memory", "part", "other", "other_part", "person"]
 
 
 class StateSerializer(serializers.Serializer[Any]):

@@ -3,7 +3,9 @@
 import re
 from functools import lru_cache
 
+from memoryadmin.ledger.outline import outline
 from memoryadmin.provenance.sentences import likeness, plain, stems
+from memoryadmin_sdk.parts import is_document
 
 MAX_CHARACTERS, MAX_WORDED = 400, 4000  # that are read for claims, and for likeness
 NEAR_DUPLICATE = 0.8
@@ -73,6 +75,19 @@ def are_near_duplicates(one: str, other: str) -> bool:
     )
     is_whole = max(len(one), len(other)) <= MAX_WORDED or one == other
     return in_order[0] == in_order[1] and is_same_fact and is_whole
+
+
+def is_copy(one: str, other: str) -> bool:
+    """A document with one line more or less is another version, not a copy."""
+    if not (is_document(one) or is_document(other)):
+        return are_near_duplicates(one, other)
+    if not are_near_duplicates(one, other):
+        return False
+    ours, theirs = outline(one), outline(other)
+    return len(ours) == len(theirs) and all(
+        a.text == b.text or are_near_duplicates(a.text, b.text)
+        for a, b in zip(ours, theirs, strict=True)
+    )
 
 
 @lru_cache(4096)

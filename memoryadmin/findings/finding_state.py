@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Exists, OuterRef, QuerySet, Subquery
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 from django.urls import reverse
 from django.utils import timezone
 
@@ -17,12 +19,14 @@ from memoryadmin.core.sweeps import isolated
 from memoryadmin.database.bulk import chunks, insert_rows, update_rows
 from memoryadmin.database.locks import write_lock
 from memoryadmin.findings.detectors import KINDS, Hit
-from memoryadmin.findings.models import Finding, Occurrence
+from memoryadmin.findings.models import ABOUT_A_PART, Finding, Occurrence
+from memoryadmin.ledger.outline import outline
 from memoryadmin.notifications.notices import Topic, notify
 
 State = Finding.State
 SETTABLE = [State.OPEN.value, State.RESOLVED.value, State.IGNORED.value]
 GRAVITY = {name: place for place, name in enumerate(KINDS)}
+CHECKED_AT_ONCE = 200
 
 
 def shown(project: Project) -> QuerySet[Any]:
@@ -81,6 +85,7 @@ def unsettled_findings() -> dict[str | None, QuerySet[Finding]]:
 
 
 def settle_findings() -> None:
+    _look_for_parts()
     over = unsettled_findings()
     empty = over.pop(None)
     for project in Project.having(empty):
@@ -90,6 +95,27 @@ def settle_findings() -> None:
         for finding in findings.prefetch_related("project"):
             with isolated(finding):
                 set_state(finding, State.RESOLVED, actor=Actor.server(finding.project))
+
+
+def edited_occurrences() -> QuerySet[Occurrence]:
+    """Those about a part, whose document has a version that was not yet searched for it."""
+    since = Coalesce("checked_at", "at")
+    return Occurrence.objects.filter(
+        ABOUT_A_PART,
+        Q(memory__version_at__gt=since) | Q(other__version_at__gt=since),
+        finding__state=State.OPEN,
+    )
+
+
+def _look_for_parts() -> None:
+    keys_in = lru_cache(8)(lambda text: Counter(part.key for part in outline(text)))
+    rows = edited_occurrences().select_related("finding", "memory", "other").order_by("memory")
+    for row in rows[:CHECKED_AT_ONCE]:
+        sides = Counter([(row.memory, row.part), (row.other, row.other_part)])
+        is_gone = any(key and m and keys_in(m.content)[key] < n for (m, key), n in sides.items())
+        at = max(m.version_at for m, _ in sides if m and m.version_at)
+        with isolated(row.finding), write_lock(row.finding.project_id):
+            Occurrence.objects.filter(pk=row.pk).update(part_is_gone=is_gone, checked_at=at)
 
 
 def _findings_for(project: Project, hits: dict[UUID, Hit]) -> dict[UUID, Finding]:

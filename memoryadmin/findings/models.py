@@ -6,6 +6,8 @@ from memoryadmin.core.erasure import Blank, Delete, Keep
 from memoryadmin.database.rollups import Rollup
 from memoryadmin.ledger.models import Subject, Trace, memory_link
 
+ABOUT_A_PART = models.Q(part__gt="") | models.Q(other_part__gt="")
+
 
 class Finding(models.Model):
     """Something wrong that the ledger shows. All that it says is in its occurrences' links."""
@@ -46,17 +48,24 @@ class Occurrence(models.Model):
     at = models.DateTimeField()
     memory = memory_link("occurrences")
     other = memory_link("+")
+    part = models.CharField(max_length=12, db_default="", help_text="Its key, in a document.")
+    other_part = models.CharField(max_length=12, db_default="")
+    part_is_gone = models.BooleanField(db_default=False, help_text="Either of the two.")
+    checked_at = models.DateTimeField(null=True, help_text="The version last searched for them.")
     person = models.ForeignKey(
         Subject, models.DO_NOTHING, null=True, related_name="+", db_constraint=False
     )
 
     on_erasure = [
         *(Delete(via=link) for link in ("trace", "memory", "person")),
-        Blank(via="other", columns=("other",)),
+        Blank(via="other", columns=("other", "other_part")),
     ]
 
     class Meta:
-        indexes = [models.Index(fields=["finding", "at", "id"], name="occurrence_by_time")]
+        indexes = [
+            models.Index(fields=["finding", "at", "id"], name="occurrence_by_time"),
+            models.Index(fields=["finding"], condition=ABOUT_A_PART, name="occurrences_of_parts"),
+        ]
 
 
 class CheckResult(models.Model):

@@ -3,6 +3,7 @@ from memoryadmin.database.locks import write_lock
 from memoryadmin.database.sweep_task import sweep
 from memoryadmin.findings.detectors.conflict import with_the_application
 from memoryadmin.findings.finding_state import (
+    edited_occurrences,
     replace_occurrences,
     settle_findings,
     unsettled_findings,
@@ -22,12 +23,13 @@ def compare(project: Project, jobs: list[Job]) -> None:
             known = Occurrence.objects.filter(
                 finding__variant="application", memory__subject=subject
             )
-            known.exclude(memory__uid__in=[hit.memory for hit in hits]).delete()
-            old = set(known.values_list("memory", flat=True))
-            replace_occurrences(project, (), [hit for hit in hits if hit.memory not in old])
+            old = {row[1:]: row[0] for row in known.values_list("pk", "memory", "part")}
+            now = {(hit.memory, hit.part) for hit in hits}
+            known.filter(pk__in=[pk for where, pk in old.items() if where not in now]).delete()
+            replace_occurrences(project, (), [h for h in hits if (h.memory, h.part) not in old])
         finish(jobs)
 
 
-@sweep("findings.settle", *unsettled_findings().values())
+@sweep("findings.settle", edited_occurrences(), *unsettled_findings().values())
 def settle() -> None:
     settle_findings()

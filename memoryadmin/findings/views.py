@@ -1,4 +1,5 @@
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.http import HttpResponse
@@ -15,10 +16,28 @@ from memoryadmin.findings.checks import latest_checks
 from memoryadmin.findings.detectors import KINDS
 from memoryadmin.findings.finding_state import GRAVITY, SETTABLE, set_state, shown
 from memoryadmin.findings.models import Occurrence
-from memoryadmin.ledger.models import Event
+from memoryadmin.ledger.blame import Blamed, blame
+from memoryadmin.ledger.models import Event, Memory
+from memoryadmin.ledger.outline import Part, part_in
 from memoryadmin.ledger.owned_facts import contradicted
 
 _LINKS = ("memory__subject", "other__subject", "person", "trace__user")
+
+
+class Side(NamedTuple):
+    """One of the two memories that a finding is about."""
+
+    memory: Memory
+    key: str
+    part: Part | None  # None if the document has lost it
+    blamed: Blamed | None
+
+    @classmethod
+    def of(cls, memory: Memory | None, key: str) -> "Side | None":
+        if not memory:
+            return None
+        blamed = next((b for b in blame(memory) if b.part.key == key), None) if key else None
+        return cls(memory, key, part_in(memory.content, key), blamed)
 
 
 @page(GET=Permission.VIEW)
@@ -54,9 +73,10 @@ def finding(request: PageRequest, uid: UUID) -> HttpResponse:
     latest = found.occurrences.select_related(*_LINKS).order_by("-at", "-pk")
     rows, kind = paginate(request, latest), KINDS[found.type]
     occurrences, facts = _described(rows), {}
-    if found.variant == "application" and (memory := occurrences[0].memory) and memory.subject:
+    last: Any = occurrences[0]
+    if found.variant == "application" and (memory := last.memory) and memory.subject:
         theirs = dict(memory.subject.facts.values_list("name", "value"))
-        facts = {name: theirs[name] for name in contradicted(memory.content, theirs)}
+        facts = {name: theirs[name] for name in contradicted(last.text, theirs)}
     context = {
         "finding": found,
         "kind": kind,
@@ -65,7 +85,10 @@ def finding(request: PageRequest, uid: UUID) -> HttpResponse:
         "page": rows,
         "total": found.count,
         "occurrences": occurrences,
-        "latest": occurrences[0],
+        "ours": Side.of(last.memory, last.part),
+        "theirs": Side.of(last.other, last.other_part),
+        "advice": kind.advice_by_variant.get(found.variant, kind.advice),
+        "has_copies": found.type in ("echo", "duplicate") and not (found.variant or last.part),
         "facts": facts,
     }
     return render(request, "findings/finding.html", context)
@@ -86,8 +109,13 @@ def _described(rows: Any) -> list[Occurrence]:
     events = Event.objects.filter(trace__in=[o.trace_id for o in occurrences]).exclude(content=None)
     told = events.exclude(memory=None).values_list("span_id", "memory", "content")[:5000]
     texts = {(span, memory): content for span, memory, content in told}
+    part_of = cache(part_in)
     for occurrence in occurrences:
         now = occurrence.memory.content if occurrence.memory else ""
         occurrence.text = texts.get((occurrence.span_id, occurrence.memory_id), now)
+        if occurrence.part:
+            then = part_of(occurrence.text, occurrence.part) or part_of(now, occurrence.part)
+            occurrence.text = then.text if then else "(a part that has since been changed)"
+            occurrence.place = then
         occurrence.decision = by_span.get((occurrence.trace_id, occurrence.span_id))
     return occurrences

@@ -15,13 +15,22 @@ class Part(NamedTuple):
     form: str = ""  # empty for the whole of a memory that is no document
     path: tuple[str, ...] = ()
     field: str = ""
-    line: int | None = None  # in a text that is not within a field
+    number: int = 0  # its line in a text, or its place among the parts of JSON
     section: str = ""  # the heading, the outer bullet or the list that it is under
     is_markup: bool = False  # a heading or code, which states nothing by itself
 
     @property
     def key(self) -> str:
         return self.form and key_of(self.path, self.value)
+
+    @property
+    def identity(self) -> tuple[tuple[str, ...], str]:
+        """As telling as its key, and quicker to make."""
+        return self.path, spelt(self.value)
+
+    @property
+    def line(self) -> int | None:
+        return self.number if self.form == LINE and not self.path else None
 
     @property
     def is_prose(self) -> bool:
@@ -49,8 +58,8 @@ def outline(text: str) -> list[Part]:
     # langmem puts the name of a record's class beside its content.
     is_wrapped = isinstance(document, dict) and document.keys() == {"kind", "content"}
     return [
-        Part(each.new, each.form, each.path, each.name, section=each.name * (each.form == ITEM))
-        for each in parts_of(text)
+        Part(each.new, each.form, each.path, each.name, number, each.name * (each.form == ITEM))
+        for number, each in enumerate(parts_of(text), 1)
         if each.new not in (None, "", [], {}) and not (is_wrapped and each.path == ("kind",))
     ]
 

@@ -67,9 +67,10 @@ class MemorySelection:
 def _still_in(finding: Finding, reach: str) -> QuerySet[Memory]:
     """Not a copy that has since become something else. `descendants` takes the original too."""
     occurrences = finding.occurrences.filter(KINDS[finding.type].stands or Q())
-    named = Q(uid__in=occurrences.values("memory"))
+    # A finding about one line is no reason to change the whole file.
+    named = Q(uid__in=occurrences.filter(part="").values("memory"))
     if reach == "descendants":
-        named |= Q(uid__in=occurrences.values("other"))
+        named |= Q(uid__in=occurrences.filter(other_part="").values("other"))
     return finding.project.memories.filter(named)
 
 

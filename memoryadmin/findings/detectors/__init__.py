@@ -11,6 +11,7 @@ from memoryadmin.findings.detectors import (
     owner_change,
     repeated_effect,
     resurrection,
+    second_record,
     stale,
     unfound,
 )
@@ -28,5 +29,9 @@ KINDS: dict[str, Kind] = {module.KIND.name: module.KIND for module in _MODULES}
 
 def find_all(batch: Batch) -> list[Hit]:
     hits: list[Hit] = [hit for module in _MODULES for hit in module.find(batch)]
-    echoes = {hit.memory for hit in hits if hit.type == echo.KIND.name}
-    return [hit for hit in hits if not (hit.type == duplicate.KIND.name and hit.memory in echoes)]
+    seconds = list(second_record.find(batch))
+    echoes = [hit for hit in hits if hit.type == echo.KIND.name]
+    # Each of these says more than that it is a duplicate.
+    told = {(hit.memory, hit.part) for hit in (*echoes, *seconds)}
+    kept = [h for h in hits if not (h.type == duplicate.KIND.name and (h.memory, h.part) in told)]
+    return kept + seconds

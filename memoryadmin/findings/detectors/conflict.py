@@ -7,9 +7,13 @@ from memoryadmin.decisions.batch import Batch
 from memoryadmin.findings.contradictions import claims_in, contradiction
 from memoryadmin.findings.detectors.duplicate import alike
 from memoryadmin.findings.detectors.kind import MEMORY_IS_UNCHANGED, OTHER_IS_UNCHANGED, Hit, Kind
+from memoryadmin.ledger.history import EventRow
 from memoryadmin.ledger.models import OwnedFact, Subject
+from memoryadmin.ledger.outline import Part, outline
 from memoryadmin.ledger.owned_facts import contradicted
 from memoryadmin.ledger.words import State
+from memoryadmin.provenance.sentences import stems
+from memoryadmin_sdk.parts import ITEM
 
 KIND = Kind(
     "conflict",
@@ -27,26 +31,39 @@ KIND = Kind(
 def find(batch: Batch) -> Iterator[Hit]:
     subjects = {write.subject_id for write in batch.writes if write.subject_id}
     facts = select_rows(OwnedFact, ("subject_id", "name", "value"), "subject_id", subjects)
-    written = {write.memory_id: write.at for write in batch.writes}
     for write in batch.writes:
-        text, beside = write.content or "", batch.beside(write)
-        if not any(memory.content == text for memory in beside):
-            continue  # it has been replaced or removed since
         theirs = {name: value for of, name, value in facts if of == write.subject_id}
-        for name in contradicted(text, theirs):
-            yield KIND.hit(write, write.subject_id, name, variant="application")
-        suspects = beside if claims_in(text) else alike(text, beside)
-        for rival in batch.in_full([m for m in suspects if contradiction(text, m.content)]):
-            # Of two that are written in this batch, the later one tells.
-            if rival.uid != write.memory_id and written.get(rival.uid, write.at) <= write.at:
-                about = contradiction(text, rival.content) or ()
-                hit = KIND.hit(write, write.subject_id or write.store_id, *about, other=rival.uid)
-                yield hit._replace(at=max(write.at, rival.version_at or write.at))
+        for part in batch.added_by(write):
+            for name in contradicted(part.text, theirs):
+                yield KIND.hit(write, write.subject_id, name, variant="application", part=part.key)
+            yield from _with_other_parts(write, part, batch)
 
 
 def with_the_application(subject: Subject) -> Iterator[Hit]:
     facts = dict(subject.facts.values_list("name", "value"))
     for memory in subject.memories.filter(state=State.ACTIVE):
-        for name in contradicted(memory.content, facts):
-            at = memory.version_at or memory.first_seen_at
-            yield Hit(KIND.name, (subject.pk, name), None, "", at, "application", memory.uid)
+        words = set(stems(memory.content))
+        named = {name: value for name, value in facts.items() if words.issuperset(stems(name))}
+        at = memory.version_at or memory.first_seen_at
+        for part in outline(memory.content) if named else ():
+            for name in () if part.is_markup else contradicted(part.text, named):
+                hit = Hit(KIND.name, (subject.pk, name), None, "", at, "application", memory.uid)
+                yield hit._replace(part=part.key)
+
+
+def _with_other_parts(write: EventRow, part: Part, batch: Batch) -> Iterator[Hit]:
+    text, beside = _claim(part), batch.beside(write)
+    suspects = batch.parts_beside(write, part, beside if claims_in(text) else alike(text, beside))
+    rivals = [(m, theirs) for m, theirs in suspects if contradiction(text, _claim(theirs))]
+    for rival, theirs in batch.written_before(write, part, rivals):
+        about = contradiction(text, _claim(theirs)) or ()
+        where = {"other": rival.uid, "part": part.key, "other_part": theirs.key}
+        hit = KIND.hit(write, write.subject_id or write.store_id, *about, **where)
+        yield hit if theirs.key else hit._replace(at=max(write.at, rival.version_at or write.at))
+
+
+def _claim(part: Part) -> str:
+    """A list's name claims nothing: two addresses under `email` are both right."""
+    if part.form != ITEM:
+        return part.text
+    return part.value if part.is_prose else ""

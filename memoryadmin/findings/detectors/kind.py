@@ -8,8 +8,13 @@ from django.db.models import F, Q
 from memoryadmin.ledger.history import EventRow
 from memoryadmin.ledger.words import State
 
-MEMORY_IS_UNCHANGED = Q(memory__state=State.ACTIVE, memory__version_at__lte=F("at"))
-OTHER_IS_UNCHANGED = Q(other__state=State.ACTIVE, other__version_at__lte=F("at"))
+# An edit elsewhere in a document leaves a part unchanged.
+MEMORY_IS_UNCHANGED = Q(memory__state=State.ACTIVE) & (
+    Q(part="", memory__version_at__lte=F("at")) | Q(part__gt="", part_is_gone=False)
+)
+OTHER_IS_UNCHANGED = Q(other__state=State.ACTIVE) & (
+    Q(other_part="", other__version_at__lte=F("at")) | Q(other_part__gt="", part_is_gone=False)
+)
 
 
 class Hit(NamedTuple):
@@ -24,10 +29,13 @@ class Hit(NamedTuple):
     memory: UUID | None = None
     other: UUID | None = None
     person: int | None = None
+    part: str = ""
+    other_part: str = ""
 
     def row(self) -> dict[str, Any]:
         links = {"memory_id": self.memory, "other_id": self.other, "person_id": self.person}
-        return {"trace_id": self.trace_id, "span_id": self.span_id, "at": self.at, **links}
+        parts = {"part": self.part, "other_part": self.other_part}
+        return {"trace_id": self.trace_id, "span_id": self.span_id, "at": self.at, **links, **parts}
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,7 @@ class Kind:
     is_serious: bool = False
     at_least: int = 1
     stands: Q | None = field(default=None)  # while any occurrence fits this, it is not over
+    advice_by_variant: dict[str, str] = field(default_factory=dict)
 
     def hit(self, event: EventRow, *group: object, **more: Any) -> Hit:
         more.setdefault("memory", event.memory_id)

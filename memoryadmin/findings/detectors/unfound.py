@@ -32,10 +32,18 @@ def find(batch: Batch) -> Iterator[Hit]:
         # A search that found others may have ranked it too low, unless it asked for just this.
         enough = len(wanted) if (search.trace_id, search.span_id) in fruitful else len(wanted) / 2
         sought = alike(search.content or "", unused) if wanted else []
-        missed = [memory for memory in sought if len(wanted & words_of(memory.content)) >= enough]
-        for memory in batch.in_full(missed) if missed and _shows_results(search, batch) else ():
+        missed = {
+            memory: part
+            for memory in sought
+            for part in batch.outline(memory.content)
+            if len(wanted & words_of(part.text)) >= enough
+        }
+        if not (missed and _shows_results(search, batch)):
+            continue
+        keys = {memory.id: part.key for memory, part in missed.items()}
+        for memory in batch.in_full(list(missed)):
             if memory.written_at and memory.written_at + INDEXING < search.at:
-                yield KIND.hit(search, memory.uid, memory=memory.uid)
+                yield KIND.hit(search, memory.uid, memory=memory.uid, part=keys[memory.pk])
 
 
 def _shows_results(search: EventRow, batch: Batch) -> bool:
