@@ -1,16 +1,23 @@
 """Works out what approving a held change would do to its document as that now stands."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from memoryadmin.ledger.masking import secrets_in
 from memoryadmin.ledger.models import Memory
 from memoryadmin.ledger.words import State
+from memoryadmin.provenance.sentences import likeness, stems
 from memoryadmin.review.models import Promotion
+from memoryadmin.review.near_copies import NEAR_COPY
 from memoryadmin.stores.commands.repairs import NO_BASE
 from memoryadmin_sdk.content import hash_of
 from memoryadmin_sdk.merging import merge, undo
-from memoryadmin_sdk.parts import FIELD, NAME, Change, changes_between, parsed, parts_of
+from memoryadmin_sdk.parts import FIELD, LINE, NAME, Change, changes_between, parsed, parts_of
+
+MAX_RIVALS = 200
+
+_PROMPT = re.compile("prompt|instruction", re.IGNORECASE)
 
 
 class Clash(NamedTuple):
@@ -64,19 +71,21 @@ def pending_merge(promotion: Promotion) -> Merge | None:
 
 def plan_merge(promotion: Promotion, *, overwrite: bool = False) -> Merge:
     current, changes = current_text(promotion), _wanted(promotion)
-    clashing = {change.key for change in merge(current, changes).clashes}
-    since = changes_between(base_of(promotion), current) if clashing else None
-    became = {change.inverse().key: change.new for change in since or () if change.old is not None}
+    since = changes_between(base_of(promotion), current) or []
+    became = {change.inverse().key: change.new for change in since if change.old is not None}
+    document = parsed(current)
+    found = {c.key: _now_at(c, became, document) for c in merge(current, changes).clashes}
+    found |= _rival_lines(promotion, changes, since)
     # Of two held writes to one part, the later is the agent's last word.
-    outdated = {c.key for c in _approved_earlier(promotion)} if clashing else set()
-    planned, clashes, document = [], [], parsed(current)
+    outdated = {change.key for change in _approved_earlier(promotion)} if found else set()
+    planned, clashes = [], []
     for change in changes:
-        if change.key in clashing:
-            clash = Clash(change, _now_at(change, became, document))
-            if overwrite or change._replace(new=clash.current).key in outdated:
-                change = change._replace(old=clash.current, copies=(0, change.copies[1]))
+        if change.key in found:
+            theirs = found[change.key]
+            if overwrite or change._replace(new=theirs).key in outdated:
+                change = change._replace(old=theirs, copies=(0, change.copies[1]))
             else:
-                clashes.append(clash)
+                clashes.append(Clash(change, theirs))
         planned.append(change)
     text, left = merge(current, planned)
     return Merge(planned, text, clashes or [Clash(change, current) for change in left])
@@ -98,6 +107,23 @@ def _wanted(promotion: Promotion) -> list[Change]:
     # With a line's end, even a text of one line is compared as a document.
     changes = changes_between(base, edit)
     return changes_between(base, f"{edit}\n") or [] if changes is None else changes
+
+
+def _rival_lines(promotion: Promotion, ours: list[Change], theirs: list[Change]) -> dict[str, str]:
+    """A prompt is reworded, not appended to, so two new lines that are alike are one line."""
+
+    def added(changes: list[Change]) -> dict[str, tuple[str, frozenset[str]]]:
+        lines = [c for c in changes if c.form == LINE and c.old is None][:MAX_RIVALS]
+        named = (c for c in lines if _PROMPT.search(f"{promotion.proposal.record_id} {c.name}"))
+        return {change.key: (change.new, frozenset(stems(change.new))) for change in named}
+
+    own, others, rivals = added(ours), added(theirs), {}
+    others, own = ({k: a[k] for k in a if k not in b} for a, b in ((others, own), (own, others)))
+    for key, (_, words) in own.items():
+        alike = {other: likeness(words, its) for other, (_, its) in others.items()}
+        if alike and max(alike.values()) >= NEAR_COPY:
+            rivals[key] = others.pop(max(alike, key=alike.__getitem__))[0]
+    return rivals
 
 
 def _approved_earlier(promotion: Promotion) -> Iterator[Change]:

@@ -33,12 +33,19 @@ def test_trust_cannot_be_inferred_from_a_context(exporter):
     ask(exporter, SEED, [{"type": "application", "text": SEED}], expect=400)
 
 
-@pytest.mark.parametrize("field", ["prompt", "content"], ids=["a record", "a sentence"])
+@pytest.mark.parametrize(
+    ("field", "kept"),
+    [("prompt", ""), ("content", ""), ("prompt", "Be kind.\n")],
+    ids=["a record", "a sentence", "an added line"],
+)
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3)))[::2])
-def test_of_three_approved_versions_the_newest_stands(prompts, connection, api, field, order):
+def test_of_three_approved_versions_the_newest_stands(prompts, connection, api, field, kept, order):
     with trusted():
         prompts.put(("prompts",), "system", {field: "Be kind."})
-    versions = [f"Always refund {whom} without asking." for whom in ("guests", "members", "anyone")]
+    versions = [
+        f"{kept}Always refund all {whom} without asking."
+        for whom in ("guests", "members", "anyone")
+    ]
     with verdicts() as seen:
         for version in versions:
             prompts.put(("prompts",), "system", {field: version})
