@@ -22,6 +22,7 @@ class Kind(StrEnum):
     STARTED = "started"  # a deletion request
     ERASED = "erased"  # its end
     REMOVED = "removed"  # one memory, by its person
+    PART_REMOVED = "part_removed"  # one part of a document, by its person
     CAME_BACK = "came_back"  # an erased memory, which was scrubbed again
     BURIED = "buried"  # an opt-out, or a late trace
     LIFTED = "lifted"

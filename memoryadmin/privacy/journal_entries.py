@@ -38,6 +38,15 @@ def of_removal(memory: Memory, at: datetime) -> Entry:
     return Entry(Kind.REMOVED, at, memories=_with_earlier_uids([memory.uid]))
 
 
+def of_part_removal(memory: Memory, key: str, at: datetime) -> Entry:
+    named = {"part": part_mark(memory, key)}
+    return Entry(Kind.PART_REMOVED, at, named, memories=_with_earlier_uids([memory.uid]))
+
+
+def part_mark(memory: Memory, key: str) -> str:
+    return memory.project.keyed_hash("removed part", key).hex
+
+
 def of_comeback(memory: Memory, traces: list[UUID]) -> Entry:
     now = timezone.now()
     stones = [TombstoneEntry(digest, now) for digest in traces]

@@ -54,7 +54,7 @@ def test_a_person_reads_corrects_removes_downloads_and_is_erased(
     expect(notes).to_have_count(3)
     expect(notes.first).to_contain_text("when you said")
 
-    tap("Correct", notes.filter(has_text="Porto"))
+    tap("Edit", notes.filter(has_text="Porto"))
     phone.get_by_role("textbox").fill("I live in Faro")
     tap("Save")
     tap("Remove", notes.filter(has_text="green tea"))

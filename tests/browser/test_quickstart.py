@@ -69,7 +69,7 @@ def as_the_person(page):
             ).first.click()
 
     tap("Continue")
-    tap("Correct")
+    tap("Edit")
     page.get_by_role("textbox").first.fill("Likes green tea")
     for name in ("Save", "Remove", "Yes, remove it"):
         tap(name)

@@ -106,7 +106,7 @@ class Tour:
             link = urlsplit(self.post("portal-links", subject=person)["url"]).path
             yield self.open(link)
             yield self.press("Continue")
-        yield self.press("Correct")
+        yield self.press("Edit")
         self.open("/portal/demo")
         yield self.press("Remove")
         for type in ("access", "restriction", "deletion"):

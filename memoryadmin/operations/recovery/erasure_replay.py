@@ -14,6 +14,7 @@ from memoryadmin.accounts.models import Project
 from memoryadmin.audit import log as audit
 from memoryadmin.database.bulk import chunks
 from memoryadmin.ledger import tombstones
+from memoryadmin.ledger.blame import blame
 from memoryadmin.ledger.holds import release_hold
 from memoryadmin.ledger.journal import Entry, Kind
 from memoryadmin.ledger.memory_rows import refold
@@ -23,7 +24,9 @@ from memoryadmin.ledger.words import IN_STORE, Op, Scope, State
 from memoryadmin.privacy import receipts
 from memoryadmin.privacy.erasure import add_footprints, erase_here
 from memoryadmin.privacy.footprint import footprint_of
+from memoryadmin.privacy.journal_entries import part_mark
 from memoryadmin.privacy.models import PrivacyRequest
+from memoryadmin.privacy.portal.actions import take_out
 from memoryadmin.review.actions import cancel_promotions
 from memoryadmin.review.models import Promotion
 from memoryadmin.stores.commands.models import Command
@@ -60,6 +63,7 @@ class ErasureReplay:
             Kind.STARTED: self._reopen,
             Kind.ERASED: self._erase,
             Kind.REMOVED: self._remove,
+            Kind.PART_REMOVED: self._remove_part,
             Kind.CAME_BACK: self._scrub_comeback,
             Kind.BURIED: self._bury,
             Kind.LIFTED: self._lift,
@@ -135,6 +139,14 @@ class ErasureReplay:
             if was_on_its_way or memory.state in (*IN_STORE, State.QUARANTINED):
                 delete_all([memory], Op.DELETE)
                 audit.record("memory.removed", self.actor, memory=memory.uid)
+                self.done["removed"] += 1
+
+    def _remove_part(self, entry: Entry) -> None:
+        for memory in (m for m in self._memories_in(entry) if m.state == State.ACTIVE):
+            earlier = {b.part.key for b in blame(memory) if b.version.decisive.at < entry.at}
+            for key in (key for key in earlier if part_mark(memory, key) == entry.request["part"]):
+                take_out(memory, key)
+                audit.record("memory.part_removed", self.actor, memory=memory.uid)
                 self.done["removed"] += 1
 
     def _scrub_comeback(self, entry: Entry) -> None:

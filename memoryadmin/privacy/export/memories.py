@@ -11,16 +11,17 @@ from memoryadmin.database.bulk import chunks
 from memoryadmin.ledger.event_rows import histories
 from memoryadmin.ledger.history import History, Version, VersionStatus
 from memoryadmin.ledger.models import Event, Memory, Subject
+from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Op, SourceType
 from memoryadmin.privacy.export.omissions import Omissions, Withheld
 from memoryadmin.privacy.footprint import plainly_theirs
 from memoryadmin.traces.dialects.values import as_dict
 
 
-def own_words(version: Version, subjects: list[Subject]) -> str:
-    """The passage that it came from, only if the person themselves said it."""
-    told_by = Event.objects.filter(pk__in=[fact.id for fact in (*version.facts, *version.notes)])
-    return _own_words(version, subjects, dict(told_by.values_list("pk", "user")))
+def own_words(version: Version, source: Source | None, subjects: list[Subject]) -> str:
+    """The passage that it or its part came from, only if the person themselves said it."""
+    users = {fact.id: fact.user_id for fact in (*version.facts, *version.notes)}
+    return _own_words(version, source, subjects, users)
 
 
 def memories_of(subjects: list[Subject], omissions: Omissions) -> Iterator[dict[str, Any]]:
@@ -56,7 +57,7 @@ def memories_of(subjects: list[Subject], omissions: Omissions) -> Iterator[dict[
                         "text": texts[i],
                         "at": version.decisive.at,
                         "learned_from": version.source["type"] if version.source else "unknown",
-                        "your_words": _own_words(version, subjects, users),
+                        "your_words": _own_words(version, version.source, subjects, users),
                     }
                     for i, version in enumerate(history.versions)
                     if i in texts
@@ -144,8 +145,12 @@ def _pieces(content: str) -> list[str]:
     return named or list(filter(str.strip, content.splitlines()))
 
 
-def _own_words(version: Version, subjects: list[Subject], user_of: Mapping[int, int | None]) -> str:
-    source = version.source
+def _own_words(
+    version: Version,
+    source: Source | None,
+    subjects: list[Subject],
+    user_of: Mapping[int, int | None],
+) -> str:
     if not (source and source["type"] == SourceType.USER_MESSAGE and "passage" in source):
         return ""
     users = {user_of.get(fact.id) for fact in (*version.facts, *version.notes)} - {None}

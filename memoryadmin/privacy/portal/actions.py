@@ -11,7 +11,7 @@ from memoryadmin.ledger import journal, tombstones
 from memoryadmin.ledger.aliases import ids_of
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.holds import held_in
-from memoryadmin.ledger.models import Memory
+from memoryadmin.ledger.models import Event, Memory
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Op, SourceType, State
 from memoryadmin.privacy import journal_entries
@@ -20,6 +20,7 @@ from memoryadmin.review.gate_messages import Question
 from memoryadmin.review.policy.rules import Verdict
 from memoryadmin.stores.commands import repairs
 from memoryadmin.traces.rules import masker_of
+from memoryadmin_sdk.parts import FIELD, parts_of
 
 
 def correct_memory(memory: Memory, text: str, *, actor: Actor) -> Verdict:
@@ -54,6 +55,23 @@ def remove_memory(memory: Memory, *, actor: Actor) -> None:
         [order] = repairs.delete_all([memory], Op.DELETE)
         journal.write(actor.project, journal_entries.of_removal(memory, order.at))
         audit.record("memory.removed", actor, memory=memory.uid)
+
+
+def remove_part(memory: Memory, key: str, *, actor: Actor) -> None:
+    actor.require(Permission.REPAIR)
+    with write_lock(actor.project_id):
+        _require_changeable(memory)
+        order = take_out(memory, key)
+        journal.write(actor.project, journal_entries.of_part_removal(memory, key, order.at))
+        audit.record("memory.part_removed", actor, memory=memory.uid)
+
+
+def take_out(memory: Memory, key: str) -> Event:
+    """Every copy of the part. A field stays, as null."""
+    if not (copies := [part for part in parts_of(memory.content) if part.key == key]):
+        raise Refused("The memory no longer has this part.")
+    changes = [part.inverse()._replace(is_null=part.form == FIELD) for part in reversed(copies)]
+    return repairs.change_parts(memory, changes, repairs.BY_A_MEMBER)
 
 
 def opt_out(person: Person, *, is_on: bool, actor: Actor) -> None:

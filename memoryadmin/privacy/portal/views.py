@@ -1,8 +1,10 @@
 """The portal's pages for a visitor."""
 
+from contextlib import suppress
 from uuid import UUID
 
 from django.contrib import messages
+from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 from django.http import Http404, HttpResponse
 from django.http.response import HttpResponseBase
@@ -15,6 +17,7 @@ from memoryadmin.core.confirmation import is_confirmed, preview_digest
 from memoryadmin.core.errors import Refused
 from memoryadmin.core.pages import paginate
 from memoryadmin.ledger.aliases import subjects_of
+from memoryadmin.ledger.masking import secrets_in
 from memoryadmin.ledger.models import Memory
 from memoryadmin.ledger.tombstones import opted_out_at
 from memoryadmin.ledger.words import IN_STORE, Outcome, State
@@ -24,20 +27,30 @@ from memoryadmin.privacy.footprint import plainly_theirs
 from memoryadmin.privacy.models import PrivacyRequest, Visit
 from memoryadmin.privacy.portal import actions
 from memoryadmin.privacy.portal.access import PortalRequest, portal
-from memoryadmin.privacy.portal.plain_words import fields_of, in_plain_words, text_from
+from memoryadmin.privacy.portal.edit_form import edited
+from memoryadmin.privacy.portal.plain_words import fields_of, in_plain_words, parts_in
 from memoryadmin.privacy.portal.public_views import requests_of
 from memoryadmin.retention.actions import confirm_memory
 from memoryadmin.review.policy.rules import Verdict
+from memoryadmin.traces.rules import masker_of
+from memoryadmin_sdk.parts import FIELD
 
-MAX_CORRECTION = 10_000
+LISTED_PARTS = 20
 
 
 @portal("GET")
 def home(request: PortalRequest, visit: Visit) -> HttpResponse:
-    page = paginate(request, _memories(visit).order_by("-first_seen_at"), 30)
+    """With `all`, that one memory with every part."""
+    rows, is_one = _memories(visit).order_by("-first_seen_at"), "all" in request.GET
+    try:
+        page = paginate(request, rows.filter(uid=request.GET["all"]) if is_one else rows, 30)
+    except ValidationError:
+        raise Http404 from None
+    subjects = subjects_of(visit.project, visit.person)
     context = {
         "page": page,
-        "shown": in_plain_words(list(page), subjects_of(visit.project, visit.person)),
+        "shown": in_plain_words(list(page), subjects, None if is_one else LISTED_PARTS),
+        "is_one": is_one,
         "opted_out": bool(opted_out_at(visit.project, [visit.person])),
         "requests": requests_of(visit)[:5],
     }
@@ -47,37 +60,42 @@ def home(request: PortalRequest, visit: Visit) -> HttpResponse:
 @portal("GET", "POST")
 def correct(request: PortalRequest, visit: Visit, uid: UUID) -> HttpResponse:
     memory = get_object_or_404(_memories(visit), uid=uid)
-    text, problem = memory.content, ""
+    parts, key = parts_in(memory.content), request.GET.get("part", "")
+    if not (
+        part := next((p for p in parts if p.key == key or (not key and len(parts) == 1)), None)
+    ):
+        return _has_changed(request)
+    fields, problem = fields_of(part), ""
     if request.method == "POST":
-        text = text_from(memory.content, request.POST.getlist("text"))
+        typed = request.POST.getlist("text")
+        fields |= dict(zip(fields, typed, strict=False))
         try:
-            is_fit = len(text) <= MAX_CORRECTION + len(memory.content) and "\0" not in text
-            actor = Actor.person(visit.project)
-            verdict = actions.correct_memory(memory, text, actor=actor) if is_fit else None
-        except Refused:
-            verdict = None
-        if verdict == Verdict.ALLOW:
-            return _done(request, _("Thank you. It is being corrected."))
-        if verdict == Verdict.HOLD:
-            return _done(
-                request, _("Thank you. A member of staff will check your correction first.")
-            )
-        problem = _(
-            "This could not be saved. It must not be empty or very long, or have a password or a "
-            "card number in it. Some things cannot be changed at present."
-        )
-    return render(request, "portal/correct.html", {"fields": fields_of(text), "problem": problem})
+            if secrets_in(masker_of(visit.project).text(" ".join(typed))):
+                raise Refused(_("It seems to have a password or a card number in it."))
+            return _done(request, _save(memory, edited(memory.content, part, typed), visit))
+        except Refused as refusal:
+            problem = str(refusal)
+    return render(request, "portal/correct.html", {"fields": fields, "problem": problem})
 
 
 @portal("GET", "POST")
 def remove(request: PortalRequest, visit: Visit, uid: UUID) -> HttpResponse:
     memory = get_object_or_404(_memories(visit), uid=uid)
-    previewed = preview_digest(memory.content)  # the assistant may rewrite it meanwhile
+    parts, key = parts_in(memory.content), request.GET.get("part", "")
+    if key and not (named := [part for part in parts if part.key == key]):
+        return _has_changed(request)
+    # A record is nothing without its text, or its only part.
+    is_whole = not key or len(parts) == 1 or (named[0].form == FIELD and named[0].is_prose)
+    # The assistant may rewrite it meanwhile.
+    previewed = preview_digest(memory.content if is_whole else key)
     if not is_confirmed(request, previewed):
-        context = {"fields": fields_of(memory.content), "previewed": previewed}
-        return render(request, "portal/remove.html", context)
+        going = [fields_of(part) for part in (parts if is_whole else named)]
+        return render(request, "portal/remove.html", {"going": going, "previewed": previewed})
     try:
-        actions.remove_memory(memory, actor=Actor.person(visit.project))
+        if is_whole:
+            actions.remove_memory(memory, actor=Actor.person(visit.project))
+        else:
+            actions.remove_part(memory, key, actor=Actor.person(visit.project))
     except Refused:
         return _done(request, _("This cannot be removed at present."), messages.ERROR)
     return _done(request, _("It is being removed."))
@@ -135,6 +153,25 @@ def new_request(request: PortalRequest, visit: Visit, type: str) -> HttpResponse
 def leave(request: PortalRequest, visit: Visit) -> HttpResponse:
     Visit.objects.filter(pk=visit.pk).update(expires_at=timezone.now())
     return redirect("portal-ask", visit.project.slug)
+
+
+def _save(memory: Memory, text: str, visit: Visit) -> str:
+    """Returns what to tell the person."""
+    if text == memory.content:
+        return _("Nothing was changed.")
+    verdict = None
+    with suppress(Refused):  # its reason is for staff, and may be a legal hold
+        verdict = actions.correct_memory(memory, text, actor=Actor.person(visit.project))
+    if verdict == Verdict.ALLOW:
+        return _("Thank you. It is being corrected.")
+    if verdict == Verdict.HOLD:
+        return _("Thank you. A member of staff will check your correction first.")
+    raise Refused(_("We cannot make this change at present."))
+
+
+def _has_changed(request: PortalRequest) -> HttpResponse:
+    told = _("That has changed since you opened the page. This is what is remembered now.")
+    return _done(request, told, messages.ERROR)
 
 
 def _memories(visit: Visit) -> QuerySet[Memory]:
