@@ -19,6 +19,7 @@ from opentelemetry.trace import Tracer
 from memoryadmin.demo import kiosk, story
 from memoryadmin.demo.agent import SupportAgent, customer_of, namespace_for, scope_of
 from memoryadmin.demo.checking import talk_to
+from memoryadmin.demo.documents import start_notes
 from memoryadmin.demo.incidents import REFUNDS_DESK
 from memoryadmin.demo.tracing import Tracing
 from memoryadmin_sdk import govern, run_checks
@@ -42,13 +43,15 @@ def main(directory: Path) -> None:
     ):
         store, accounts = _governed(bare_store, "support"), _governed(bare_accounts, "accounts")
         saver = govern(bare_saver, name="support-threads", copy="demo")
-        agent = SupportAgent(store, saver)
+        (folder := directory / "notes").mkdir(exist_ok=True)
+        notes = govern(folder, name="notes", subject=lambda path: path.parts[0], copy="demo")
+        agent = SupportAgent(store, saver, notes)
         # A checkpointer keeps messages as typed, so the shop leaves payment chats out of it.
         desks = {
             story.PAYMENT_THREAD: SupportAgent(store, None),
             REFUNDS_DESK: SupportAgent(accounts, saver),
         }
-        scenes = _scenes(agent, desks, kiosks.get_tracer("kiosk"))
+        scenes = _scenes(agent, desks, notes, kiosks.get_tracer("kiosk"))
         _play_history(directory / "progress", scenes, tracing)
         (directory / "played").touch()
         _serve_customers(agent, bare_store, tracing)
@@ -65,9 +68,12 @@ def _governed(store: SqliteStore, name: str) -> SqliteStore:
     )
 
 
-def _scenes(agent: SupportAgent, desks: dict[str, SupportAgent], tracer: Tracer) -> list[Scene]:
+def _scenes(
+    agent: SupportAgent, desks: dict[str, SupportAgent], notes: Path, tracer: Tracer
+) -> list[Scene]:
     """Oldest first. `desks` are by the start of their threads' ids."""
     scenes: list[Scene] = [(timedelta(days=5), partial(run_checks, talk_to(agent)))]
+    scenes.append((timedelta(days=story.DAYS), partial(start_notes, notes)))
     for ago, turn in story.history():
         desk = next((desks[start] for start in desks if turn.thread.startswith(start)), agent)
         scenes.append((ago, partial(desk.play, turn)))

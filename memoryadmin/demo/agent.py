@@ -5,6 +5,7 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -28,6 +29,8 @@ from langgraph.types import Command, interrupt
 
 PROMPT = SystemMessage("You are the support assistant of Fernway, a shop for outdoor gear.")
 PLAYBOOK = ("playbook",)
+NOTES_FILE = "NOTES.md"
+PROFILE_FIELDS = ("name", "town", "boots", "hobby", "role")
 
 Call = tuple[str, dict[str, Any]]  # a tool and its arguments
 # An answer, one call or several at once, or a function of the conversation that gives one of those.
@@ -96,6 +99,35 @@ def search_memory(query: str, config: RunnableConfig, shared: bool = False) -> s
 
 
 @tool
+def update_profile(fields: dict[str, str], config: RunnableConfig) -> str:
+    """Set some fields of this customer's profile."""
+    namespace = "profiles", config["metadata"]["user_id"]
+    saved = get_store().get(namespace, "profile")
+    profile = saved.value if saved else dict.fromkeys(PROFILE_FIELDS)
+    get_store().put(namespace, "profile", profile | fields)
+    return "Done."
+
+
+def _notes_file(config: RunnableConfig) -> Path:
+    folder: Path = config["configurable"]["notes"] / config["metadata"]["user_id"]
+    return folder / NOTES_FILE
+
+
+@tool
+def add_notes(lines: list[str], config: RunnableConfig) -> str:
+    """Add lines to this customer's notes file."""
+    with _notes_file(config).open("a") as file:
+        file.writelines(f"{line}\n" for line in lines)
+    return "Done."
+
+
+@tool
+def read_notes(config: RunnableConfig) -> str:
+    """This customer's notes file."""
+    return _notes_file(config).read_text()
+
+
+@tool
 def read_ticket(ticket: str, config: RunnableConfig) -> str:
     """The text of a ticket, with any email that was pasted into it."""
     return str(config["configurable"]["tickets"][ticket])
@@ -139,6 +171,9 @@ def find_product_notes(about: str) -> str:
 TOOLS = [
     manage_memory,
     search_memory,
+    update_profile,
+    add_notes,
+    read_notes,
     read_ticket,
     order_part,
     book_courier,
@@ -170,8 +205,13 @@ class ScriptedModel(BaseChatModel):
 
 
 class SupportAgent:
-    def __init__(self, store: BaseStore, checkpointer: BaseCheckpointSaver[Any] | None) -> None:
-        self._model = ScriptedModel(script=deque())
+    def __init__(
+        self,
+        store: BaseStore,
+        checkpointer: BaseCheckpointSaver[Any] | None,
+        notes: Path | None = None,
+    ) -> None:
+        self._model, self._notes = ScriptedModel(script=deque()), notes
         graph = StateGraph(MessagesState)
         graph.add_node("assistant", self._assist)
         graph.add_node("tools", ToolNode(TOOLS))
@@ -189,7 +229,11 @@ class SupportAgent:
     def _start(self, turn: Turn) -> tuple[Any, RunnableConfig]:
         self._model.script = deque(turn.steps)
         config: RunnableConfig = {
-            "configurable": {"thread_id": turn.thread, "tickets": turn.tickets},
+            "configurable": {
+                "thread_id": turn.thread,
+                "tickets": turn.tickets,
+                "notes": self._notes,
+            },
             "metadata": {"user_id": turn.customer},
         }
         if turn.says is None:

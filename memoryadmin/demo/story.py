@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from memoryadmin.demo.agent import Step, Turn, recall, remember
+from memoryadmin.demo.documents import edits
 from memoryadmin.demo.incidents import Scene, incidents
 
 DAYS = 42
@@ -49,7 +50,7 @@ def question(customer: str, thread: str, chance: random.Random) -> Turn:
 def history() -> list[tuple[timedelta, Turn]]:
     """How long ago each turn was, oldest first. It is the same on every call."""
     chance = random.Random(7)
-    scenes = [*_set_pieces(), *_for_the_reviewer(), *incidents()]
+    scenes = [*_set_pieces(), *_for_the_reviewer(), *incidents(), *edits()]
     for customer in CUSTOMERS:
         scenes += _everyday(customer, chance)
     return [(timedelta(days=ago), turn) for ago, turn in sorted(scenes, key=lambda s: -s[0])]
