@@ -8,6 +8,7 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from importlib import import_module
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -22,6 +23,12 @@ from memoryadmin.operations.server.schema import migrate
 from memoryadmin.operations.server.supervisor import Supervisor
 
 GRPC_PORT = 4317
+PRELOADED = (
+    "memoryadmin.wsgi",
+    "celery.app.amqp",
+    "celery.worker.consumer",
+    "celery.worker.strategy",
+)
 M_ARENA_MAX = -8  # glibc's
 
 
@@ -40,7 +47,10 @@ class RunningCommand(BaseCommand):
     def supervising(self) -> Iterator[Supervisor]:
         # Loaded before the forks and hidden from the collector, the code stays shared among them.
         get_resolver().check()
-        current_app.loader.import_default_modules()
+        current_app.loader.init_worker()
+        current_app.finalize()
+        for module in PRELOADED:
+            import_module(module)
         gc.freeze()
         gc.set_threshold(50_000)  # a batch makes many objects, and next to no cycles
         sys.setswitchinterval(0.0005)  # or a gate call waits 5 ms behind ingest at every query
