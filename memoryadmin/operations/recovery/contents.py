@@ -15,7 +15,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 
 from memoryadmin.core.errors import Refused
-from memoryadmin.database import search_indexes, transfer
+from memoryadmin.database import search_indexes, squashed_schema, transfer
 
 # Django, the triggers and beat fill these again. Members sign in again.
 LEFT_OUT = {
@@ -71,6 +71,7 @@ def load(records: Records) -> int:
     migrations = [(app, name) for app, name in next(records)["migrations"]]
     executor, total = MigrationExecutor(connection), 0
     _require_known(migrations, executor.loader)
+    squashed_schema.create_tables(executor, migrations)
     executor.migrate(migrations)  # without `post_migrate`, whose triggers need today's schema
     models = {model._meta.db_table: model for model in _models(executor.loader, migrations)}
     for table in records:

@@ -8,6 +8,7 @@ from memoryadmin.database import rollups, transfer
 from memoryadmin.database.apps import install
 from memoryadmin.database.locks import try_lock
 from memoryadmin.database.purge import allow_shrinking
+from memoryadmin.database.squashed_schema import create_tables
 from memoryadmin.operations.recovery.secret_rotation import check_secret
 
 
@@ -26,9 +27,10 @@ def _migrated() -> bool:
     with try_lock("migrate") as is_ours:
         if is_ours:
             executor = MigrationExecutor(connection)
-            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            if executor.migration_plan(latest := executor.loader.graph.leaf_nodes()):
                 allow_shrinking()
                 with transfer.schema_transaction():
+                    create_tables(executor, latest)
                     call_command("migrate", verbosity=0, skip_checks=True)
             elif rollups.install_triggers():  # Django's own `migrate` was killed at its last step
                 install()
