@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, cached_property
@@ -119,16 +119,11 @@ class Batch:
         """The parts that it brought and that its memory still has. A sentence is one part."""
         return self._added.get(write.id, [])
 
-    def parts_beside(
-        self, write: EventRow, part: Part, memories: Sequence[Neighbour]
-    ) -> Iterator[tuple[Neighbour, Part]]:
-        """Their parts, without this one. Those under another heading are about something else."""
-        own = self._ids.get(write.memory_id)
-        for memory in memories:
-            for theirs in self.outline(memory.content):
-                is_apart = part.section and theirs.section and part.section != theirs.section
-                if not (is_apart or theirs.is_markup or (memory.id == own and theirs == part)):
-                    yield memory, theirs
+    def may_compare(self, write: EventRow, part: Part, memory: Neighbour, theirs: Part) -> bool:
+        """Not with itself. A part under another heading is about something else."""
+        is_apart = part.section and theirs.section and part.section != theirs.section
+        is_itself = memory.id == self._ids.get(write.memory_id) and theirs == part
+        return not (is_apart or is_itself or theirs.is_markup)
 
     def written_before(
         self, write: EventRow, part: Part, parts: Sequence[tuple[Neighbour, Part]]

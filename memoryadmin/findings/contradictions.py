@@ -61,6 +61,11 @@ def contradiction(one: str, other: str) -> tuple[str, ...] | None:
     return None
 
 
+def topics_of(text: str) -> list[object]:
+    """Two texts contradict each other only if they share one of these."""
+    return [*claims_in(text), _gist(text)]
+
+
 def are_near_duplicates(one: str, other: str) -> bool:
     """One has the other's words, in their order, and adds few. A number or a negation is a lot."""
     ours, theirs = words_of(one), words_of(other)

@@ -5,7 +5,18 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from memoryadmin_sdk.content import TEXT_KEYS
-from memoryadmin_sdk.parts import FIELD, ITEM, LINE, entries_of, key_of, parsed, parts_of, spelt
+from memoryadmin_sdk.parts import (
+    FIELD,
+    ITEM,
+    LINE,
+    NAME,
+    entries_of,
+    is_wordy,
+    key_of,
+    parsed,
+    parts_of,
+    spelt,
+)
 
 _HEADING = re.compile(r"#+ .*|\*\*[^*]+\*\*:?|[^-*+\s].*:")
 
@@ -17,7 +28,7 @@ class Part(NamedTuple):
     field: str = ""
     number: int = 0  # its line in a text, or its place among the parts of JSON
     section: str = ""  # the heading, the outer bullet or the list that it is under
-    is_markup: bool = False  # a heading or code, which states nothing by itself
+    is_markup: bool = False  # a heading, code or an empty field, which states nothing by itself
 
     @property
     def key(self) -> str:
@@ -40,14 +51,14 @@ class Part(NamedTuple):
 
     @property
     def text(self) -> str:
-        is_named = self.field and self.form != LINE and self.path[-1] not in TEXT_KEYS
+        is_named = self.field and self.form in (FIELD, ITEM) and self.path[-1] not in TEXT_KEYS
         return f"{self.field}: {spelt(self.value)}" if is_named else spelt(self.value)
 
     @property
     def place(self) -> str:
         if self.line:
             return f"Line {self.line:,}"
-        return f"Field “{self.field}”" if self.field else "An item"
+        return f"Field “{self.field}”" if self.field else "A part"
 
 
 def outline(text: str) -> list[Part]:
@@ -58,9 +69,11 @@ def outline(text: str) -> list[Part]:
     # langmem puts the name of a record's class beside its content.
     is_wrapped = isinstance(document, dict) and document.keys() == {"kind", "content"}
     return [
-        Part(each.new, each.form, each.path, each.name, number, each.name * (each.form == ITEM))
-        for number, each in enumerate(parts_of(text), 1)
-        if each.new not in (None, "", [], {}) and not (is_wrapped and each.path == ("kind",))
+        Part(c.new, c.form, c.path, c.name, number, c.name * (c.form == ITEM), c.form == NAME)
+        for number, c in enumerate(parts_of(text), 1)
+        if c.new not in ("", [], {})
+        and (c.form != NAME or is_wordy(c.new))
+        and not (is_wrapped and c.path == ("kind",))
     ]
 
 

@@ -150,6 +150,13 @@ def test_a_second_profile_is_reported_and_its_reviewer_is_told(
         assert findings() == []
 
 
+def test_a_second_profile_need_share_no_filled_field_with_the_held_one(profile, findings):
+    creates(profile, "first", role=ADMIN, city=None)
+    assert profile.bare.search(("ann",)) == []
+    creates(profile, "second", role=None, city="Oslo")
+    assert findings() == ["duplicate second_record"]
+
+
 @pytest.mark.parametrize(
     ("first", "second"),
     [

@@ -1,10 +1,12 @@
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from django.db.models import Q
 
 from memoryadmin.database.bulk import select_rows
 from memoryadmin.decisions.batch import Batch
-from memoryadmin.findings.contradictions import claims_in, contradiction
+from memoryadmin.findings.contradictions import claims_in, contradiction, topics_of
 from memoryadmin.findings.detectors.duplicate import alike
 from memoryadmin.findings.detectors.kind import MEMORY_IS_UNCHANGED, OTHER_IS_UNCHANGED, Hit, Kind
 from memoryadmin.ledger.history import EventRow
@@ -31,12 +33,13 @@ KIND = Kind(
 def find(batch: Batch) -> Iterator[Hit]:
     subjects = {write.subject_id for write in batch.writes if write.subject_id}
     facts = select_rows(OwnedFact, ("subject_id", "name", "value"), "subject_id", subjects)
+    by_topic = cache(lambda content: _by_topic(batch.outline(content)))
     for write in batch.writes:
         theirs = {name: value for of, name, value in facts if of == write.subject_id}
         for part in batch.added_by(write):
             for name in contradicted(part.text, theirs):
                 yield KIND.hit(write, write.subject_id, name, variant="application", part=part.key)
-            yield from _with_other_parts(write, part, batch)
+            yield from _with_other_parts(write, part, batch, by_topic)
 
 
 def with_the_application(subject: Subject) -> Iterator[Hit]:
@@ -51,15 +54,35 @@ def with_the_application(subject: Subject) -> Iterator[Hit]:
                 yield hit._replace(part=part.key)
 
 
-def _with_other_parts(write: EventRow, part: Part, batch: Batch) -> Iterator[Hit]:
+def _with_other_parts(
+    write: EventRow, part: Part, batch: Batch, by_topic: Callable[[str], dict[object, list[Part]]]
+) -> Iterator[Hit]:
     text, beside = _claim(part), batch.beside(write)
-    suspects = batch.parts_beside(write, part, beside if claims_in(text) else alike(text, beside))
-    rivals = [(m, theirs) for m, theirs in suspects if contradiction(text, _claim(theirs))]
+    topics = topics_of(text)
+    suspects = {
+        (memory.id, theirs.number): (memory, theirs)
+        for memory in (beside if claims_in(text) else alike(text, beside))
+        for topic in topics
+        for theirs in by_topic(memory.content).get(topic, ())
+    }
+    rivals = [
+        (memory, theirs)
+        for memory, theirs in suspects.values()
+        if batch.may_compare(write, part, memory, theirs) and contradiction(text, _claim(theirs))
+    ]
     for rival, theirs in batch.written_before(write, part, rivals):
         about = contradiction(text, _claim(theirs)) or ()
         where = {"other": rival.uid, "part": part.key, "other_part": theirs.key}
         hit = KIND.hit(write, write.subject_id or write.store_id, *about, **where)
         yield hit if theirs.key else hit._replace(at=max(write.at, rival.version_at or write.at))
+
+
+def _by_topic(parts: list[Part]) -> dict[object, list[Part]]:
+    found = defaultdict(list)
+    for part in parts:
+        for topic in topics_of(_claim(part)):
+            found[topic].append(part)
+    return found
 
 
 def _claim(part: Part) -> str:

@@ -20,8 +20,7 @@ KIND = Kind(
         "": "These say the same in nearly the same words, and crowd other memories out of a "
         "search.",
         SECOND_RECORD: "These two records are likely one profile. This is inferred: they have the "
-        "same fields, and the second was created while the first was held, so the agent could not "
-        "find it.",
+        "same fields, and the first was held for review, so the agent could not find it.",
     },
     "Remove the later ones, and have the agent search before it saves.",
     other="Repeats",
@@ -53,8 +52,11 @@ def _repeated_parts(write: EventRow, batch: Batch) -> Iterator[Hit]:
     for part in filter(is_a_note, batch.added_by(write)):
         twins = [
             (memory, theirs)
-            for memory, theirs in batch.parts_beside(write, part, alike(part.text, beside))
-            if theirs.is_prose and are_near_duplicates(part.text, theirs.text)
+            for memory in alike(part.text, beside)
+            for theirs in batch.outline(memory.content)
+            if theirs.is_prose
+            and are_near_duplicates(part.text, theirs.value)
+            and batch.may_compare(write, part, memory, theirs)
         ]
         for first, theirs in batch.written_before(write, part, twins)[:1]:
             where = {"other": first.uid, "part": part.key, "other_part": theirs.key}

@@ -19,7 +19,7 @@ from memoryadmin.provenance.sentences import stems
 from memoryadmin.retention.models import RetentionOverride
 from memoryadmin.review.models import Promotion
 from memoryadmin_sdk.content import TEXT_KEYS
-from memoryadmin_sdk.parts import LINE, spelt
+from memoryadmin_sdk.parts import LINE, NAME, spelt
 
 MARKER = re.compile(r"\s*(?:(?:[-*+]|#+|\d+\.) +(?=\S))?")  # a line's indent, and bullet or hashes
 
@@ -54,8 +54,8 @@ class PortalMemory:
 
 
 def parts_in(content: str) -> list[Part]:
-    """A line that a file has twice is shown, and removed, as one."""
-    return list({part.identity: part for part in outline(content)}.values())
+    """A line that a file has twice is shown, and removed, as one. An empty field is left out."""
+    return list({part.identity: part for part in outline(content) if part.form != NAME}.values())
 
 
 def fields_of(part: Part) -> dict[str, str]:
@@ -141,8 +141,8 @@ def _corrections(memory: Memory) -> dict[str, Any]:
 
 
 def _words_gone(memory: Memory, versions: list[Version]) -> set[str]:
-    now = {spelt(part.value) for part in outline(memory.content)}
-    ever = {spelt(part.value) for version in versions for part in outline(version.content or "")}
+    now = {spelt(part.value) for part in parts_in(memory.content)}
+    ever = {spelt(part.value) for version in versions for part in parts_in(version.content or "")}
     return set(stems(" ".join(ever - now)))
 
 
