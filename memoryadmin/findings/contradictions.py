@@ -84,10 +84,10 @@ def are_near_duplicates(one: str, other: str) -> bool:
 
 def is_copy(one: str, other: str) -> bool:
     """A document with one line more or less is another version, not a copy."""
-    if not (is_document(one) or is_document(other)):
-        return are_near_duplicates(one, other)
     if not are_near_duplicates(one, other):
         return False
+    if not (is_document(one) or is_document(other)):
+        return True
     ours, theirs = outline(one), outline(other)
     return len(ours) == len(theirs) and all(
         a.text == b.text or are_near_duplicates(a.text, b.text)

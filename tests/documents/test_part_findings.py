@@ -151,9 +151,9 @@ def test_a_second_profile_is_reported_and_its_reviewer_is_told(
 
 
 def test_a_second_profile_need_share_no_filled_field_with_the_held_one(profile, findings):
-    creates(profile, "first", role=ADMIN, city=None)
+    creates(profile, "first", name="Ann", role=ADMIN, city="Oslo", language=None)
     assert profile.bare.search(("ann",)) == []
-    creates(profile, "second", role=None, city="Oslo")
+    creates(profile, "second", name=None, role=None, city=None, language="Welsh")
     assert findings() == ["duplicate second_record"]
 
 
