@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.patches import Patch, patched
 from memoryadmin.ledger.words import Op, Outcome, SourceType, State
+from memoryadmin_sdk.content import is_same_text
 
 
 class EventRow(NamedTuple):
@@ -201,6 +202,8 @@ def _sight(history: History, read: EventRow, written: set[str | None]) -> None:
             _land(history, Version(None, VersionStatus.SIGHTED, [read], read))
     elif landed and landed[-1].content is None and history.state == State.ACTIVE:
         landed[-1].content = read.content
+    elif landed and is_same_text(landed[-1].content, read.content):
+        return
     elif read.content not in written:
         is_new = all(version.content != read.content for version in landed)
         # Old text after a write that we saw is a stale read; after a sighting, it is all we have.
@@ -216,7 +219,9 @@ def _sight(history: History, read: EventRow, written: set[str | None]) -> None:
 def _list(history: History, listed: EventRow) -> None:
     """Unlike a retrieval, which may be stale, a listing is what the store held at that moment."""
     there = history.landed[-1] if history.state == State.ACTIVE and history.landed else None
-    if there and (None in (there.content, listed.content) or there.content == listed.content):
+    if there and (
+        None in (there.content, listed.content) or is_same_text(there.content, listed.content)
+    ):
         there.content = listed.content if there.content is None else there.content
         there.notes += [listed] * bool(listed.expires_at)
     else:

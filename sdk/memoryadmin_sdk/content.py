@@ -8,28 +8,64 @@ from typing import Any
 
 _MASKED = re.compile(r'"?\[masked [a-z A-Z]{1,40}\]"?')
 TEXT_KEYS = ("content", "text", "memory", "data", "fact")
+# langmem puts the name of a record's class beside its content. Any other name could be an order.
+_PLAIN_KIND = re.compile(
+    r"(User|Semantic|Episodic|Procedural|Memory|Fact|Note|Preference|Episode|Observation){1,3}"
+)
 
 
 def text_of(value: Any) -> str:
-    """The value as a reviewer reads it. Nothing in it is left out, or it could hide an order."""
+    """The value as a reviewer reads it. Nothing that it says is left out: it could be an order."""
     if isinstance(value, str):
         return value
-    if isinstance(value, dict) and len(value) == 1:
-        [(key, inner)] = value.items()
-        if key in TEXT_KEYS:
-            return text_of(inner)
-    return _canonical(value)
+    return _canonical(value) if (key := _wrapped_key(value)) is None else text_of(value[key])
+
+
+def text_like(value: Any, shown: str) -> str:
+    """Its text, but as JSON if `shown` has langmem's wrapper in it, as a memory stored by 0.1.0."""
+    text = text_of(value)
+    is_json = _is_langmem_note(value) and _spelt_note(shown) and not _spelt_note(text)
+    return _canonical(value) if is_json else text
+
+
+def is_same_text(stored: str | None, text: str | None) -> bool:
+    """Whether the two differ at most by the wrapper that `text_like` keeps."""
+    if stored == text or not (stored and _spelt_note(stored)):
+        return stored == text
+    try:
+        return text_of(json.loads(stored)) == text
+    except (ValueError, RecursionError):
+        return False
 
 
 def with_text(value: Any, text: str) -> Any:
     """The value in its own shape, but reading as this text."""
     if isinstance(value, str):
         return text
+    if (key := _wrapped_key(value)) is None or text_like(value, text) != text_of(value):
+        return with_types_of(value, json.loads(text))
+    return {**value, key: with_text(value[key], text)}
+
+
+def _wrapped_key(value: Any) -> str | None:
+    """The key under which the value has all that it says."""
     if isinstance(value, dict) and len(value) == 1:
-        [(key, inner)] = value.items()
-        if key in TEXT_KEYS:
-            return {key: with_text(inner, text)}
-    return with_types_of(value, json.loads(text))
+        return key if (key := next(iter(value))) in TEXT_KEYS else None
+    return "content" if _is_langmem_note(value) else None
+
+
+def _is_langmem_note(value: Any) -> bool:
+    """A profile is not one: its fields are parts, and its wrapper stays in its text."""
+    match value:
+        case {"kind": str(kind), "content": inner} if len(value) == 2:
+            if isinstance(inner, dict) and len(inner) == 1:
+                inner = next((inner[key] for key in TEXT_KEYS if key in inner), None)
+            return isinstance(inner, str) and bool(_PLAIN_KIND.fullmatch(kind))
+    return False
+
+
+def _spelt_note(text: str) -> bool:
+    return text.startswith('{"content": ') and bool(re.search(r', "kind": "\w+"}\Z', text))
 
 
 def with_types_of(old: Any, new: Any) -> Any:
@@ -48,7 +84,7 @@ def with_types_of(old: Any, new: Any) -> Any:
 def reads_as(value: Any, shown: str) -> bool:
     """Whether this is the value that the server shows so, with any secrets masked."""
     first, *others = _MASKED.split(shown)
-    text = text_of(value)
+    text = text_like(value, shown)
     if not others:
         return text == shown
     position = len(first)

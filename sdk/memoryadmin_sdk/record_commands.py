@@ -3,7 +3,7 @@
 from typing import Any
 
 from memoryadmin_sdk.adapter import Adapter, RecordAdapter, Wanted, Where, is_stored_id
-from memoryadmin_sdk.content import hash_of, reads_as, text_of, with_text
+from memoryadmin_sdk.content import hash_of, reads_as, text_like, text_of, with_text
 from memoryadmin_sdk.errors import NotConfirmed, Stale, Unproven
 from memoryadmin_sdk.merging import merge
 from memoryadmin_sdk.ownership import Owner
@@ -53,9 +53,8 @@ def _merge(store: RecordAdapter, order: Order, current: Any, options: dict[str, 
     """For a record that has changed since the order was made. The result has its text."""
     if current is None or "changes" not in order:
         return _OVERTAKEN
-    text, clashes = merge(
-        text_of(current), [Change.from_json(change) for change in order["changes"]]
-    )
+    changes = [Change.from_json(change) for change in order["changes"]]
+    text, clashes = merge(text_like(current, order.get("content") or ""), changes)
     if clashes:
         return _CLASHES | {"content": text_of(current)}
     wanted = with_text(current, text)

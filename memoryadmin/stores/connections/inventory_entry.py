@@ -23,6 +23,7 @@ from memoryadmin.review.ungated_writes import flag_writes, judge_observed, save_
 from memoryadmin.stores.commands.models import Command
 from memoryadmin.stores.connections.models import Drift, Inventory, Sighting
 from memoryadmin.traces.rules import masker_of
+from memoryadmin_sdk.content import is_same_text
 
 Listed = dict[str, Any]
 
@@ -129,7 +130,8 @@ def _is_news(record: Listed, memory: Memory | None, asked: datetime) -> bool:
 def _drift(record: Listed, memory: Memory | None) -> Drift.Kind | None:
     if memory is None or memory.state not in IN_STORE:
         return Drift.Kind.RETURNED if memory and memory.state in _TAKEN_OUT else Drift.Kind.WRITTEN
-    return None if record["content"] in (None, memory.content) else Drift.Kind.CHANGED
+    is_same = record["content"] is None or is_same_text(memory.content, record["content"])
+    return None if is_same else Drift.Kind.CHANGED
 
 
 def _event(
