@@ -35,10 +35,11 @@ def tend() -> None:
     oldest = held.filter(project=OuterRef("pk")).order_by("created_at").values("created_at")
     policies = PolicyVersion.objects.filter(project=OuterRef("pk")).order_by("-number")
     # A live one never expires: that would be approval by neglect.
-    for pk, since, days in Project.having(held).values_list(
-        "pk", Subquery(oldest[:1]), Subquery(policies.values("document__hold_days")[:1])
+    for pk, since, policy in Project.having(held).values_list(
+        "pk", Subquery(oldest[:1]), Subquery(policies.values("document")[:1])
     ):
-        if since < (cutoff := now - timedelta(days=days or DEFAULT.hold_days)):
+        days = (policy or {}).get("hold_days") or DEFAULT.hold_days
+        if since < (cutoff := now - timedelta(days=days)):
             _close(held.filter(project=pk, created_at__lt=cutoff), Promotion.State.EXPIRED)
     newest = Promotion.objects.order_by("-pk").values_list("pk", flat=True).first() or 0
     _close(_overtaken(waiting.filter(pk__gt=newest - RECENT)), Promotion.State.OVERTAKEN)
