@@ -13,7 +13,7 @@ from memoryadmin.database.locks import write_lock
 from memoryadmin.ledger.aliases import with_aliases
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.models import LegalHold, Store
-from memoryadmin.ledger.signals import hold_released
+from memoryadmin.ledger.signals import hold_placed, hold_released
 from memoryadmin.ledger.stores_and_subjects import subject_ids
 
 
@@ -75,6 +75,7 @@ def place_hold(
             store=hold.store and {"name": hold.store.name, "provisional": hold.store.provisional},
             created_at=hold.created_at,
         )
+        hold_placed.send(LegalHold, project_id=actor.project_id)
     return hold
 
 

@@ -47,6 +47,7 @@ class Entry:
     ids: list[UUID] = field(default_factory=list)  # id digests
     memories: list[UUID] = field(default_factory=list)
     stones: list[TombstoneEntry] = field(default_factory=list)
+    documents: list[UUID] = field(default_factory=list)  # which lost the parts that have stones
 
 
 def write(project: Project, entry: Entry) -> None:
@@ -113,6 +114,7 @@ def _parsed(text: str) -> Entry:
         people=[*map(UUID, raw["people"])],
         ids=[*map(UUID, raw["ids"])],
         memories=[*map(UUID, raw["memories"])],
+        documents=[*map(UUID, raw.get("documents", ()))],
         stones=[
             TombstoneEntry(UUID(digest), datetime.fromisoformat(cutoff), place and UUID(place))
             for digest, cutoff, place in raw["stones"]

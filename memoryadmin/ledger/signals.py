@@ -1,3 +1,4 @@
 from django.dispatch import Signal
 
+hold_placed = Signal()
 hold_released = Signal()

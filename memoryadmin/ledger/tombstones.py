@@ -13,6 +13,8 @@ from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.models import Tombstone
 from memoryadmin_sdk.content import mark_of
 
+ANY_PART = ""  # a key whose tombstone says that the document has lost some parts
+
 
 def subject_digest(project: Project, person: Person) -> UUID:
     return project.keyed_hash("subject", *person)
@@ -39,6 +41,11 @@ def thread_digest(project: Project, thread: str) -> UUID:
 def content_digest(project: Project, person: Person, content: str) -> UUID:
     """With the person in it, another who says the same words is not affected."""
     return project.keyed_hash("content", *person, " ".join(content.casefold().split()))
+
+
+def part_digest(project: Project, memory: UUID, key: str) -> UUID:
+    """Of a line or a field that was erased from this document."""
+    return project.keyed_hash("part", memory.hex, key)
 
 
 def salt_of(project: Project) -> str:
@@ -103,6 +110,12 @@ def _cutoffs_of(
     buried = cutoffs(set().union(*digests.values()))
     found = {p: [buried[d] for d in theirs if d in buried] for p, theirs in digests.items()}
     return {person: max(times) for person, times in found.items() if times}
+
+
+def buried_parts(project: Project, memory: UUID, keys: Iterable[str]) -> dict[str, UUID]:
+    """The tombstones that these parts of the document have, by key."""
+    named = {part_digest(project, memory, key): key for key in keys}
+    return {named[digest]: digest for digest in cutoffs(named)}
 
 
 def cutoffs(digests: Collection[UUID]) -> dict[UUID, datetime]:

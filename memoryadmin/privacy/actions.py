@@ -25,6 +25,7 @@ from memoryadmin.privacy import journal_entries, tasks
 from memoryadmin.privacy.due_dates import due_on
 from memoryadmin.privacy.id_resolution import near_matches_of, resolve
 from memoryadmin.privacy.models import Options, PrivacyRequest, Referral
+from memoryadmin.privacy.part_erasure import offered_parts
 from memoryadmin.privacy.referrals import undecided_traces, under_hold
 from memoryadmin.privacy.restriction import unrestrict
 from memoryadmin.review.actions import cancel_promotions
@@ -32,7 +33,10 @@ from memoryadmin.stores.commands.repairs import delete_all
 from memoryadmin.traces.rules import masker_of
 
 MAX_REASON = 1000
-SETTLEMENTS = ["approve", "refuse", "extend", "amend", "lift", "recheck", "erase", "keep"]
+SETTLEMENTS = [
+    *("approve", "refuse", "extend", "amend", "lift", "recheck"),
+    *("erase_parts", "erase", "keep"),
+]
 
 State, Type, Identity = PrivacyRequest.State, PrivacyRequest.Type, PrivacyRequest.Identity
 
@@ -161,6 +165,7 @@ def decide_referrals(
     traces: Sequence[str] = (),
     *,
     erase: bool,
+    only_parts: bool = False,
     actor: Actor,
 ) -> None:
     with write_lock(actor.project_id):
@@ -169,6 +174,12 @@ def decide_referrals(
         runs = undecided_traces(request).filter(trace__otel_id__in=traces)
         if not (referrals or runs):
             raise Refused("Pick at least one memory or trace that waits for a decision.")
+        if only_parts and (runs or not all(map(offered_parts, referrals))):
+            raise Refused(
+                "Only a document that lists the person's parts can lose just those. "
+                "Erase the others whole, or keep them."
+            )
+        referrals.update(only_parts=only_parts)
         if count := runs.update(erase=erase):
             action = "traces.erased" if erase else "traces.kept"
             audit.record(action, actor, request=request.uid, count=count)
@@ -178,10 +189,11 @@ def decide_referrals(
             referral.erase = erase
             referral.save()
             # A record that others wrote in goes with the store's erasure, whatever it says by now.
-            is_apart = erase and referral.why != Referral.Why.COWRITTEN
+            is_apart = erase and not only_parts and referral.why != Referral.Why.COWRITTEN
             if is_apart and referral.memory and referral.memory.state in IN_STORE:
                 delete_all([referral.memory], Op.DELETE)
             action = "referral.erased" if erase else "referral.kept"
+            action = "referral.parts_erased" if only_parts else action
             audit.record(action, actor, request=request.uid, memory=referral.memory_id)
         wake_task(tasks.advance)
 
@@ -213,6 +225,8 @@ def settle(
             lift_restriction(request, actor=actor)
         case "recheck":
             recheck_now(request, actor=actor)
+        case "erase_parts":
+            decide_referrals(request, memories, traces, erase=True, only_parts=True, actor=actor)
         case _:
             decide_referrals(request, memories, traces, erase=do == "erase", actor=actor)
 

@@ -18,17 +18,22 @@ from memoryadmin.ledger.words import Op, Outcome, State
 from memoryadmin.notifications.mail import drop_mail_to
 from memoryadmin.notifications.notices import Topic, notify
 from memoryadmin.privacy import journal_entries, receipts, store_steps
+from memoryadmin.privacy.document_scrub import quoting_traces, scrub_document
 from memoryadmin.privacy.footprint import Footprint
 from memoryadmin.privacy.models import PrivacyRequest
+from memoryadmin.privacy.part_erasure import erased_parts, order_parts
 from memoryadmin.privacy.referrals import add_decided, erased_with, is_any_held, refer, undecided_in
 from memoryadmin.privacy.restriction import restrict
 from memoryadmin.stores.commands.models import Command
 from memoryadmin_sdk.content import mark_of
 
 Stage = PrivacyRequest.State
+Quoting = dict[UUID, set[int]]  # each document's `quoting_traces`, if found before the lock
 
 
-def advance_deletion(request: PrivacyRequest, footprints: list[Footprint]) -> None:
+def advance_deletion(
+    request: PrivacyRequest, footprints: list[Footprint], quoting: Quoting
+) -> None:
     """The stores go first, because they need our map from the person to records and threads."""
     held = held_in(request.project_id)
     add_decided(request, footprints, held)
@@ -41,6 +46,7 @@ def advance_deletion(request: PrivacyRequest, footprints: list[Footprint]) -> No
             request, footprint, Command.Kind.ERASE, store_steps.stores_of(footprint)
         )
     refer(request, footprints)
+    order_parts(request)
 
     if store_steps.is_waiting(request):
         request.state = Stage.IN_STORES
@@ -54,7 +60,7 @@ def advance_deletion(request: PrivacyRequest, footprints: list[Footprint]) -> No
     elif not journal.is_shared(request.project):
         request.state = Stage.IN_STORES  # its page gives the reason, and each sweep tries again
     else:
-        _scrub_ourselves(request, footprints)
+        _scrub_ourselves(request, footprints, quoting)
 
 
 def _is_held(footprint: Footprint, held: Held) -> bool:
@@ -112,18 +118,21 @@ def _enter_as_deleted(erasure: Command, own: set[UUID]) -> None:
         record_acts([act_on(memory, Op.DELETE, outcome) for memory in gone])
 
 
-def _scrub_ourselves(request: PrivacyRequest, footprints: list[Footprint]) -> None:
+def _scrub_ourselves(
+    request: PrivacyRequest, footprints: list[Footprint], quoting: Quoting
+) -> None:
     project, now = request.project, timezone.now()
-    request.receipt = receipts.of_deletion(request, footprints)
+    parts = erased_parts(request)
+    request.receipt = receipts.of_deletion(request, footprints, parts)
     people = [footprint.person for footprint in footprints]
     digests = {digest for footprint in footprints for digest in footprint.digests()}
     stones = [*(TombstoneEntry(digest, now) for digest in digests), *_marks(request, footprints)]
     doomed = ScrubTargets(project.pk, memories=erased_with(request))
     add_footprints(doomed, footprints)
 
-    entry = journal_entries.of_erasure(request, people, doomed.memories, stones)
+    entry = journal_entries.of_erasure(request, people, doomed.memories, stones, parts)
     journal.write(project, entry)
-    erase_here(request, entry, doomed, footprints)
+    erase_here(request, entry, doomed, footprints, quoting)
     request.state = Stage.PURGING
 
 
@@ -135,7 +144,11 @@ def add_footprints(doomed: ScrubTargets, footprints: list[Footprint]) -> None:
 
 
 def erase_here(
-    request: PrivacyRequest, entry: journal.Entry, doomed: ScrubTargets, footprints: list[Footprint]
+    request: PrivacyRequest,
+    entry: journal.Entry,
+    doomed: ScrubTargets,
+    footprints: list[Footprint],
+    quoting: Quoting,
 ) -> None:
     """What an erasure does to our database, at first and after a restore. The caller saves."""
     project = request.project
@@ -143,6 +156,9 @@ def erase_here(
     store_steps.commands_of(request).delete()
     request.referrals.all().delete()
     request.trace_referrals.all().delete()
+    for uid in entry.documents:
+        traces = quoting[uid] if uid in quoting else quoting_traces(project, uid)
+        scrub_document(project, uid, [f.subject for f in footprints if f.subject], traces)
     scrub(doomed)
 
     # What names them without a link to their row.

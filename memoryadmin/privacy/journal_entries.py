@@ -1,6 +1,6 @@
 """What erasures and restrictions enter in the journal. `recovery` reads it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from uuid import UUID
 
@@ -12,7 +12,7 @@ from memoryadmin.database.bulk import chunks
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.journal import Entry, Kind, TombstoneEntry
 from memoryadmin.ledger.models import Memory, Redirect, Restriction
-from memoryadmin.ledger.tombstones import id_digest, subject_digest
+from memoryadmin.ledger.tombstones import ANY_PART, id_digest, part_digest, subject_digest
 from memoryadmin.privacy.models import PrivacyRequest
 
 
@@ -21,16 +21,29 @@ def of_start(request: PrivacyRequest, people: list[UUID]) -> Entry:
 
 
 def of_erasure(
-    request: PrivacyRequest, people: list[Person], memories: set[UUID], stones: list[TombstoneEntry]
+    request: PrivacyRequest,
+    people: list[Person],
+    memories: set[UUID],
+    stones: list[TombstoneEntry],
+    parts: Mapping[UUID, set[str]],
 ) -> Entry:
+    """`parts` has the keys of the parts that documents lose."""
+    now = timezone.now()
+    documents = {each: keys for uid, keys in parts.items() for each in _with_earlier_uids([uid])}
+    digests = (
+        part_digest(request.project, uid, key)
+        for uid, keys in documents.items()
+        for key in (*keys, ANY_PART)
+    )
     return Entry(
         Kind.ERASED,
-        timezone.now(),
+        now,
         _terms(request),
         people=[subject_digest(request.project, person) for person in people],
         ids=[id_digest(request.project, person.external_id) for person in people],
         memories=_with_earlier_uids(memories),
-        stones=stones,
+        stones=[*stones, *(TombstoneEntry(digest, now) for digest in digests)],
+        documents=list(documents),
     )
 
 

@@ -47,7 +47,7 @@ def remove_late_traces(project: Project, since: datetime, until: datetime) -> Re
             written.update(Memory.objects.filter(uid__in=writes, subject=None))
         theirs = {m for m in written if distinctive_ids_in(m.content) & sightings.keys()}
         for memory in theirs:
-            which = {"project": project, "memory_id": memory.uid}
+            which = {"project": project, "memory_id": memory.uid, "only_parts": False}
             Comeback.objects.get_or_create({"due_at": timezone.now()}, **which)
         if traces:
             digests = [tombstones.trace_digest(project, otel_id) for otel_id in traces.values()]

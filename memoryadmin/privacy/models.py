@@ -140,13 +140,14 @@ class Referral(models.Model):
         MENTIONS = "mentions", "It mentions their id"
         INFERRED = "inferred", "It appears to derive from a memory of theirs"
         DECLARED = "declared", "Its writer declared that it derives from a memory of theirs"
-        COWRITTEN = "cowritten", "Others wrote in this record too. Erasing deletes all of it"
+        COWRITTEN = "cowritten", "Others wrote in this record too"
         UNNAMED = "unnamed", "It has no owner, and is from a run that quotes the person"
 
     request = models.ForeignKey(PrivacyRequest, models.CASCADE, related_name="referrals")
     memory = memory_link("referrals")
     why = models.CharField(max_length=20, choices=Why)
     erase = models.BooleanField(null=True, help_text="Null until it is decided.")
+    only_parts = models.BooleanField(default=False, help_text="Only the person's parts go.")
 
     on_erasure = [Delete(via="memory")]
 
@@ -173,6 +174,7 @@ class Comeback(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="comebacks")
     memory = memory_link("comebacks")
     due_at = models.DateTimeField(help_text="Until then, a late span may show them saying it anew.")
+    only_parts = models.BooleanField(default=False, help_text="A document's erased parts did.")
 
     on_erasure = [Delete(via="memory")]
 

@@ -1,7 +1,7 @@
 """What a finished request can show: places, counts and methods, but nothing of the person's."""
 
 import re
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 from uuid import UUID
 
@@ -15,6 +15,7 @@ from memoryadmin.ledger.words import IN_STORE, Scope
 from memoryadmin.privacy import store_steps
 from memoryadmin.privacy.footprint import Footprint
 from memoryadmin.privacy.models import PrivacyRequest
+from memoryadmin.privacy.referrals import erased_whole
 from memoryadmin.privacy.signatures import Receipt, sign
 from memoryadmin.privacy.unnamed_traces import is_searchable
 from memoryadmin.stores.commands.actions import SILENT
@@ -26,6 +27,7 @@ Kind = Command.Kind
 
 _RESULTS: dict[str, str] = {
     Kind.ERASE: "verified",
+    Kind.WRITE: "verified",
     Kind.EXPORT: "listed",
     Kind.RESTRICT: "restricted",
 }
@@ -55,22 +57,29 @@ def signed(request: PrivacyRequest, body: Receipt) -> Receipt:
     return sign(heading | body, request.project)
 
 
-def of_deletion(request: PrivacyRequest, footprints: list[Footprint]) -> Receipt:
-    """Call just before the scrub, while there is still something to count."""
+def of_deletion(
+    request: PrivacyRequest, footprints: list[Footprint], parts: Mapping[UUID, Set[str]]
+) -> Receipt:
+    """Call just before the scrub, while there is still something to count.
+
+    `parts` has the keys of the parts that documents lose.
+    """
     traces = {pk: trace for each in footprints for pk, trace in each.traces.items()}
     people = [each.person for each in footprints]
     gone = "attested", "Every copy of this store was declared gone. It was not read back."
-    places = _places(request, footprints, [Kind.ERASE], gone)
+    places = _places(request, footprints, [Kind.ERASE, Kind.WRITE], gone)
     ledger = {
         "memories": len({uid for each in footprints for uid in _counted(each)}),
-        "others_memories": request.referrals.filter(erase=True).count(),
+        "others_memories": erased_whole(request).count(),
+        "shared_documents": len(parts),
+        "parts": sum(map(len, parts.values())),
         "traces": len(traces),
         "traces_without_a_user": sum(trace.user_id is None for trace in traces.values()),
         "spans": sum(trace.span_count for trace in traces.values()),
     }
     kept_memories = request.referrals.filter(erase=False).count()
     kept_traces = request.trace_referrals.filter(erase=False).count()
-    undeleted = request.referrals.filter(erase=True, memory__evidence__in=("accepted", "overtaken"))
+    undeleted = erased_whole(request).filter(memory__evidence__in=("accepted", "overtaken"))
     is_partial = any(place["result"] == "partial" for place in places)
     if kept_memories or kept_traces or undeleted.exists():
         outcome = "partial"
@@ -84,6 +93,7 @@ def of_deletion(request: PrivacyRequest, footprints: list[Footprint]) -> Receipt
     shared = Memory.objects.filter(subject=None, store__in=request.project.stores.all())
     has_shared = shared.filter(state__in=IN_STORE).exclude(scope=Scope.USER).exists()
     is_named = _names_a_copy(request, people)
+    is_any_held = bool(parts) and request.project.holds.exclude(subject=None).exists()
     remaining = {
         "Keyed hashes of the erased ids and texts, which keep them from coming back.": True,
         "Backups of the stores and of this server, which were not checked.": True,
@@ -95,6 +105,8 @@ def of_deletion(request: PrivacyRequest, footprints: list[Footprint]) -> Receipt
         "Their id, in the name of a governed store or of a copy of it.": is_named,
         f"Shared or other people's memories that a member kept: {kept_memories:,}.": kept_memories,
         f"Traces with no user that a member kept: {kept_traces:,}.": kept_traces,
+        "What other people wrote in the shared documents, or copied or reworded from them.": parts,
+        "The traces of people under a legal hold, which may quote those documents.": is_any_held,
         **_left_of_others_memories(request, traces.keys()),
     }
     return {
@@ -175,11 +187,16 @@ def _places(
     # Each of the person's ids has a command of its own. Those that ended alike make one row.
     found: dict[tuple[Store, int | None, str, str], int | None] = {}
     keeping = set(request.referrals.filter(erase=False).values_list("memory__store", flat=True))
+    editing = {command.store_id for command in commands if command.kind == Kind.WRITE}
     for c in commands:
         result, how = _result(c), without_ids(c.checked, people)
-        if c.store_id in keeping and c.state == Command.State.DONE:
+        if c.kind == Kind.WRITE:
+            how = f"Only the person's parts were taken out of a shared document. {how}"
+        elif c.store_id in keeping and c.state == Command.State.DONE:
             result = "partial"
             how = f"A member kept a shared record here. Apart from that record: {how}"
+        elif c.store_id in editing and c.state == Command.State.DONE:
+            how = f"Apart from the shared documents: {how}"
         place = c.store, c.copy_id, result, how
         found[place] = c.found if place not in found else (found[place] or 0) + (c.found or 0)
     rows = [(store, copy, n, result, how) for (store, copy, result, how), n in found.items()]
@@ -212,7 +229,7 @@ def _names_a_copy(request: PrivacyRequest, people: list[Person]) -> bool:
 
 
 def _left_of_others_memories(request: PrivacyRequest, erased_traces: Set[int]) -> dict[str, int]:
-    going = request.referrals.filter(erase=True)
+    going = erased_whole(request)
     unread = going.filter(memory__evidence__in=("attested", "accepted", "overtaken")).count()
     shown = Event.objects.filter(memory__in=going.values("memory")).exclude(trace=None)
     showing = len(set(shown.values_list("trace", flat=True)) - erased_traces)

@@ -27,6 +27,11 @@ from memoryadmin.notifications.notices import Topic, notify
 from memoryadmin.privacy import journal_entries
 from memoryadmin.privacy.late_traces import remove_late_traces
 from memoryadmin.privacy.models import Comeback
+from memoryadmin.privacy.part_comebacks import (
+    note_part_comeback,
+    remove_part_comeback,
+    with_erased_parts,
+)
 from memoryadmin.privacy.unnamed_traces import COMMIT_MARGIN
 from memoryadmin.provenance.write_sources import Sourced
 from memoryadmin.review.privacy_objections import is_said_anew
@@ -45,6 +50,7 @@ class Suspect(NamedTuple):
     item: Sourced
     digests: list[UUID]
     is_unwanted: bool
+    only_parts: bool = False
 
 
 def suspected_comebacks(
@@ -64,20 +70,23 @@ def suspected_comebacks(
         is_unwanted = bool(wish and _was_written_after(wish, item.event, is_first_listing))
         suspects.append(Suspect(item, texts, is_unwanted))
     buried = tombstones.cutoffs({digest for each in suspects for digest in each.digests})
-    return [each for each in suspects if each.is_unwanted or buried.keys() & each.digests]
+    whole = [each for each in suspects if each.is_unwanted or buried.keys() & each.digests]
+    return whole + [Suspect(item, [], False, True) for item in with_erased_parts(project, found)]
 
 
 def note_comebacks(project: Project, suspects: Sequence[Suspect]) -> None:
     """Call inside `write_lock`."""
-    for item, digests, is_unwanted in suspects:
+    for item, digests, is_unwanted, only_parts in suspects:
         event = item.event
-        if is_unwanted or not is_said_anew(item.source):
-            due_at = timezone.now() + GRACE * (event.op == Op.WRITE and not is_unwanted)
-            which = {"project": project, "memory_id": event.memory_id}
+        due_at = timezone.now() + GRACE * (event.op == Op.WRITE and not is_unwanted)
+        if only_parts:
+            note_part_comeback(project, item, due_at)
+        elif is_unwanted or not is_said_anew(item.source):
+            which = {"project": project, "memory_id": event.memory_id, "only_parts": False}
             Comeback.objects.get_or_create({"due_at": due_at}, **which)
         else:
             tombstones.lift(project, digests)
-            project.comebacks.filter(memory__uid=str(event.memory_id)).delete()
+            project.comebacks.filter(memory__uid=str(event.memory_id), only_parts=False).delete()
 
 
 def _was_written_after(wish: datetime, event: Event, is_first_listing: bool) -> bool:
@@ -94,14 +103,14 @@ def remove_comebacks(project: Project) -> None:
         memories = project.memories.filter(uid__in=due.values("memory"))
         due.exclude(memory__in=memories.values("uid")).delete()
         memories = memories.exclude(held_in(project.pk).rows())
+        documents = memories.filter(uid__in=due.filter(only_parts=True).values("memory"))
+        ordered = sum(remove_part_comeback(project, memory) for memory in documents[:50])
+        memories = memories.filter(uid__in=due.filter(only_parts=False).values("memory"))
         if there := list(memories.filter(state__in=IN_STORE).exclude(evidence="overtaken")[:250]):
             delete_all(there, Op.DELETE)
-            _tell(
-                project,
-                len(there),
-                "Spans or an inventory showed",
-                reverse("privacy", args=[project.slug]),
-            )
+        if count := len(there) + ordered:
+            page = reverse("privacy", args=[project.slug])
+            _tell(project, count, "Spans or an inventory showed", page)
         for memory in memories.exclude(evidence="ordered").exclude(pk__in=[m.pk for m in there])[
             :50
         ]:

@@ -74,9 +74,14 @@ def add_decided(request: PrivacyRequest, footprints: list[Footprint], held: Held
 
 
 def under_hold(referrals: QuerySet[Referral], held: Held) -> QuerySet[Referral]:
-    """Their memory is held, or someone who is held wrote in it."""
-    writes = Event.objects.filter(memory=OuterRef("memory"), subject__in=held.subjects)
-    is_by_the_held = Exists(writes.exclude(op=Op.READ))
+    """Their memory is held, or someone who is held wrote in it.
+
+    Erasing parts also changes the traces of those who only read it.
+    """
+    events = Event.objects.filter(memory=OuterRef("memory"))
+    writes = events.filter(subject__in=held.subjects).exclude(op=Op.READ)
+    uses = events.filter(Q(subject__in=held.subjects) | Q(user__in=held.subjects))
+    is_by_the_held = Exists(writes) | (Q(only_parts=True) & Exists(uses))
     return referrals.filter(held.rows("memory__store", "memory__subject") | is_by_the_held)
 
 
@@ -96,8 +101,12 @@ def undecided_in(request: PrivacyRequest) -> int:
     return request.referrals.filter(erase=None).count() + undecided_traces(request).count()
 
 
+def erased_whole(request: PrivacyRequest) -> QuerySet[Referral]:
+    return request.referrals.filter(erase=True, only_parts=False)
+
+
 def erased_with(request: PrivacyRequest) -> set[UUID]:
-    return {row.memory_id for row in request.referrals.filter(erase=True) if row.memory_id}
+    return {row.memory_id for row in erased_whole(request) if row.memory_id}
 
 
 def _cowritten(footprints: list[Footprint]) -> Iterator[tuple[Memory, Why]]:

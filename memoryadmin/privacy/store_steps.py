@@ -21,7 +21,7 @@ def commands_of(request: PrivacyRequest) -> QuerySet[Command]:
 
 def all_commands(request: PrivacyRequest) -> list[Command]:
     """With the deletions of other people's memories that go too."""
-    referred = request.referrals.filter(erase=True).values("memory")
+    referred = request.referrals.filter(erase=True, only_parts=False).values("memory")
     deletions = Command.objects.filter(cause__memory__in=referred, kind=Command.Kind.DELETE)
     return [*commands_of(request), *deletions.select_related("store", "copy")]
 

@@ -22,9 +22,11 @@ from memoryadmin.ledger.aliases import ids_of, subjects_of
 from memoryadmin.ledger.holds import held_in
 from memoryadmin.notifications.notices import Topic, notify
 from memoryadmin.privacy import copy_first, receipts, rechecks, store_steps
+from memoryadmin.privacy.document_scrub import quoting_traces
 from memoryadmin.privacy.erasure import advance_deletion
 from memoryadmin.privacy.footprint import Footprint, footprint_of
 from memoryadmin.privacy.models import Comeback, PrivacyRequest, Step, Visit
+from memoryadmin.privacy.part_erasure import orders_of
 from memoryadmin.privacy.referrals import refer_traces, undecided_in
 from memoryadmin.privacy.restriction import restrict
 from memoryadmin.privacy.signatures import Receipt
@@ -129,6 +131,8 @@ def _may_move(request: PrivacyRequest, in_stores: bool) -> bool:
 
 def _advance(request: PrivacyRequest, sightings: list[Sighting], searched_at: datetime) -> None:
     project = request.project
+    ordered = orders_of(request).values_list("step__who", flat=True)
+    quoting = {uid: quoting_traces(project, uid) for uid in set(ordered)}
     with inbox.emptied(project):
         request.refresh_from_db()
         if request.person is None or request.completed_at:
@@ -143,7 +147,8 @@ def _advance(request: PrivacyRequest, sightings: list[Sighting], searched_at: da
             request.searched_at = searched_at
             assume_landed(subjects_of(project, request.person))
             changed = store_steps.changed_records(request)
-            advance_deletion(request, [footprint_of(project, each, changed) for each in people])
+            footprints = [footprint_of(project, each, changed) for each in people]
+            advance_deletion(request, footprints, quoting)
         request.save()
 
 

@@ -36,7 +36,12 @@ from memoryadmin.review.judge import Judge, Judged
 from memoryadmin.review.models import Judgement
 from memoryadmin.review.near_copies import Groups
 from memoryadmin.review.policy.rules import SECRETS, Verdict
-from memoryadmin.review.privacy_objections import erased_text, is_said_anew, objection
+from memoryadmin.review.privacy_objections import (
+    erased_parts_in,
+    erased_text,
+    is_said_anew,
+    objection,
+)
 from memoryadmin.review.promotions import open_promotion
 from memoryadmin.stores.commands.heartbeats import hear_from
 from memoryadmin.stores.commands.pending_writes import begin_write
@@ -107,6 +112,10 @@ def ask_gate(question: Question, *, actor: Actor) -> Answer:
             return answer
         if is_said_anew(source):
             tombstones.lift(project, erased_text(project, proposal, question.person))
+        said = erased_parts_in(
+            project, proposal.memory_id, question.content, source, question.asker
+        )
+        tombstones.lift(project, said)
         columns = ("id", "op", "memory_id", "content", "base_hash")
         same_write = select_rows(
             Event, columns, "write_id", [proposal.write_id], "AND write_id > ''"

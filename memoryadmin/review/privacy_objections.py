@@ -1,5 +1,6 @@
 """What no policy may allow: writes against a person's erasure, restriction or wish."""
 
+import re
 from datetime import datetime
 from uuid import UUID
 
@@ -7,10 +8,12 @@ from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import select_rows
 from memoryadmin.ledger import tombstones
 from memoryadmin.ledger.ancestry import Person
+from memoryadmin.ledger.authorship import all_parts
 from memoryadmin.ledger.models import Event, Restriction, Subject
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.spellings import match_key
 from memoryadmin.ledger.words import SourceType
+from memoryadmin_sdk.parts import parts_of, spelt
 
 
 def objection(
@@ -33,7 +36,31 @@ def objection(
         return "This person has asked that nothing more be remembered."
     if not is_said_anew(source) and tombstones.cutoffs(erased_text(project, write, subject)):
         return "This was erased, and the person has not said it again."
+    if not all(erased_parts_in(project, write.memory_id, write.content, source, user).values()):
+        return (
+            "It brings back a part that was erased from this document. "
+            "Read the document again, and make the change to that."
+        )
     return None
+
+
+def erased_parts_in(
+    project: Project, uid: UUID | None, text: str | None, source: Source, user: Person | None
+) -> dict[UUID, bool]:
+    """The tombstones of the parts that a write adds, with whether each was said anew."""
+    told = source.get("parts")
+    if told is None:  # it replaces the whole record
+        told = {part.key: source for part in parts_of(text or "")}
+    if not (uid and (buried := tombstones.buried_parts(project, uid, told))):
+        return {}
+    # Another person's message may share a few words with the part by chance.
+    is_the_person = bool(user and tombstones.erased_at(project, [user]))
+    return {
+        buried[part.key]: is_said_anew(told[part.key])
+        and (is_the_person or _words(spelt(part.new)) <= _words(told[part.key].get("excerpt", "")))
+        for part in all_parts(text)
+        if part.key in buried
+    }
 
 
 def erased_text(project: Project, write: Event, subject: Person | None) -> list[UUID]:
@@ -43,6 +70,10 @@ def erased_text(project: Project, write: Event, subject: Person | None) -> list[
 
 def is_said_anew(source: Source | None) -> bool:
     return bool(source and source["type"] in (SourceType.USER_MESSAGE, SourceType.PERSON))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))
 
 
 def _is_restricted(project: Project, person: Person, store_id: int) -> bool:

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.documents.conftest import connection, hold_outside_text  # noqa: F401
 from tests.privacy.asking import request_deletion
 
 

@@ -129,7 +129,7 @@ def test_download_all_this_is_never_an_earlier_listing(agent, api, ask):
         (["bob", "ann"], "Line 1 by ann"),
         (["ann", "bob"], "Line 0 by ann"),
         (["ann", "hand"], "Line 0 by ann\n"),
-        (["hand", "ann", "ann"], "Line 2 by ann"),
+        (["hand", "ann", "ann"], "Line 1 by ann\nLine 2 by ann"),
     ],
 )
 def test_of_a_shared_file_they_get_their_own_lines(agent, api, ask, tmp_path, writers, theirs):

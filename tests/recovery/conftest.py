@@ -3,7 +3,7 @@ import io
 import pytest
 from django.core.management import call_command
 
-from tests.privacy.conftest import carry_out, erase_observed  # noqa: F401
+from tests.privacy.conftest import carry_out, connection, erase_observed  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

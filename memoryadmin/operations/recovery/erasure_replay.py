@@ -98,7 +98,7 @@ class ErasureReplay:
         request = request_from(self.project, entry.request)
         self.done["erased"] += not request.completed_at
         request.save()
-        erase_here(request, entry, doomed, footprints)
+        erase_here(request, entry, doomed, footprints, quoting={})
         audit.record("deletion.reapplied", self.actor, request=request.uid)
         request.state, request.completed_at = Stage.COMPLETED, entry.at
         request.receipt = receipts.signed(request, receipts.of_restored())

@@ -18,12 +18,19 @@ from memoryadmin.privacy.due_dates import Law
 from memoryadmin.privacy.export.document import as_file, export_for, format_in
 from memoryadmin.privacy.id_resolution import near_matches_of
 from memoryadmin.privacy.models import PrivacyRequest, Referral, TraceReferral
+from memoryadmin.privacy.part_erasure import OfferedPart, offered_parts
 from memoryadmin.stores.commands.api import CommandSerializer
 from memoryadmin.stores.commands.models import Command
 
 
 def tenant_field() -> TextField:
     return TextField(max_length=MAX_ID_LENGTH, allow_null=True, default=None)
+
+
+def _may_settle(serializer: serializers.BaseSerializer[Any]) -> bool:
+    """Other people's ids and words are only for those who may."""
+    actor = getattr(serializer.context.get("view"), "actor", None)
+    return bool(actor and Permission.OVERSEE in actor.permissions)
 
 
 class PersonSerializer(serializers.Serializer[Any]):
@@ -38,12 +45,24 @@ class NewRequestSerializer(PersonSerializer):
     received_on = serializers.DateField(required=False)
 
 
+class OfferedPartSerializer(serializers.Serializer[OfferedPart]):
+    text = serializers.CharField()
+    inferred = serializers.BooleanField(help_text="It names or quotes them, in another's words.")
+    current = serializers.BooleanField(help_text="The document has it now.")
+
+
 class ReferralSerializer(serializers.ModelSerializer[Referral]):
     memory = serializers.UUIDField(source="memory_id")
+    parts = serializers.SerializerMethodField(help_text="What `erase_parts` would take out.")
 
     class Meta:
         model = Referral
-        fields = ["memory", "why", "erase"]
+        fields = ["memory", "why", "erase", "only_parts", "parts"]
+
+    @extend_schema_field(OfferedPartSerializer(many=True))
+    def get_parts(self, referral: Referral) -> Any:
+        is_shown = referral.erase is None and _may_settle(self)
+        return [part._asdict() for part in offered_parts(referral)] if is_shown else []
 
 
 class TraceReferralSerializer(serializers.ModelSerializer[TraceReferral]):
@@ -75,10 +94,7 @@ class RequestSerializer(serializers.ModelSerializer[PrivacyRequest]):
 
     @extend_schema_field(PersonSerializer(many=True))
     def get_near_matches(self, request: PrivacyRequest) -> Any:
-        """Other people's ids are for those who may settle the request."""
-        actor = getattr(self.context.get("view"), "actor", None)
-        may_see = actor and Permission.OVERSEE in actor.permissions
-        near = near_matches_of(request) if may_see else []
+        near = near_matches_of(request) if _may_settle(self) else []
         return [{"subject": row.external_id, "tenant": row.tenant} for row in near]
 
     @extend_schema_field(CommandSerializer(many=True))
@@ -154,4 +170,4 @@ class Settle(RequestView):
     @extend_schema(responses=RequestSerializer)
     def post(self, request: Request, uid: UUID) -> Response:
         actions.settle(self.get_object(), **self.validated(), actor=self.actor)
-        return Response(RequestSerializer(self.get_object()).data)
+        return Response(RequestSerializer(self.get_object(), context={"view": self}).data)

@@ -1,6 +1,5 @@
 """The person's memories with their versions. Of a shared record, only what they added."""
 
-import json
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 from uuid import UUID
@@ -8,14 +7,14 @@ from uuid import UUID
 from django.db.models import Q
 
 from memoryadmin.database.bulk import chunks
+from memoryadmin.ledger.authorship import all_parts, own_parts
 from memoryadmin.ledger.event_rows import histories
 from memoryadmin.ledger.history import History, Version, VersionStatus
-from memoryadmin.ledger.models import Event, Memory, Subject
+from memoryadmin.ledger.models import USER_IS_NOT_SUBJECT, Event, Memory, Subject
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Op, SourceType
 from memoryadmin.privacy.export.omissions import Omissions, Withheld
 from memoryadmin.privacy.footprint import plainly_theirs
-from memoryadmin.traces.dialects.values import as_dict
 
 
 def own_words(version: Version, source: Source | None, subjects: list[Subject]) -> str:
@@ -26,7 +25,10 @@ def own_words(version: Version, source: Source | None, subjects: list[Subject]) 
 
 def memories_of(subjects: list[Subject], omissions: Omissions) -> Iterator[dict[str, Any]]:
     own = {subject.pk for subject in subjects}
-    written = Event.objects.filter(subject__in=own, op=Op.WRITE, subject_inferred=False)
+    for_everyone = Q(user__in=own, subject=None) & USER_IS_NOT_SUBJECT
+    written = Event.objects.filter(
+        Q(subject__in=own, subject_inferred=False) | for_everyone, op=Op.WRITE
+    )
     since_anothers = Memory.objects.filter(uid__in=written.values("memory")).exclude(
         subject__in=own
     )
@@ -46,7 +48,7 @@ def memories_of(subjects: list[Subject], omissions: Omissions) -> Iterator[dict[
             is_shared = bool(foreign[uid]) or memory.subject_id not in own
             text, texts = memory.content, {i: v.content for i, v in enumerate(history.versions)}
             if is_shared:
-                text, texts = _their_part(history, foreign[uid], memory.content)
+                text, texts = _their_part(memory, history, own)
                 omissions[Withheld.SHARED_RECORD] += 1
             yield {
                 "text": text,
@@ -122,27 +124,17 @@ def _others_versions(folded: dict[UUID, History], own: set[int]) -> dict[UUID, s
     }
 
 
-def _their_part(history: History, foreign: set[int], now: str) -> tuple[str, dict[int, str | None]]:
-    """What is left of their additions, and what each of their versions added."""
-    others: set[str] = set()
-    theirs: set[str] = set()
-    texts: dict[int, str | None] = {}
+def _their_part(
+    memory: Memory, history: History, own: set[int]
+) -> tuple[str, dict[int, str | None]]:
+    """What is left of their parts, and what each of their versions added."""
+    theirs = {key for key, each in own_parts(memory.uid, own).items() if not each.is_inferred}
+    unseen, texts = set(theirs), dict[int, str | None]()
     for i, version in enumerate(history.versions):
-        pieces = _pieces(version.content or "")
-        if i not in foreign:
-            added = [piece for piece in pieces if piece not in others]
-            theirs.update(added)
-            texts[i] = "\n".join(added)
-        else:
-            others.update(piece for piece in pieces if piece not in theirs)
-    return "\n".join(piece for piece in _pieces(now) if piece in theirs), texts
-
-
-def _pieces(content: str) -> list[str]:
-    """A record's fields, or a text's lines."""
-    fields = as_dict(content)
-    named = [f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in fields.items()]
-    return named or list(filter(str.strip, content.splitlines()))
+        if added := [part for part in all_parts(version.content) if part.key in unseen]:
+            unseen.difference_update(part.key for part in added)
+            texts[i] = "\n".join(part.shown for part in added)
+    return "\n".join(p.shown for p in all_parts(memory.content) if p.key in theirs), texts
 
 
 def _own_words(

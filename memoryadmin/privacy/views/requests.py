@@ -27,6 +27,7 @@ from memoryadmin.privacy.export.document import as_file, export_for, format_in
 from memoryadmin.privacy.id_resolution import near_matches_of, resolve
 from memoryadmin.privacy.lookup import look_up
 from memoryadmin.privacy.models import PrivacyRequest
+from memoryadmin.privacy.part_erasure import offered_parts
 from memoryadmin.privacy.referrals import undecided_traces
 from memoryadmin.stores.commands.models import Command
 
@@ -95,12 +96,14 @@ def one_request(request: PageRequest, uid: UUID) -> HttpResponse:
     )
     writers = Count("memory__events__user", filter=Q(memory__events__op=Op.WRITE), distinct=True)
     undecided = undecided_traces(opened).select_related("trace")
+    offers = [(each, offered_parts(each)) for each in referrals.annotate(writers=writers)[:100]]
     context = {
         "opened": opened,
         "receipt": opened.signed_receipt,
         "opener": actor_names([opened.opened_by]).get(opened.opened_by),
         "commands": store_steps.all_commands(opened),
-        "referrals": referrals.annotate(writers=writers)[:100],
+        "referrals": offers,
+        "has_parts": any(parts for _, parts in offers),
         "trace_referrals": undecided[:100],
         "tenants": sorted({subject.tenant for subject in namesakes}),
         "near_matches": near_matches_of(opened),

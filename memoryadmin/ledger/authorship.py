@@ -1,0 +1,111 @@
+"""Finds the parts of a document that are one person's, in any version and any held write.
+
+`blame` reads only the versions that landed, and names one author. Erasure needs more: a line that
+somebody else also wrote is not one person's to take away.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+from uuid import UUID
+
+from memoryadmin.ledger.event_rows import load_events
+from memoryadmin.ledger.history import EventRow, fold
+from memoryadmin.ledger.observations import Source
+from memoryadmin.ledger.words import Op, Outcome, SourceType
+from memoryadmin_sdk.parts import (
+    NAME,
+    Change,
+    changes_between,
+    is_layout,
+    is_wordy,
+    parts_of,
+    spelt,
+)
+
+# A store needs these to read the record, whoever's run first set them.
+_BOOKKEEPING = {("kind",), ("encoding",), ("created_at",), ("modified_at",), ("updated_at",)}
+_WITHHELD = (Outcome.HELD, Outcome.BLOCKED, Outcome.FAILED)
+
+
+class OwnPart(NamedTuple):
+    part: Change
+    is_inferred: bool  # it names the person or repeats a part of theirs, in another's words
+
+
+class _Addition(NamedTuple):
+    change: Change
+    writer: int | None  # None if no run was seen to write it
+    source: Source | None
+
+
+def all_parts(text: str | None) -> list[Change]:
+    """Even of a text that has only its first line so far."""
+    return parts_of(text) or parts_of(f"{text}\n") if text else []
+
+
+def own_parts(
+    uid: UUID, subjects: Collection[int], mentions: Sequence[re.Pattern[str]] = ()
+) -> dict[str, OwnPart]:
+    """By key, oldest first. `mentions` match the person's ids."""
+    own: dict[str, OwnPart] = {}
+    seen: set[str] = set()
+    for change, writer, source in _additions(load_events([uid])[uid].rows):
+        key, text = change.key, " ".join([*change.path, spelt(change.new)])
+        is_named = any(mention.search(text) for mention in mentions)
+        if key in seen:
+            is_said = change.copies[1] > 1 or (source and source["type"] == SourceType.USER_MESSAGE)
+            if writer and writer not in subjects and is_said and not is_named:
+                own.pop(key, None)
+        elif is_named or _says_something(change):
+            if writer in subjects:
+                own[key] = OwnPart(change, False)
+            elif is_named or _repeats(change, own, is_unclaimed=writer is None):
+                own[key] = OwnPart(change, True)
+        seen.add(key)
+    return own
+
+
+def _additions(rows: list[EventRow]) -> Iterator[_Addition]:
+    history, writes = fold(rows), defaultdict[object, list[EventRow]](list)
+    patched = {v.decisive.id: v.content for v in history.landed} if history else {}
+    for row in rows:
+        writes[row.write_id or row.id].append(row)
+    written = {row.content for row in rows if row.op in (Op.PROPOSE, Op.WRITE, Op.APPROVE)}
+    before: str | None = None
+    for row in sorted(rows, key=lambda row: (row.at, row.id)):
+        text = (patched.get(row.id) or row.patch["new"]) if row.patch else row.content
+        if not text or text == before or (row.op in (Op.READ, Op.NOTE) and text in written):
+            continue
+        facts = writes[row.write_id or row.id]
+        # A member's repair carries the subject of the record's last writer.
+        is_a_runs = any(f.op == Op.PROPOSE or (f.op == Op.WRITE and f.span_id) for f in facts)
+        named = (fact.user_id or fact.subject_id for fact in facts if is_a_runs)
+        writer = next(filter(None, named), None)
+        told = [fact.source["parts"] for fact in facts if fact.source and "parts" in fact.source]
+        sources = {key: source for parts in reversed(told) for key, source in parts.items()}
+        # A field that has just lost its last part is no change, but its name may be a person's.
+        emptied = (
+            [part for part in parts_of(text) if part.new in ("", [], {})] if text[0] == "{" else []
+        )
+        for change in (changes_between(before, text) or all_parts(text)) + emptied:
+            if change.new is not None:
+                is_theirs = not told or change.key in sources
+                yield _Addition(change, writer if is_theirs else None, sources.get(change.key))
+        before = before if row.outcome in _WITHHELD else text
+
+
+def _says_something(change: Change) -> bool:
+    """Unlike a code fence, an empty list or a field that is null."""
+    if change.form == NAME:
+        return is_wordy(change.new)
+    return change.path not in _BOOKKEEPING and not is_layout(spelt(change.new))
+
+
+def _repeats(change: Change, own: dict[str, OwnPart], *, is_unclaimed: bool) -> bool:
+    """As an edit that adds to their line does, or a view that numbers it."""
+    if change.old is not None and change.inverse().key in own:
+        return isinstance(change.old, str) and change.old in spelt(change.new)
+    values = (each.part.new for each in own.values() if is_unclaimed)
+    return any(isinstance(v, str) and " " in v.strip("-* ") and v in change.shown for v in values)
