@@ -1,4 +1,4 @@
-"""Asks whether there is work, with SQL that is compiled once. The ORM takes 50 times as long."""
+"""Asks whether there is work, with SQL that is compiled once. Building it is what takes time."""
 
 from collections.abc import Callable
 from functools import cache

@@ -21,6 +21,7 @@ from gunicorn.app.base import BaseApplication
 
 from memoryadmin.accounts.journal import files
 from memoryadmin.celery import QUEUES, SWEEPS
+from memoryadmin.database.sweep_task import probes
 from memoryadmin.database.wal import checkpoint_forever
 from memoryadmin.operations.server.supervisor import GRACE_SECONDS
 
@@ -49,7 +50,7 @@ class Scheduler(beat.Scheduler):
     def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
         """A task costs a message and a new connection, and asking for its work next to nothing."""
         try:
-            if not getattr(current_app.tasks[entry.task], "has_work", lambda: True)():
+            if entry.task in probes and not probes[entry.task]():
                 return
         except DatabaseError:
             connection.close()  # the task will meet the fault too, and report it
