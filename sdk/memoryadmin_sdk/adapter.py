@@ -224,6 +224,10 @@ class RecordAdapter(Adapter):
         """What `write` needs beside the value to put this record back, such as its vector."""
         return {}
 
+    def shortfall(self, address: str, record_id: str) -> str:
+        """What a record that was just written lacks, such as its vector, in words for a page."""
+        return ""
+
     def value_of(self, text: str) -> Any:
         """A value that reads as this text, for the contract's throwaway records."""
         return text

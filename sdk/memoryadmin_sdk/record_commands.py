@@ -37,7 +37,7 @@ def write(store: RecordAdapter, order: Order) -> Result:
     try:
         if hash_of(current) not in (order["base_hash"], hash_of(wanted)):
             return _merge(store, order, current, held["options"])
-        return _written(where, put(store, where, wanted, held["options"]))
+        return _written(store, where, put(store, where, wanted, held["options"]))
     except Stale as reason:
         return _OVERTAKEN | {"checked": str(reason)}
 
@@ -46,7 +46,7 @@ def rewrite(store: RecordAdapter, order: Order) -> Result:
     current = _read(store, where := _where(order))
     if current is None or not any(reads_as(current, order[key]) for key in ("content", "edit")):
         return _merge(store, order, current, {})
-    return _written(where, put(store, where, _edited(current, order), {}))
+    return _written(store, where, put(store, where, _edited(current, order), {}))
 
 
 def _merge(store: RecordAdapter, order: Order, current: Any, options: dict[str, Any]) -> Result:
@@ -58,8 +58,9 @@ def _merge(store: RecordAdapter, order: Order, current: Any, options: dict[str, 
     if clashes:
         return _CLASHES | {"content": text_of(current)}
     wanted = with_text(current, text)
-    result = _written(where := _where(order), put(store, where, wanted, options))
-    return result | {"content": text_of(wanted), "checked": _MERGED}
+    result = _written(store, where := _where(order), put(store, where, wanted, options))
+    checked = _MERGED if result["checked"] == _WRITTEN["checked"] else result["checked"]
+    return result | {"content": text_of(wanted), "checked": checked}
 
 
 def move(store: RecordAdapter, order: Order) -> Result:
@@ -78,7 +79,7 @@ def move(store: RecordAdapter, order: Order) -> Result:
     record_id = put(store, new, wanted, held["options"] if held else store.options_of(*old))
     if not held and new != old:
         _remove(store, [old])
-    return _written(new, record_id) | {"value": {"address": new[0], "record_id": record_id}}
+    return _written(store, new, record_id) | {"value": {"address": new[0], "record_id": record_id}}
 
 
 def quarantine(store: RecordAdapter, order: Order) -> Result:
@@ -131,7 +132,8 @@ def put(store: RecordAdapter, where: Where, value: Any, options: dict[str, Any])
     """Returns the record's id, which stays provisional for an input that has none."""
     address, record_id = where
     current = _read(store, where)
-    if hash_of(current) == hash_of(value):
+    # A copy without the embedding model may have written it first.
+    if hash_of(current) == hash_of(value) and not store.shortfall(address, record_id):
         return record_id
     if current is None and not store.system.keeps_ids:
         # An earlier try may have succeeded, under an id that nobody was told.
@@ -165,10 +167,11 @@ def _may_yet_appear(store: RecordAdapter, order: Order) -> bool:
     return bool(store.lag) and not order.get("progress", {}).get("has_waited")
 
 
-def _written(where: Where, record_id: str) -> Result:
+def _written(store: RecordAdapter, where: Where, record_id: str) -> Result:
     if not is_stored_id(record_id):
         return _SUBMITTED
-    return _WRITTEN if record_id == where[1] else _WRITTEN | {"value": {"record_id": record_id}}
+    result = _WRITTEN | {"checked": store.shortfall(where[0], record_id) or _WRITTEN["checked"]}
+    return result if record_id == where[1] else result | {"value": {"record_id": record_id}}
 
 
 def _read(store: RecordAdapter, where: Where) -> Any:

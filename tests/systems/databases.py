@@ -35,6 +35,17 @@ def scratch_database():
 
 
 @contextmanager
+def pgvector_database():
+    with scratch_database() as url:
+        with psycopg.connect(url) as db:
+            if not db.execute(
+                "SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"
+            ).rowcount:
+                pytest.skip("this PostgreSQL has no pgvector")
+        yield url
+
+
+@contextmanager
 def without_table(table, path="", url=""):
     """As when a migration has moved it, or the application was pointed at another database."""
 

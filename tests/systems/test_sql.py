@@ -12,7 +12,13 @@ from memoryadmin_sdk.adapters.sql.table import MemoryTable
 from memoryadmin_sdk.connecting import connect
 from memoryadmin_sdk.contract import Rig
 from tests.cast import PLANTED
-from tests.systems.databases import postgresql_rows, scratch_database, sqlite_rows, without_table
+from tests.systems.databases import (
+    pgvector_database,
+    postgresql_rows,
+    scratch_database,
+    sqlite_rows,
+    without_table,
+)
 from tests.systems.kit import each_case, keeps_contract
 
 TABLES = {
@@ -42,12 +48,9 @@ def created(database, directory):
         engine = sql.create_engine(f"sqlite:///{path}")
         yield engine, {"path": str(path), "table": "notes", **COLUMNS}, lambda: sqlite_rows(path)
         return
-    with scratch_database() as url:
+    with (pgvector_database if database == "pgvector" else scratch_database)() as url:
         engine = sql.create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
         with engine.begin() as db:
-            has = db.scalars(sql.text("SELECT name FROM pg_available_extensions")).all()
-            if database == "pgvector" and "vector" not in has:
-                pytest.skip("this PostgreSQL has no pgvector")
             db.exec_driver_sql(TABLES[database])
         yield engine, {"url": url, "table": "notes", **COLUMNS}, lambda: postgresql_rows(url)
         engine.dispose()

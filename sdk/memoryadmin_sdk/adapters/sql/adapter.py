@@ -1,19 +1,22 @@
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
+
+from sqlalchemy.exc import IntegrityError
 
 from memoryadmin_sdk import files
 from memoryadmin_sdk.adapter import Copy, Record, RecordAdapter, Wanted, is_stored_id
 from memoryadmin_sdk.adapters.databases import NOT_PURGED, ROW_SECURITY
+from memoryadmin_sdk.adapters.embeddings import NO_EMBEDDER, NO_VECTOR, Embed
 from memoryadmin_sdk.adapters.sql import SQL
-from memoryadmin_sdk.adapters.sql.rows import Row, Rows
+from memoryadmin_sdk.adapters.sql.rows import Row, Rows, as_json
+from memoryadmin_sdk.adapters.timestamps import moment_of
 from memoryadmin_sdk.errors import Unproven
 from memoryadmin_sdk.ownership import Owner, Ownership
+from memoryadmin_sdk.waiting import Loop
 
-Embed = Callable[[str], Sequence[float]]
+_WHICH_VECTOR = 'Name the column that holds the text\'s vector, such as vector="embedding".'
 
 
 class TableAdapter(RecordAdapter):
@@ -23,6 +26,9 @@ class TableAdapter(RecordAdapter):
 
     def __init__(self, rows: Rows, name: str, ownership: Ownership, embed: Embed | None) -> None:
         self.rows, self._columns, self._embed = rows, rows.columns, embed
+        self.loop = Loop()  # of an async `embed`
+        if embed and len(rows.vectors) != 1:
+            raise ValueError(_WHICH_VECTOR)
         self._is_relabelled = bool(ownership.subject or ownership.tenant)
         ownership = ownership.or_else(lambda row: row[rows.columns.subject])
         if rows.columns.tenant and not ownership.tenant:
@@ -59,7 +65,9 @@ class TableAdapter(RecordAdapter):
 
     def record_of(self, row: Row) -> Record:
         columns = self._columns
-        text, at = str(row[columns.text] or ""), _moment(row.get(columns.written_at))
+        if missing := [c for c in (columns.id, *columns.owners, columns.text) if c not in row]:
+            raise ValueError(f"The query must select the column “{missing[0]}”.")
+        text, at = str(row[columns.text] or ""), moment_of(row.get(columns.written_at))
         return Record(self.address_at(row), str(row[columns.id]), text, at)
 
     def read(self, address: str, record_id: str) -> str | None:
@@ -73,16 +81,34 @@ class TableAdapter(RecordAdapter):
 
     def write(self, address: str, record_id: str, value: Any, options: dict[str, Any]) -> str:
         """`options` are the other columns, and the text that they were made for."""
-        columns, values = self._columns, dict(options)
-        is_new_text = values.get(columns.text) != value
-        if columns.vector and (is_new_text or columns.vector not in values):
-            # The old text's vector would still tell of the old text.
-            values[columns.vector] = list(self._embed(value)) if self._embed else None
-        values[columns.text] = value
-        if is_stored_id(record_id) and self.read(address, record_id) is not None:
+        text, values, vectors = self._columns.text, dict(options), self.rows.vectors
+        current = self.read(address, record_id) if is_stored_id(record_id) else None
+        is_edited = values.get(text) != value
+        if is_edited or all(values.get(name) is None for name in vectors):
+            values = {name: given for name, given in values.items() if name not in vectors}
+            if len(vectors) > 1 and current != value and (is_edited or current is not None):
+                raise ValueError(_WHICH_VECTOR)
+            # The old vector tells of the old text.
+            if len(vectors) == 1 and (current != value or self.shortfall(address, record_id)):
+                made = self._embed and self.loop.result(self._embed(value))
+                values[vectors[0]] = as_json(made)
+        values[text] = value
+        try:
+            if current is None:
+                return self.rows.insert(values | self.locator(address))
             self.rows.update(record_id, values)
-            return record_id
-        return self.rows.insert(values | self.locator(address))
+        except IntegrityError as error:
+            if any(
+                values.get(name, "") is None and self.rows.is_required(name) for name in vectors
+            ):
+                raise ValueError(f"The vector's column cannot be null. {NO_EMBEDDER}") from error
+            raise
+        return record_id
+
+    def shortfall(self, address: str, record_id: str) -> str:
+        vectors = self.rows.vectors
+        row = self.rows.portable(record_id) if vectors else {}
+        return NO_VECTOR if row and all(row[name] is None for name in vectors) else ""
 
     def delete(self, address: str, record_id: str) -> None:
         self.rows.delete(json.loads(address), record_id)
@@ -107,13 +133,5 @@ class TableAdapter(RecordAdapter):
         return (url.database or "") if is_file else ""
 
 
-def _address(owner: list[str | None]) -> str:
-    return json.dumps(owner, ensure_ascii=False)
-
-
-def _moment(value: Any) -> datetime | None:
-    """SQLite has no type for it. A time without a zone is taken as UTC."""
-    with suppress(ValueError, TypeError):
-        at = value if isinstance(value, datetime) else datetime.fromisoformat(value)
-        return at.replace(tzinfo=at.tzinfo or UTC)
-    return None
+def _address(owner: Iterable[str | None]) -> str:
+    return json.dumps(list(owner), ensure_ascii=False)

@@ -11,7 +11,16 @@ from typing import Any
 import sqlalchemy as sql
 from sqlalchemy.engine.interfaces import ReflectedColumn
 
+from memoryadmin_sdk.adapters.embeddings import plain
+from memoryadmin_sdk.adapters.sql.engines import Transactions
+
 PAGE = 500
+VECTOR_TYPES = ("vector", "halfvec", "sparsevec")
+
+_POSTGRESQL_TYPES = sql.text("""
+    SELECT attname, format_type(atttypid, -1) FROM pg_attribute
+    WHERE attrelid = to_regclass(CAST(:table AS TEXT)) AND attnum > 0 AND NOT attisdropped
+""")
 
 Row = dict[str, Any]
 
@@ -33,33 +42,47 @@ class Columns:
 
 
 class Rows:
-    def __init__(self, engine: sql.Engine, table: str, columns: Columns) -> None:
-        self.engine, self.columns = engine, columns
+    def __init__(self, transactions: Transactions, table: str, columns: Columns) -> None:
+        self.engine, self._run, self.columns = transactions.engine, transactions.run, columns
         schema, _, name = table.rpartition(".")
-        self._reflected = _reflect(engine, name, schema or None)
+        self._reflected = self._run(lambda db: _reflect(db, name, schema or None))
         if missing := [c for c in astuple(columns) if c and c not in self._reflected]:
             there = ", ".join(self._reflected)
             raise ValueError(f"The table has no column “{missing[0]}”. It has {there}.")
         # Untyped, so that the database reads each value as its column's type, a vector included.
         self.table = sql.table(name, *map(sql.column, self._reflected), schema=schema or None)
+        self._types: dict[str, str] = {}
+        if self.engine.dialect.name == "postgresql":
+            found = self.fetch(_POSTGRESQL_TYPES, {"table": self._quoted_name()})
+            self._types = {row["attname"]: row["format_type"] for row in found}
 
-    def owners(self) -> Iterator[list[str | None]]:
-        """Once for each row: under some collations, DISTINCT would take Ann and ann for one."""
+    @property
+    def vectors(self) -> list[str]:
+        """The column that was named as the text's vector, or else each of pgvector's types."""
+        typed = [n for n, kind in self._types.items() if kind.split(".")[-1] in VECTOR_TYPES]
+        names = [self.columns.vector] if self.columns.vector else typed
+        return [name for name in names if "computed" not in self._reflected[name]]
+
+    def is_required(self, name: str) -> bool:
+        return not self._reflected[name]["nullable"]
+
+    def owners(self) -> set[tuple[str | None, ...]]:
+        """From every row: under some collations, DISTINCT would take Ann and ann for one."""
         query = sql.select(*(self.table.c[name] for name in self.columns.owners))
-        with self.engine.connect().execution_options(yield_per=PAGE) as db:
-            yield from map(self.owner_of, db.execute(query).mappings())
+        query = query.execution_options(yield_per=PAGE)
+        return self._run(lambda db: {tuple(self.owner_of(r)) for r in db.execute(query).mappings()})
 
     def owner_of(self, row: Mapping[Any, Any]) -> list[str | None]:
         return [None if row[name] is None else str(row[name]) for name in self.columns.owners]
 
     def of(self, owner: list[str | None]) -> Iterator[Row]:
         """A collation may ignore case or spaces, so each owner is compared again here."""
-        key, plain = self.table.c[self.columns.id], self._without_vector()
+        key, columns = self.table.c[self.columns.id], self._without_vector()
         theirs = [self._equals(*pair) for pair in zip(self.columns.owners, owner, strict=True)]
-        query = page_query = sql.select(*plain).where(*theirs).order_by(key).limit(PAGE)
+        query = page_query = sql.select(*columns).where(*theirs).order_by(key).limit(PAGE)
         while page := self.fetch(page_query):
             yield from (row for row in page if self.owner_of(row) == owner)
-            page_query = query.where(key > _bound(page[-1][self.columns.id]))
+            page_query = query.where(key > self._bound(key.name, page[-1][key.name]))
 
     def one(self, record_id: str) -> Row | None:
         query = sql.select(*self._without_vector()).where(self._equals(self.columns.id, record_id))
@@ -83,18 +106,16 @@ class Rows:
             del values[name]
         if not (name in values or key["default"] or isinstance(key["type"], sql.Integer)):
             values[name] = str(uuid.uuid4())
-        statement = self.table.insert().values(_all_bound(values)).returning(self.table.c[name])
-        with self.engine.begin() as db:
-            return str(db.execute(statement).scalar_one())
+        statement = self.table.insert().values(self._all_bound(values))
+        return str(self.fetch(statement.returning(self.table.c[name]))[0][name])
 
     def update(self, record_id: str, values: Row) -> None:
-        with self.engine.begin() as db:
-            db.execute(self.table.update().where(self._is(record_id)).values(_all_bound(values)))
+        statement = self.table.update().where(self._is(record_id)).values(self._all_bound(values))
+        self._run(lambda db: db.execute(statement))
 
     def delete(self, owner: list[str | None], record_id: str) -> None:
         theirs = [self._equals(*pair) for pair in zip(self.columns.owners, owner, strict=True)]
-        with self.engine.begin() as db:
-            db.execute(self.table.delete().where(self._is(record_id), *theirs))
+        self._run(lambda db: db.execute(self.table.delete().where(self._is(record_id), *theirs)))
 
     def probe(self) -> None:
         self.fetch(sql.select(self.table.c[self.columns.id]).limit(1))
@@ -102,13 +123,15 @@ class Rows:
     def are_some_hidden(self) -> bool:
         if self.engine.dialect.name != "postgresql":
             return False
-        name = self.engine.dialect.identifier_preparer.format_table(self.table)
+        name = self._quoted_name()
         is_active = sql.func.row_security_active(sql.cast(name, sql.Text)).label("is_active")
         return bool(self.fetch(sql.select(is_active))[0]["is_active"])
 
     def fetch(self, query: sql.Executable, parameters: Row | None = None) -> list[Row]:
-        with self.engine.connect() as db:
-            return [dict(row) for row in db.execute(query, parameters).mappings()]
+        return self._run(lambda db: [dict(row) for row in db.execute(query, parameters).mappings()])
+
+    def _quoted_name(self) -> str:
+        return self.engine.dialect.identifier_preparer.format_table(self.table)
 
     def _without_vector(self) -> list[Any]:
         return [column for column in self.table.c if column.name != self.columns.vector]
@@ -123,34 +146,49 @@ class Rows:
         kind = self._reflected[name]["type"]
         with suppress(ValueError):
             if isinstance(kind, sql.Integer):
-                return self.table.c[name] == _bound(int(value)) if len(value) < 19 else sql.false()
+                number = sql.literal(int(value), sql.BigInteger)
+                return self.table.c[name] == number if len(value) < 19 else sql.false()
             if isinstance(kind, sql.Uuid):
                 uuid.UUID(value)
-            return self.table.c[name] == _bound(value)
+            return self.table.c[name] == self._bound(name, value)
         return sql.false()
+
+    def _all_bound(self, values: Row) -> Row:
+        if unknown := sorted(values.keys() - self._reflected.keys()):
+            raise ValueError(f"The table has no column “{unknown[0]}”.")
+        return {name: self._bound(name, value) for name, value in values.items()}
+
+    def _bound(self, name: str, value: Any) -> sql.ColumnElement[Any]:
+        is_array = self._types.get(name, "").endswith("[]")
+        if isinstance(value, dict) and value.keys() == {"hex"}:
+            value = bytes.fromhex(value["hex"])
+        elif isinstance(value, dict | list) and not is_array:  # JSON, or a vector, written alike
+            value = json.dumps(value)
+        if isinstance(value, str) and self.engine.dialect.driver == "asyncpg":
+            # It takes a text for no other type, so the database is asked to convert it.
+            return sql.cast(sql.literal(value, sql.Text), _TypeNamed(self._types[name]))
+        return sql.bindparam(None, value, sql.types.NullType())
+
+
+class _TypeNamed(sql.types.UserDefinedType[Any]):
+    cache_ok = True
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def get_col_spec(self, **_: Any) -> str:
+        return self.name
 
 
 def as_json(value: Any) -> Any:
-    return {"hex": value.hex()} if isinstance(value, bytes) else value
+    if hasattr(value, "to_text"):  # pgvector's own classes
+        return value.to_text()
+    return {"hex": value.hex()} if isinstance(value, bytes) else plain(value)
 
 
-def _reflect(engine: sql.Engine, name: str, schema: str | None) -> dict[str, ReflectedColumn]:
+def _reflect(db: sql.Connection, name: str, schema: str | None) -> dict[str, ReflectedColumn]:
     try:
         with warnings.catch_warnings(action="ignore", category=sql.exc.SAWarning):  # of `vector`
-            return {
-                column["name"]: column for column in sql.inspect(engine).get_columns(name, schema)
-            }
+            return {column["name"]: column for column in sql.inspect(db).get_columns(name, schema)}
     except sql.exc.NoSuchTableError:
         raise ValueError(f"There is no table “{name}”.") from None
-
-
-def _bound(value: Any) -> sql.BindParameter[Any]:
-    if isinstance(value, dict) and value.keys() == {"hex"}:
-        value = bytes.fromhex(value["hex"])
-    elif isinstance(value, dict | list):  # JSON, or a vector, which is written alike
-        value = json.dumps(value)
-    return sql.bindparam(None, value, sql.types.NullType())
-
-
-def _all_bound(values: Row) -> Row:
-    return {name: _bound(value) for name, value in values.items()}

@@ -1,29 +1,43 @@
 """The handle through which an application uses its memory table."""
 
+from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import sqlalchemy as sql
 
 from memoryadmin_sdk.adapter import provisional_id
 from memoryadmin_sdk.adapters.databases import connect_postgresql, url_or_file
-from memoryadmin_sdk.adapters.sql.adapter import Embed, TableAdapter
+from memoryadmin_sdk.adapters.embeddings import Embed
+from memoryadmin_sdk.adapters.sql.adapter import TableAdapter
+from memoryadmin_sdk.adapters.sql.engines import Transactions, awaiting, transactions_on
 from memoryadmin_sdk.adapters.sql.rows import Columns, Row, Rows, as_json
 from memoryadmin_sdk.governor import Governor, Setup
 from memoryadmin_sdk.ownership import Owner, Ownership
+
+if TYPE_CHECKING:
+    from sqlalchemy.ext.asyncio import AsyncEngine
+
+T = TypeVar("T")
 
 
 class MemoryTable:
     """`columns` say which is the `id`, `subject`, `text`, `tenant`, `written_at` and `vector`.
 
     `embed` makes a text's vector. Without it, a text that a reviewer has edited has none.
+    Each method blocks, and has a twin to await, such as `aadd`. Both work on either kind of engine.
     """
 
     def __init__(
-        self, engine: sql.Engine, table: str, *, embed: Embed | None = None, **columns: str
+        self,
+        engine: "sql.Engine | AsyncEngine",
+        table: str,
+        *,
+        embed: Embed | None = None,
+        **columns: str,
     ) -> None:
-        self._rows, self._embed = Rows(engine, table, Columns(**columns)), embed
+        self._rows, self._embed = Rows(transactions_on(engine), table, Columns(**columns)), embed
         self._adapter = TableAdapter(self._rows, table, Ownership(), embed)
 
     def add(self, subject: str, text: str, *, tenant: str = "", **columns: Any) -> str | None:
@@ -44,6 +58,25 @@ class MemoryTable:
     def search(self, statement: sql.Executable, parameters: Row | None = None) -> list[Row]:
         """Your own query, such as by a vector's distance. It selects the id, owner and text."""
         return self._rows.fetch(statement, parameters)
+
+    async def aadd(self, subject: str, text: str, **columns: Any) -> str | None:
+        return await self._awaiting(self.add, subject, text, **columns)
+
+    async def aupdate(self, record_id: object, text: str, **columns: Any) -> None:
+        await self._awaiting(self.update, record_id, text, **columns)
+
+    async def adelete(self, record_id: object) -> None:
+        await self._awaiting(self.delete, record_id)
+
+    async def aof(self, subject: str, *, tenant: str = "") -> list[Row]:
+        return await self._awaiting(self.of, subject, tenant=tenant)
+
+    async def asearch(self, statement: sql.Executable, parameters: Row | None = None) -> list[Row]:
+        return await self._awaiting(self.search, statement, parameters)
+
+    async def _awaiting(self, method: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+        self._adapter.loop.note()
+        return await awaiting(method, *args, **kwargs)
 
     def _save(self, address: str, record_id: str, text: str, options: Row) -> str | None:
         return self._adapter.write(address, record_id or provisional_id(""), text, options)
@@ -84,9 +117,10 @@ class GovernedTable(MemoryTable):
             return self._handed_over(super().search(statement, parameters), hits)
 
     def _handed_over(self, rows: list[Row], hits: list[Any]) -> list[Row]:
-        rows = [row for row in rows if not self._governor.hides(self._adapter.address_at(row))]
-        hits += map(self._adapter.record_of, rows)
-        return rows
+        found = [(row, self._adapter.record_of(row)) for row in rows]
+        shown = [(row, hit) for row, hit in found if not self._governor.hides(hit.address)]
+        hits += [hit for _, hit in shown]
+        return [row for row, _ in shown]
 
     def _save(self, address: str, record_id: str, text: str, options: Row) -> str | None:
         replaces = self._adapter.read(address, record_id) if record_id else None
@@ -113,4 +147,6 @@ def connect(settings: dict[str, str], name: str) -> TableAdapter:
         opener = partial(connect_postgresql, url, autocommit=False)
         engine = sql.create_engine("postgresql+psycopg://", creator=opener, hide_parameters=True)
     columns = Columns(**{field.name: settings[field.name] for field in fields(Columns)})
-    return TableAdapter(Rows(engine, settings["table"], columns), name, Ownership(), None)
+    return TableAdapter(
+        Rows(Transactions(engine), settings["table"], columns), name, Ownership(), None
+    )
