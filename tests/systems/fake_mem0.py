@@ -220,7 +220,9 @@ class FakeQdrant(FakeService):
     @route("POST", "/collections/([^/]+)/points/scroll")
     def scroll(self, request, name):
         asked = self._models.ScrollRequest(**request.body)
-        rows, offset = self._client.scroll(name, asked.filter, asked.limit, offset=asked.offset)
+        rows, offset = self._client.scroll(
+            name, asked.filter, asked.limit, offset=asked.offset, with_vectors=asked.with_vector
+        )
         return {"points": [row.model_dump(mode="json") for row in rows], "next_page_offset": offset}
 
     @route("POST", "/collections/([^/]+)/points")

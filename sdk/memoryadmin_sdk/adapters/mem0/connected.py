@@ -3,17 +3,14 @@
 from dataclasses import replace
 from typing import Any
 
-from qdrant_client import QdrantClient
-
 from memoryadmin_sdk.adapters.mem0 import MEM0
 from memoryadmin_sdk.adapters.mem0.adapter import Mem0Adapter
 from memoryadmin_sdk.adapters.mem0.history import History
 from memoryadmin_sdk.adapters.mem0.payloads import Point
 from memoryadmin_sdk.adapters.mem0.vectors import qdrant_collections
+from memoryadmin_sdk.adapters.qdrant.clients import client_for
 from memoryadmin_sdk.ownership import Ownership
 from memoryadmin_sdk.system import YES, no, partly
-
-TIMEOUT_SECONDS = 30
 
 
 class Connected(Mem0Adapter):
@@ -27,14 +24,7 @@ class Connected(Mem0Adapter):
     )
 
     def __init__(self, settings: dict[str, str], name: str) -> None:
-        self._client = QdrantClient(
-            url=settings["url"],
-            port=None,  # or it would go to 6333, whatever the URL's scheme implies
-            api_key=settings["api_key"] or None,
-            timeout=TIMEOUT_SECONDS,
-            check_compatibility=False,
-            trust_env=False,
-        )
+        self._client = client_for(settings)
         self._qdrant, entities = qdrant_collections(self._client, settings["collection"])
         super().__init__(name, Ownership(), self._qdrant, entities, History(settings["history"]))
 

@@ -1,17 +1,14 @@
 """One collection of a vector store. Mem0's own `get_all` stops at 20, and cannot list users."""
 
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-import wrapt
 from qdrant_client import QdrantClient, models
 
 from memoryadmin_sdk.adapters.mem0.payloads import Point
 from memoryadmin_sdk.adapters.mem0.scopes import ids_of, is_uuid
-from memoryadmin_sdk.files import rewrite_sqlite
+from memoryadmin_sdk.adapters.qdrant import clients
 
 PAGE = 500
 
@@ -68,8 +65,7 @@ class QdrantCollection(Collection):
 
     @property
     def folder(self) -> str | None:
-        """Where an embedded Qdrant keeps its files, or ":memory:". None for a server."""
-        return getattr(self._client._client, "location", None)
+        return clients.folder_of(self._client)
 
     def matching(self, ids: dict[str, str]) -> Iterator[Point]:
         if self._optional and not self._client.collection_exists(self._name):
@@ -107,11 +103,7 @@ class QdrantCollection(Collection):
         self._client.upsert(self._name, [whole])
 
     def purge(self) -> str:
-        if self.folder is None:
-            return "The Qdrant server keeps deleted points in its files until it compacts them."
-        file = Path(self.folder, "collection", self._name, "storage.sqlite")
-        was_rewritten = self.folder != ":memory:" and rewrite_sqlite(file)
-        return "Qdrant's files were rewritten without the deleted points." if was_rewritten else ""
+        return clients.purge(self._client, self._name)
 
 
 def qdrant_collections(
@@ -119,23 +111,5 @@ def qdrant_collections(
 ) -> tuple[QdrantCollection, QdrantCollection]:
     """Of the memories, and of their entities."""
     memories = QdrantCollection(client, name)
-    if memories.folder and not isinstance(client._client, _OneAtATime):
-        client._client = _OneAtATime(client._client)  # type: ignore[assignment]
+    clients.make_thread_safe(client)
     return memories, QdrantCollection(client, f"{name}_entities", optional=True)
-
-
-class _OneAtATime(wrapt.ObjectProxy):  # type: ignore[type-arg]
-    """An embedded Qdrant has no lock, and commands run on another thread than the application."""
-
-    def __init__(self, engine: Any) -> None:
-        super().__init__(engine)
-        self._self_lock = threading.RLock()
-
-    def __getattr__(self, name: str) -> Any:
-        found = getattr(self.__wrapped__, name)
-
-        def in_turn(*args: Any, **kwargs: Any) -> Any:
-            with self._self_lock:
-                return found(*args, **kwargs)
-
-        return in_turn if callable(found) else found
