@@ -27,7 +27,7 @@ class Redaction:
         ids: Sequence[str],
     ) -> None:
         parts = {part.key: part for text in texts for part in all_parts(text)}
-        going = buried(parts)
+        going = self.keys = buried(parts)
         self._is_erased = cache(lambda key: key in (going if key in parts else buried([key])))
         self.document = cache(self._document)
         erased = [part for key, part in parts.items() if key in going]

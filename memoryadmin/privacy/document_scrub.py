@@ -11,6 +11,7 @@ from django.db.models import Model, Q, QuerySet
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import chunks
 from memoryadmin.decisions.models import Decision, Quotation
+from memoryadmin.findings.models import Occurrence
 from memoryadmin.ledger.event_rows import histories
 from memoryadmin.ledger.history import Version
 from memoryadmin.ledger.holds import held_in
@@ -61,6 +62,10 @@ def scrub_document(
     _rewrite(commands.filter(kind=Command.Kind.QUARANTINE), answer=redaction.record)
     listings = project.commands.filter(store__in=events.values("store"), cause=None)
     _rewrite(listings.filter(kind__in=(Command.Kind.LIST, Command.Kind.EXPORT)), answer=blank)
+    for keys in chunks(redaction.keys):
+        either = Q(memory__uid=uid, part__in=keys), Q(other__uid=uid, other_part__in=keys)
+        for about_them in either:
+            Occurrence.objects.filter(about_them).delete()
     refold(project.pk, [uid])
 
 

@@ -21,7 +21,7 @@ from memoryadmin.privacy import journal_entries, receipts, store_steps
 from memoryadmin.privacy.document_scrub import quoting_traces, scrub_document
 from memoryadmin.privacy.footprint import Footprint
 from memoryadmin.privacy.models import PrivacyRequest
-from memoryadmin.privacy.part_erasure import erased_parts, order_parts
+from memoryadmin.privacy.part_erasure import erased_parts, order_parts, orders_of
 from memoryadmin.privacy.referrals import add_decided, erased_with, is_any_held, refer, undecided_in
 from memoryadmin.privacy.restriction import restrict
 from memoryadmin.stores.commands.models import Command
@@ -40,13 +40,16 @@ def advance_deletion(
     if held and (is_any_held(request, held) or any(_is_held(each, held) for each in footprints)):
         _restrict_what_is_held(request, footprints, held)
         return
+    order_parts(request)
+    # So that the store is ordered again, and clears its files of the text that it replaced.
+    for command in orders_of(request).filter(state=Command.State.DONE):
+        footprints[0].holdings[command.store_id].writes += 1
     for footprint in footprints:
         bury_meanwhile(request.project, footprint.digests(), timezone.now())
         store_steps.order_steps(
             request, footprint, Command.Kind.ERASE, store_steps.stores_of(footprint)
         )
     refer(request, footprints)
-    order_parts(request)
 
     if store_steps.is_waiting(request):
         request.state = Stage.IN_STORES

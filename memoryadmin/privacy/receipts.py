@@ -106,6 +106,7 @@ def of_deletion(
         f"Shared or other people's memories that a member kept: {kept_memories:,}.": kept_memories,
         f"Traces with no user that a member kept: {kept_traces:,}.": kept_traces,
         "What other people wrote in the shared documents, or copied or reworded from them.": parts,
+        "Earlier versions of the shared documents, if their stores keep a history.": parts,
         "The traces of people under a legal hold, which may quote those documents.": is_any_held,
         **_left_of_others_memories(request, traces.keys()),
     }

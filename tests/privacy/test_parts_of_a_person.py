@@ -10,9 +10,10 @@ from django.apps import apps
 from django.utils import timezone
 from langgraph.store.memory import InMemoryStore
 
+from memoryadmin.demo.agent import PLAYBOOK
 from memoryadmin.ledger.text_redaction import TextRedaction
 from memoryadmin_sdk import govern, serving, verdicts
-from tests.cast import Key, database_text
+from tests.cast import Key, bytes_under, database_text
 from tests.privacy.asking import request_deletion, request_of, settle
 from tests.spans import Run
 from tests.traces.test_unspanned_calls import create, model_calls, replace
@@ -313,3 +314,17 @@ def test_a_quotation_goes_however_it_is_escaped(escapes, ensure_ascii):
 )
 def test_a_quotation_that_was_cut_goes(cut, left):
     assert TextRedaction([HERS], []).text(cut) == left
+
+
+@pytest.mark.slow
+def test_a_stores_file_is_cleared_after_the_parts_have_gone(agent, hold_outside_text, erase_parts):
+    agent.bare_store.conn.execute("PRAGMA secure_delete = OFF")  # as in most builds
+    hers = [f"Feeds canary number {n} every day" for n in range(300)]
+    for user, todo in [("zelda", hers), ("bob", [*hers, "Buy tea"])]:
+        with serving(user):
+            agent.store.put(PLAYBOOK, "board", {"todo": todo})
+        agent.attends()
+
+    assert erase_parts(agent)["state"] == "completed"
+    assert agent.bare_store.get(PLAYBOOK, "board").value == {"todo": ["Buy tea"]}
+    assert bytes_under(agent.directory).count(b"canary") == 0
