@@ -23,7 +23,7 @@ def compare(project: Project, jobs: list[Job]) -> None:
             known = Occurrence.objects.filter(
                 finding__variant="application", memory__subject=subject
             )
-            old = {row[1:]: row[0] for row in known.values_list("pk", "memory", "part")}
+            old = {row[1:]: row[0] for row in known.values_list("pk", "memory__uid", "part")}
             now = {(hit.memory, hit.part) for hit in hits}
             known.filter(pk__in=[pk for where, pk in old.items() if where not in now]).delete()
             replace_occurrences(project, (), [h for h in hits if (h.memory, h.part) not in old])

@@ -50,7 +50,7 @@ def _was_missed(promotion: Promotion, write: EventRow) -> bool:
     held = promotion.proposal
     # If its harmless fields landed, the extractor could find the record.
     landed = Event.objects.filter(
-        memory=held.memory_id, op=Op.WRITE, outcome=Outcome.REPORTED, at__lt=write.at
+        memory__uid=str(held.memory_id), op=Op.WRITE, outcome=Outcome.REPORTED, at__lt=write.at
     )
     return (
         (held.store_id, held.address, held.subject_id)
