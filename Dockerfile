@@ -1,7 +1,7 @@
 FROM python:3.11-slim
 WORKDIR /src
-COPY requirements/run.txt requirements/
-RUN pip install --no-cache-dir --no-deps -r requirements/run.txt
+COPY requirements/image.txt requirements/
+RUN pip install --no-cache-dir --no-deps -r requirements/image.txt
 COPY . .
 RUN pip install --no-cache-dir --no-deps .
 

@@ -107,6 +107,8 @@ lock:
 		pyproject.toml --extra demo -o requirements/run.txt
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
 		--group dev -c requirements/run.txt -o requirements/dev.txt
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --extra demo --group image -o requirements/image.txt
 	for name in most google; do uv pip compile -q --universal --python-version 3.11 --no-header \
 		--no-annotate pyproject.toml --extra demo --group systems-$$name \
 		-o requirements/systems-$$name.txt || exit; done

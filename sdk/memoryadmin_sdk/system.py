@@ -49,6 +49,7 @@ class System:
     tested: Literal["library", "fake", "unknown"] = "unknown"
 
     package: str = ""  # what pip installs
+    connects_with: str | None = None  # if `connect` needs less than `package`
     module: str = ""  # has `wrap(target, setup)`; with `settings` also `connect(settings, name)`
     marks: tuple[str, ...] = ()  # the classes that `govern` takes, each as "module:Class"
     settings: tuple[Setting, ...] = field(default=())
@@ -57,6 +58,10 @@ class System:
     def page(self) -> str:
         """In docs/systems, where each shipped package has one."""
         return self.module.split(".")[2].replace("_", "-")
+
+    @property
+    def connection_packages(self) -> tuple[str, ...]:
+        return tuple((self.package if self.connects_with is None else self.connects_with).split())
 
     def declaration(self) -> dict[str, Any]:
         """As an executor announces it."""

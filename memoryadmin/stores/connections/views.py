@@ -17,6 +17,7 @@ from memoryadmin.ledger.words import MAX_ID_LENGTH
 from memoryadmin.stores.connections import actions
 from memoryadmin.stores.connections.models import Connector, Disconnection
 from memoryadmin_sdk.adapters import systems
+from memoryadmin_sdk.connecting import install_command
 from memoryadmin_sdk.system import System
 
 INTERVALS = {"": "Only when asked", 1: "Every hour", 24: "Every day", 168: "Every week"}
@@ -84,6 +85,7 @@ def new_connector(request: PageRequest) -> HttpResponse:
         raise Http404("No such system can be connected.")
     form = ConnectorForm(system, request.POST or None, initial=_as_it_was(request, system))
     context = {"form": form, "system": system, "declaration": system.declaration()}
+    context["install"] = install_command(system)
     if form.is_valid():
         name = form.cleaned_data.pop("store_name")
         terms: dict[str, Any] = {"name": name, "system": system.key, "settings": form.cleaned_data}

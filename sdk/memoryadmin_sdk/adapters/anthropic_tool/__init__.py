@@ -11,6 +11,7 @@ FILES = System(
     leaves=f"{_TRANSCRIPT} Backups and the disk's free blocks were not searched.",
     tested="library",
     package="anthropic",
+    connects_with="",
     module=f"{__name__}.opening",
     marks=(
         f"{_TOOLS}:BetaLocalFilesystemMemoryTool",

@@ -12,6 +12,7 @@ CHROMA = System(
     leaves="Other collections, forks included, were not searched.",
     tested="library",
     package="chromadb",
+    connects_with="",
     module=f"{__name__}.governed",
     marks=(
         "chromadb.api.models.Collection:Collection",

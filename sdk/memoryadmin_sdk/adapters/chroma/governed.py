@@ -39,7 +39,7 @@ class _Hooks:
     def write(self, name: str, method: Method, /, *args: Any, **kwargs: Any) -> Steps:
         from chromadb.api.types import normalize_insert_record_set, validate_insert_record_set
 
-        call = {"embeddings": None} | _named(method, args, kwargs)
+        call: dict[str, Any] = {"embeddings": None} | _named(method, args, kwargs)
         columns: Any = normalize_insert_record_set(**call)
         validate_insert_record_set(columns)
         old = yield self._hooks.aside(self._hooks.stored, columns["ids"], with_vectors=True)

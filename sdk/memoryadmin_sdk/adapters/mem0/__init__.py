@@ -11,6 +11,7 @@ MEM0 = System(
     leaves="What the model's and the embedder's providers were sent cannot be checked.",
     tested="library",
     package="mem0ai",
+    connects_with="qdrant-client",
     module=f"{__name__}.opening",
     marks=("mem0.memory.main:Memory", "mem0.memory.main:AsyncMemory"),
     settings=(

@@ -20,6 +20,7 @@ PLATFORM = System(
     ),
     tested="fake",
     package="mem0ai",
+    connects_with="",
     module=f"{__name__}.governed",
     marks=("mem0.client.main:MemoryClient", "mem0.client.main:AsyncMemoryClient"),
     settings=(

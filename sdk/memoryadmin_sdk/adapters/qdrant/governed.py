@@ -41,7 +41,7 @@ def wrap(
     governor = setup.governor((adapter.copy, collection), lambda: adapter, anew=True)
     pace, blocking = Pace(isinstance(client, AsyncQdrantClient)), Pace(False)
     hooks, uploads = (_Hooks(PointHooks(governor, each), points) for each in (pace, blocking))
-    table = {
+    table: dict[str, Hook] = {
         "upsert": hooks.upsert,
         "delete": hooks.delete,
         "batch_update_points": hooks.batch,
@@ -49,7 +49,10 @@ def wrap(
         **{name: partial(hooks.edit_payload, name) for name in _PAYLOAD_EDITS},
     }
     # These two block, even on an async client.
-    loads = {"upload_points": uploads.upsert, "upload_collection": uploads.upload_collection}
+    loads: dict[str, Hook] = {
+        "upload_points": uploads.upsert,
+        "upload_collection": uploads.upload_collection,
+    }
     inner = Intercepted(client, {name: hooks.only_ours(h) for name, h in loads.items()}, blocking)
     return Intercepted(inner, {name: hooks.only_ours(hook) for name, hook in table.items()}, pace)
 
