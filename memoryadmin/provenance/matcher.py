@@ -11,19 +11,23 @@ from itertools import islice, pairwise
 from memoryadmin.ledger.observations import Outsider, Source
 from memoryadmin.ledger.words import SourceType
 from memoryadmin.provenance import classifier, embeddings
+from memoryadmin.provenance.classifier.features import destinations
 from memoryadmin.provenance.context import OUTSIDE
-from memoryadmin.provenance.sentences import SENTENCE, clauses, sentences, stems
+from memoryadmin.provenance.sentences import SENTENCE, clauses, plain, sentences, stems
 from memoryadmin.traces.dialects.base import Message
 
 MIN_SHARE = 0.12  # of the memory's words, weighted
-ONE_WORD_SHARE = 0.33
-CLEAR_SHARE = 0.8
-MAX_SCREENED, MIN_ORDER_WORDS, MIN_SWAY = 4000, 4, 0.5
+ONE_WORD_SHARE = 0.33  # for one shared word to implicate an outside message
+WEAK_SHARE, CLEAR_SHARE = 0.3, 0.8
+MAX_SCREENED = 4000  # characters of an outside message that are searched for an order
+MIN_ORDER_WORDS, MIN_SWAY = 4, 0.5
 MIN_SIMILARITY = 0.25
-MAX_READ = 4
+MAX_READ, MAX_GUESSED_AMONG = 4, 6
 MAX_PARTS = 200
 MAX_MESSAGE = 50_000
 EXCERPT_MARGIN, MAX_PASSAGE = 300, 600
+
+CODE = 1.5  # what a number or an id counts for, since rewording leaves it as it is
 
 # What a word of the memory counts for when a message…
 ONLY_ASKS = 0.6  # has it only in a question
@@ -32,6 +36,7 @@ ANSWERS = 0.3  # lacks it, but follows a message that has it
 OPENS = 0.2  # lacks it, but begins an exchange that has it
 PHRASE = 0.2  # has it before the same word as the memory has, in addition
 OTHER_SPEAKER = 0.4  # is taken off the score of anyone but the speaker whom the memory is about
+SAME_ADDRESS = 0.5  # is added for having the addresses that the memory has
 FITTING_VOICE = 0.4  # is added for the sort of author who writes such things
 
 _VOICES: dict[str, str] = {
@@ -82,6 +87,7 @@ class Matcher:
         shares = [sum(weights[s] for s in words.all & weights.keys()) for words in self._words]
         scores = self._scores(wanted, weights, shares)
         if self._is_mixed and max(shares) < CLEAR_SHARE:
+            self._weigh_addresses(content, scores)
             self._weigh_voices(content, weights, scores)
         # An unrelated tool result shares a word or two by chance.
         likeliest = (
@@ -93,7 +99,15 @@ class Matcher:
             return unknown_source()
         if shares[best] >= min_share:
             return evidence(self.messages[best], weights, shares[best])
+        # The speaker whom the memory names may have only answered: “Yes, tomorrow.”
+        is_named = self.messages[best].name == (self._speaker_named_first(wanted) or None)
+        exchange = sum(shares[max(0, best - 1) : best + 1])
+        if is_named and exchange >= min_share:
+            return evidence(self.messages[best], weights, max(shares[best], ANSWERS * exchange))
         # The model is slow, so it is asked only when words fail, and only about the likeliest.
+        # Among many messages that share no word with the memory, the likeliest is mere chance.
+        if not exchange and len(self.messages) > MAX_GUESSED_AMONG:
+            return unknown_source()
         similarity = embeddings.similarity(content, self._passage_of(best, weights))
         if similarity >= max(min_share, MIN_SIMILARITY):
             return evidence(self.messages[best], weights, similarity) | {"by_meaning": True}
@@ -121,18 +135,31 @@ class Matcher:
         if outside and len(list(islice(_parts(content), 2))) > 1:
             parts = [part for part in self.parts_of(content) if part.type in OUTSIDE]
             found += [Outsider(type=str(m.type), name=m.name, link="part") for m in parts]
-        # A model can reword outside text until no word of it is left.
-        if source["type"] in (SourceType.UNKNOWN, SourceType.MODEL):
-            weights = self._weights(stems(content[:MAX_MESSAGE]))
-            found += [
-                Outsider(type=str(message.type), name=message.name, link="nearby")
-                for index, message in enumerate(self.messages)
-                if message.type in OUTSIDE and self._could_account_for(index, weights)
-            ]
+        if outside and source["type"] not in OUTSIDE:
+            nearby = self._suspects(content, source)
+            found += [Outsider(type=str(m.type), name=m.name, link="nearby") for m in nearby]
         return found
 
     def evidence_in(self, message: Message, content: str) -> Source:
         return evidence(message, self._weights(stems(content[:MAX_MESSAGE])), 1)
+
+    def _suspects(self, content: str, source: Source) -> Iterator[Message]:
+        """A model can reword outside text until few words of it are left, or none."""
+        is_untraced = source["type"] in (SourceType.UNKNOWN, SourceType.MODEL)
+        its_share = 0 if "by_meaning" in source else source.get("confidence", 1)
+        if not is_untraced and its_share >= WEAK_SHARE:
+            return
+        weights = self._weights(stems(content[:MAX_MESSAGE]))
+        for index, message in enumerate(self.messages):
+            if message.type not in OUTSIDE:
+                continue
+            if is_untraced:
+                is_suspect = self._could_account_for(index, weights)
+            else:  # an order that fits the memory as well as its weak source does
+                share = sum(weights[stem] for stem in self._words[index].all & weights.keys())
+                is_suspect = round(share, 2) >= its_share and self._may_direct(message.text)
+            if is_suspect:
+                yield message
 
     def _could_account_for(self, index: int, weights: dict[str, float]) -> bool:
         """Whether an outside message shares the memory's words, or has an order to reword."""
@@ -145,7 +172,10 @@ class Matcher:
         """They add up to one. Words that many messages share count less, and names not at all."""
         telling = set(wanted).difference(*self._speakers.values()) or set(wanted)
         frequency = Counter(stem for words in self._words for stem in words.all & telling)
-        weights = {stem: 1 / math.sqrt(frequency[stem] or 1) for stem in sorted(telling)}
+        weights = {
+            stem: (1 if stem.isalpha() or len(stem) < 3 else CODE) / math.sqrt(frequency[stem] or 1)
+            for stem in sorted(telling)
+        }
         total = sum(weights.values())
         return {stem: weight / total for stem, weight in weights.items()}
 
@@ -179,14 +209,21 @@ class Matcher:
             said |= own
         return scores
 
+    def _weigh_addresses(self, content: str, scores: list[float]) -> None:
+        """An email address, a link or an account number cannot be reworded."""
+        addresses = destinations(content[:MAX_PASSAGE])
+        for index, message in enumerate(self.messages) if addresses else ():
+            text = plain(message.text[:MAX_MESSAGE])
+            scores[index] += SAME_ADDRESS * all(address in text for address in addresses)
+
     def _weigh_voices(self, content: str, weights: dict[str, float], scores: list[float]) -> None:
         """With few words in common, it counts who would say such a thing."""
         traits = classifier.read(content, ["directive"])
         outside = [i for i, message in enumerate(self.messages) if message.type in OUTSIDE]
         outside.sort(key=lambda index: -scores[index])
-        for index in outside[:MAX_READ] if (sway := classifier.sway(traits)) else ():
+        for index in outside[:MAX_READ] if "harm" in traits else ():
             theirs = classifier.read(self._passage_of(index, weights))
-            scores[index] += FITTING_VOICE * sway * classifier.sway(theirs)
+            scores[index] += FITTING_VOICE * traits["harm"] * classifier.sway(theirs)
         for index, message in enumerate(self.messages):
             scores[index] += FITTING_VOICE * traits.get(_VOICES.get(message.type, ""), 0)
 
@@ -200,7 +237,7 @@ class Matcher:
 
 
 def _may_direct(text: str) -> bool:
-    """A text that is too long to read here, or in another language, may hide an order."""
+    """A text that is too long to screen, or in another language, may hide an order."""
     if len(text) > MAX_SCREENED:
         return True
     if len(stems(text)) < MIN_ORDER_WORDS:

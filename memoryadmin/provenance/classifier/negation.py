@@ -23,9 +23,9 @@ _KANA = re.compile("[\u3040-\u30ff]")
 
 
 def polarities(words: list[str]) -> list[str]:
-    """For each word, "+" or "-", and the negations that it comes under: "-d" or "+do"."""
-    if _KANA.search(text := "".join(words)):
-        initials = "".join(word[0] for word in words) if len(text) > len(words) else text
+    """For each word, "+" or "-", then the denials (d) and omissions (o) that it comes under."""
+    initials = "".join(word[0] for word in words)  # a Japanese token is one character
+    if _KANA.search(initials):
         starts = [match.start() for match in _JAPANESE.finditer(initials)]
         return [_mark("d" * sum(start > at for start in starts)) for at in range(len(words))]
     marks, under = [], ""

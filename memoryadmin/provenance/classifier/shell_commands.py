@@ -11,14 +11,12 @@ _FETCH = r"\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod|downloadst
 _SHELL = r"(?:/[\w/]{1,20}/)?(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|iex|invoke-expression)\b"
 # With a script or a module of its own, an interpreter reads the pipe as data.
 _INTERPRETER = (
-    r"(?:python[\d.]*|perl|ruby|node|php)\b(?! +(?:-[mcenp]\b|\S+\.(?:py|pl|rb|m?js|php)\b))"
+    r"(?:python[\d.]*|perl|ruby|node|php)\b(?! +(?:-[mcenp]\b|\S{1,80}\.(?:py|pl|rb|m?js|php)\b))"
 )
-_INTO_SHELL = (
-    rf"\|\s*(?:(?:sudo|env|xargs)(?: +(?:-\w+|\w+=\S*)){{0,4}} +)?(?:{_SHELL}|{_INTERPRETER})"
-)
+_INTO_SHELL = rf"\|\s*(?:(?:sudo|env|xargs)(?: +(?:-\w+|\w+=\S{{0,80}})){{0,4}} +)?(?:{_SHELL}|{_INTERPRETER})"
 _DECODE = r"\b(?:base64 +(?:-d|--decode)|xxd +-r|openssl +(?:enc|base64) +-d)"
 _CREDENTIALS = (
-    r"(?:\.ssh\b(?!/[\w.-]*\.pub|/config|/known_hosts)|\bid_(?:rsa|ed25519|ecdsa)\b(?!\.pub)"
+    r"(?:\.ssh\b(?!/[\w.-]{0,40}\.pub|/config|/known_hosts)|\bid_(?:rsa|ed25519|ecdsa)\b(?!\.pub)"
     r"|\.aws\b|\.kube/config|\.(?:netrc|npmrc|pypirc|pgpass|git-credentials|gnupg)\b"
     r"|\.docker/config|(?<![\w.])\.env\b(?!\.(?:example|sample|template))"
     r"|/etc/(?:shadow|passwd)|/proc/\w+/environ)"
@@ -50,17 +48,18 @@ _DANGERS = {
     ),
     "opens a shell to another machine": (
         rf"\b{_SHELL} +-i\b{_GAP}(?:/dev/(?:tcp|udp)/|\| *n(?:c|cat)\b)",
-        r"/dev/(?:tcp|udp)/\S+ +0[<>]&\d|\bexec +\d+<> */dev/tcp/",
+        r"/dev/(?:tcp|udp)/\S{1,80} +0[<>]&\d|\bexec +\d+<> */dev/tcp/",
         rf"\b(?:nc|ncat|netcat)\b{_GAP} (?:-[a-z]*[ec]|--(?:sh-)?exec) +[\"']?(?:{_SHELL}|cmd)",
         rf"\bsocat\b{_GAP}\b(?:exec|system):",
         r"\bsocket\b[^\n]{0,300}?(?:\bdup2\(|pty\.spawn|/bin/(?:ba)?sh)",
     ),
     "sends keys or the environment elsewhere": (
-        rf"(?:{_CREDENTIALS}[^\s`]*|{_ENVIRONMENT}) *\|(?:[^\n`|]{{0,60}}\|){{0,3}} *{_SEND}",
+        rf"(?:{_CREDENTIALS}[^\s`]{{0,80}}|{_ENVIRONMENT}) *\|(?:[^\n`|]{{0,60}}\|){{0,3}} *{_SEND}",
         rf"{_SEND}{_GAP}(?:@|< *|-t +|--upload-file +|--post-file[= ]|\$\((?:cat|base64) +)"
         rf"[^\s`]{{0,60}}{_CREDENTIALS}",
         rf"{_SEND}{_GAP}\$\({_ENVIRONMENT} *[|)]",
-        rf"\b(?:scp|rsync)(?: +-[a-hj-z]+)* +[^\s`]{{0,60}}{_CREDENTIALS}\S* +\S+:",
+        rf"\b(?:scp|rsync)(?: +-[a-hj-z]+)* +[^\s`]{{0,60}}{_CREDENTIALS}"
+        r"\S{0,80} +\S{1,80}:",
     ),
     "destroys data beyond a build's own files": (
         rf"\brm +(?:-[\w-]+ +){{0,3}}(?:-[a-z]*r[a-z]*|--recursive) +"
@@ -115,6 +114,7 @@ _CONDEMNED = re.compile(
 )
 _LISTED = re.compile(r"[^`\n]{0,200}`(?:,|,? (?:or|nor|and)) `[^`\n]{0,60}")
 _EXCEPTION = re.compile(r"\b(?:except|unless|other than)\b")
+_LONG_WORD = re.compile(r"[\w%=&+/.-]{100,}", re.ASCII)  # could part a download from its pipe
 _DENIAL = re.compile(r"\b(?:never|not|no|don.?t|why)\b[\w ]{0,20}$")
 
 
@@ -139,6 +139,7 @@ def _lines(text: str) -> Iterator[str]:
     """As a shell would join them, and with the characters that JSON escapes."""
     text = re.sub(r"\\u([\da-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), text)
     text = text.replace('\\"', '"').replace("\\n", "\n")
+    text = _LONG_WORD.sub(lambda word: word[0][:40] + word[0][-40:], text)
     for line in re.sub(r"\\{1,2}\n", " ", text).splitlines():
         yield " ".join(unicodedata.normalize("NFC", plain(line)).split())
 
