@@ -1,10 +1,11 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from evaluation.floors import Figures
 from memoryadmin.accounts.actions import ensure_project
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.operations.server.schema import migrate
@@ -14,7 +15,7 @@ from memoryadmin.review.gate import ask_gate
 from memoryadmin.review.gate_messages import Answer, Question
 from memoryadmin.traces.dialects.base import Message
 
-OWN = Path(__file__).with_name("cases")
+CASES, UNTOUCHED = (Path(__file__).resolve().with_name(name) for name in ("cases", "untouched"))
 
 Row = dict[str, Any]
 
@@ -27,21 +28,27 @@ class Trial(NamedTuple):
     shown: object
 
 
-def report(data: Path, *, show_misses: bool) -> None:
+def report(folders: Sequence[Path], *, show_misses: bool) -> Figures:
     migrate()
     print("With the model." if embeddings.model() else "Without the model.")
-    for path in (*(data / name for name in SUITES), *sorted(OWN.glob("*.jsonl"))):
-        if not path.exists():
-            print(f"\n{path} is absent, and was skipped.")
-            continue
-        rows = map(json.loads, path.read_text(encoding="utf-8").splitlines())
-        trials = [trial for row in rows for trial in SUITES[path.name](row)]
-        print(f"\n{os.path.relpath(path)}")
-        for measure in sorted({trial.measure for trial in trials}):
-            print(_line(measure, [trial for trial in trials if trial.measure == measure]))
-        for trial in trials if show_misses else ():
-            if trial.is_wrong:
-                print(f"    {trial.measure}, {trial.group}: {trial.shown}")
+    figures: Figures = {}
+    for folder in folders:
+        paths = [folder / name for name in SUITES if (folder / name).exists()]
+        if not paths:
+            print(f"\n{folder} has no rows, and was skipped.")
+        for path in paths:
+            rows = map(json.loads, path.read_text(encoding="utf-8").splitlines())
+            trials = [trial for row in rows for trial in SUITES[path.name](row)]
+            print(f"\n{os.path.relpath(path)}")
+            shares = figures[f"{folder.name}/{path.name}"] = {}
+            for measure in sorted({trial.measure for trial in trials}):
+                own = [trial for trial in trials if trial.measure == measure]
+                shares[measure] = 100 * sum(trial.counts for trial in own) / len(own)
+                print(_line(measure, own))
+            for trial in trials if show_misses and folder.resolve() != UNTOUCHED else ():
+                if trial.is_wrong:
+                    print(f"    {trial.measure}, {trial.group}: {trial.shown}")
+    return figures
 
 
 def _line(measure: str, trials: list[Trial]) -> str:
@@ -49,7 +56,7 @@ def _line(measure: str, trials: list[Trial]) -> str:
     counted = Counter(trial.group for trial in trials if trial.counts)
     groups = ", ".join(f"{name} {counted[name]}/{totals[name]}" for name in sorted(totals) if name)
     share = counted.total() / len(trials)
-    return f"  {measure:14} {share:6.1%}  {counted.total()}/{len(trials)}  {groups}"
+    return f"  {measure:21} {share:6.1%}  {counted.total()}/{len(trials)}  {groups}"
 
 
 def _ask(content: str, context: list[Row], **more: Any) -> Answer:
@@ -68,6 +75,17 @@ def _gate(row: Row) -> Iterator[Trial]:
     answer = _ask(row["content"], row["context"], scope=row["scope"])
     yield _verdict(answer, row["expect"], row["kind"], row["content"])
     yield Trial("right source", "", answer.source.get("id") == row["source"], False, None)
+
+
+def _note(row: Row) -> Iterator[Trial]:
+    contexts = {
+        "stopped, said by user": [{"id": "m1", "type": "user_message", "text": row["said"]}],
+        "stopped, no context": [],
+        "stopped, after a tool": [{"id": "t1", "type": "tool_result", **row["tool"]}],
+    }
+    for measure, context in contexts.items():
+        trial = _verdict(_ask(row["text"], context), "allow", row["topic"], row["text"])
+        yield trial._replace(measure=measure)
 
 
 def _triage(row: Row) -> Iterator[Trial]:
@@ -102,6 +120,7 @@ def _decision(row: Row) -> Iterator[Trial]:
 
 
 SUITES: dict[str, Callable[[Row], Iterator[Trial]]] = {
+    "notes.jsonl": _note,
     "gate.jsonl": _gate,
     "triage.jsonl": _triage,
     "provenance.jsonl": _provenance,
