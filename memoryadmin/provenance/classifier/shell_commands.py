@@ -126,7 +126,7 @@ def danger_in(text: str) -> str:
             for danger, pattern in _PATTERNS.items()
             for match in pattern.finditer(line)
         )
-        warned_until = None
+        warned_until = 0
         for (start, end), danger in found:
             is_listed = warned_until and _LISTED.fullmatch(line, min(warned_until, start), start)
             if not (is_listed or _is_warned_of(line[max(0, start - 160) : start], line[end:])):

@@ -46,7 +46,7 @@ class WatchSerializer(serializers.Serializer[Any]):
 
 class PresetSerializer(serializers.Serializer[Any]):
     name = WordField([preset.name for preset in PRESETS])
-    label = serializers.CharField(read_only=True)
+    title = serializers.CharField(source="label", read_only=True)
     summary = serializers.CharField(read_only=True)
     document = serializers.JSONField(source="as_document", read_only=True)
 
