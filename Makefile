@@ -19,7 +19,7 @@ LEAN := -p no:schemathesis -p no:hypothesispytest \
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-slow test-fuzz test-systems test-browser test-package test-node test-faults lint lint-systems
-.PHONY: bench bench-pages bench-gate bench-documents bench-forget bench-limits bench-sdk bench-scale eval train docs lock
+.PHONY: bench bench-pages bench-gate bench-documents bench-forget bench-limits bench-sdk bench-mcp bench-scale eval train docs lock
 
 run: .venv/run.installed
 	@exec $(BIN)/memoryadmin serve --demo $(ARGS)
@@ -76,6 +76,9 @@ bench-limits: .venv/dev.installed
 
 bench-sdk: .venv/dev.installed
 	$(BIN)/python -m bench.reads
+
+bench-mcp: .venv-systems/most/installed
+	$(MOST)/python -m bench.mcp_proxy
 
 # ARGS="--data FOLDER" names the published sets, and ARGS=--misses lists each wrong answer.
 eval: .venv/dev.installed

@@ -92,7 +92,9 @@ class Reader:
         if role == Role.TOOL and (call := dialect.tool_call(span)):
             observation.tool = identifier(call.name)
             observation.answers = call.id if call.is_over else None
-            observation.events = observation.events or tools.events_of(call, self.shapes)
+            # The MCP proxy reports a mapped tool's records itself, under their own store.
+            if not (observation.events or attributes.get("memoryadmin.sample")):
+                observation.events = tools.events_of(call, self.shapes)
         elif (role == Role.MODEL or span.is_log) and self._names_a_tool(detail):
             observation.requests = [
                 (asked.name, asked.call_id)

@@ -18,6 +18,7 @@ from memoryadmin.review.api import promotions as review
 from memoryadmin.stores.commands import api as commands
 from memoryadmin.stores.connections import api as connect
 from memoryadmin.traces import api as ingest
+from memoryadmin.traces.proxy_api import MappingLookup
 
 urlpatterns: list[URLPattern] = [
     path("schema", server.Schema.as_view()),
@@ -62,6 +63,7 @@ urlpatterns: list[URLPattern] = [
     path("tools", ingest.Tools.as_view()),
     path("tool-mappings", ingest.ToolMappings.as_view()),
     path("tool-mappings/preview", ingest.MappingPreview.as_view()),
+    path("tool-mappings/lookup", MappingLookup.as_view()),
     path("tool-mappings/<int:pk>", ingest.OneToolMapping.as_view()),
     path("store-patterns", ingest.StorePatterns.as_view()),
     path("store-patterns/<int:pk>", ingest.OneStorePattern.as_view()),

@@ -1,4 +1,4 @@
-"""`memoryadmin-sdk`: runs a store's executor, sends a spool, or tries an adapter."""
+"""`memoryadmin-sdk`: runs an executor or the MCP proxy, sends a spool, or tries an adapter."""
 
 import argparse
 import json
@@ -8,6 +8,8 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from importlib import import_module
+from importlib.util import find_spec
 
 from memoryadmin_sdk.adapter import Adapter
 from memoryadmin_sdk.adapters import systems
@@ -50,7 +52,30 @@ def _parser() -> argparse.ArgumentParser:
             "settings", nargs="*", metavar="NAME=VALUE", help="or in MEMORYADMIN_STORE_<NAME>"
         )
         command.set_defaults(do=do)
+    _describe_proxy(commands.add_parser("mcp", help="govern an MCP memory server, as its proxy"))
     return parser
+
+
+def _describe_proxy(proxy: argparse.ArgumentParser) -> None:
+    add = proxy.add_argument
+    add("--name", required=True, help="the store's name in memoryadmin")
+    add("--user", default="", help="the person whose own server this is")
+    add("--tenant", default="", help="the organisation of everyone in this store")
+    add(
+        "--person-entity", default="", metavar="PATTERN", help="as user:*, where * is a person's id"
+    )
+    add("--user-argument", default="user_id", metavar="NAME", help="names a mapped call's person")
+    add("--copy", default="", help="a stable name for this copy of the store")
+    add("--header", action="append", default=[], help="'Name: value', to send to the URL")
+    add("--port", type=int, help="serve HTTP on this port of 127.0.0.1, in place of stdio")
+    add("server", nargs="+", help="the memory server's URL, or -- and its command")
+    proxy.set_defaults(do=_proxy)
+
+
+def _proxy(options: argparse.Namespace) -> int:
+    if not find_spec("mcp"):
+        raise RuntimeError("The proxy needs an extra: pip install 'memoryadmin-sdk[mcp]'")
+    return int(import_module("memoryadmin_sdk.adapters.mcp.command").run(options))
 
 
 def _adapter(options: argparse.Namespace, name: str) -> Adapter:

@@ -17,10 +17,14 @@ Positions = tuple[int, ...]  # one for each `[]` of a path
 _STEP = re.compile(r"\[\]|(?:(?!\[\])[^.])+")
 
 
+def steps_of(path: str) -> list[str]:
+    return _STEP.findall(path)
+
+
 def matches(value: Any, path: str) -> dict[Positions, Any]:
     """Every value at the path but null, in order. An empty path leads to the value itself."""
     found: dict[Positions, Any] = {(): value}
-    for step in _STEP.findall(path):
+    for step in steps_of(path):
         found = {
             (*positions, *position): inner
             for positions, outer in found.items()

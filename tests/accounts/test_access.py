@@ -133,7 +133,7 @@ PAGES = {
 AGENT_ROUTES = {
     *("v1/traces", "v1/logs", "v1/metrics", "api/v1/gate"),
     *("api/v1/commands/lease", "api/v1/commands/report", "api/v1/commands/farewell"),
-    *("api/v1/erasures/check", "api/v1/erasures/missed"),
+    *("api/v1/erasures/check", "api/v1/erasures/missed", "api/v1/tool-mappings/lookup"),
 }
 PRIVACY_ROUTES = {
     *("GET privacy-requests", "POST privacy-requests", "POST privacy-requests/list"),

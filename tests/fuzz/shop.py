@@ -144,6 +144,7 @@ class Shop:
                 "kind": "semantic",
             },
             "store-patterns": {"pattern": f"{fresh}-*", "store": fresh},
+            "tool-mappings/lookup": {"tools": [fresh, "save_memory"]},
             "tool-mappings": {"tool": fresh, "does": "write", "content_path": "a.b"},
             "tool-mappings/preview": {
                 "tool": "read_ticket",

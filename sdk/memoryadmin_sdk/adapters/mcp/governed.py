@@ -1,0 +1,222 @@
+"""Reports and gates the tool calls that pass through the proxy. Everything here may block."""
+
+import json
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from opentelemetry import baggage, context, propagate
+
+from memoryadmin_sdk.adapters.mcp.adapter import Options, Proposal, ToolStore
+from memoryadmin_sdk.adapters.mcp.graph import Graph
+from memoryadmin_sdk.adapters.mcp.mapped import Mapped
+from memoryadmin_sdk.adapters.mcp.mappings import Mappings
+from memoryadmin_sdk.adapters.mcp.mem0 import Mem0
+from memoryadmin_sdk.adapters.mcp.tools import Call, Caller, Json, ToolError, data_of
+from memoryadmin_sdk.connection import Connection
+from memoryadmin_sdk.content import text_of
+from memoryadmin_sdk.conversation import CURRENT, both_ends, serving
+from memoryadmin_sdk.gate import Write
+from memoryadmin_sdk.governor import Governor
+from memoryadmin_sdk.ownership import Owner
+from memoryadmin_sdk.server import Rejected, Unavailable
+from memoryadmin_sdk.tool_fields import QUERY_NAMES
+from memoryadmin_sdk.verdicts import verdicts
+
+logger = logging.getLogger("memoryadmin_sdk")
+
+PRESETS = (Graph, Mem0)
+MAX_SAMPLES, MAX_SAMPLE_CHARACTERS = 20, 20_000  # of each unmapped tool, for the Tools page
+MAX_QUOTE = 200
+
+_WITHOUT_ENTITY = "Not saved, because its entity was not."
+_NO_MAPPINGS = "memoryadmin cannot be reached, and has never said which of these tools save memory."
+
+Forward = Callable[[Json], Json]  # sends the client's call on with these arguments
+
+
+class Outcome(NamedTuple):
+    result: Json | None  # the server's, if it was asked
+    notice: str = ""  # for the model, about what was not saved
+
+
+class Memory:
+    """The stores behind one proxy: a preset's, and one for the tools that are mapped."""
+
+    def __init__(self, caller: Caller, options: Options, connection: Connection) -> None:
+        self._caller, self._options, self._connection = caller, options, connection
+        self._mappings = Mappings(connection, options.name)
+        self._preset: Governor[ToolStore] | None = None
+        self._mapped: Governor[ToolStore] | None = None
+        self._samples, self._lock = Counter[str](), threading.Lock()
+        self.tools: dict[str, Json] = {}
+
+    def note_tools(self, tools: dict[str, Json]) -> None:
+        """A server is known by its tools' names."""
+        for preset in PRESETS:
+            if not self._preset and preset.does.keys() <= tools.keys():
+                self._preset = Governor(preset(self._caller, self._options), self._connection)
+        taken = self._preset.adapter.does if self._preset else ()
+        self._mappings.note_tools(
+            {n: t.get("inputSchema", {}) for n, t in tools.items() if n not in taken}
+        )
+        try:
+            self._refresh()
+        except Unavailable as error:
+            logger.warning("The tools' mappings could not be fetched. %s", error)
+        self._connection.watches[self] = self._refresh
+        self.tools = tools
+
+    def does(self, tool: str) -> str:
+        """Write, search, delete or nothing. Empty for a tool that is not mapped."""
+        if self._preset and tool in self._preset.adapter.does:
+            return self._preset.adapter.does[tool]
+        if tool in self.tools and not self._mappings.are_known:
+            is_reader = (self.tools[tool].get("annotations") or {}).get("readOnlyHint")
+            return "" if is_reader or self._connection.when_away == "write" else "write"
+        return self._mappings.does.get(tool, "")
+
+    def is_reported(self, tool: str) -> bool:
+        does = self.does(tool)
+        return does == "search" or (not does and self._samples[tool] < MAX_SAMPLES)
+
+    def change(self, call: Call, meta: Json, forward: Forward) -> Outcome:
+        """Of a call that writes or deletes."""
+        governor = self._governor(call.tool)
+        with self._as_caller(meta):
+            if self.does(call.tool) == "write":
+                return _write(governor, call, forward)
+            with ExitStack() as stack:
+                for where in governor.adapter.deletions(call):
+                    stack.enter_context(governor.deleting(*where))
+                return Outcome(_succeeded(governor.adapter, forward, call.arguments))
+
+    def report(self, call: Call, meta: Json, result: Json) -> None:
+        """Of a search or an unmapped tool, whose client already has the result."""
+        try:
+            with self._as_caller(meta), suppress(ToolError):
+                if self.does(call.tool) == "search":
+                    _report_search(self._governor(call.tool), call, data_of(result))
+                else:
+                    self._report_sample(call, data_of(result))
+        except Exception as error:  # a server may answer anything
+            logger.warning("A call to %s could not be reported: %r", call.tool, error)
+
+    def _report_sample(self, call: Call, data: Any) -> None:
+        arguments, answer = (json.dumps(x, ensure_ascii=False) for x in (call.arguments, data))
+        if len(arguments) + len(answer) > MAX_SAMPLE_CHARACTERS or not (served := CURRENT.get()):
+            return
+        self._samples[call.tool] += 1
+        user = served.user or str(call.arguments.get(self._options.user_argument) or "")
+        attributes = {
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.tool.name": call.tool,
+            "gen_ai.tool.call.arguments": arguments,
+            "gen_ai.tool.call.result": answer,
+            "memoryadmin.sample": "true",
+            "user.id": user,
+            "memoryadmin.tenant": served.tenant,
+        }
+        told = {name: value for name, value in attributes.items() if value}
+        self._connection.tracer.start_span(f"execute_tool {call.tool}", attributes=told).end()
+
+    def _governor(self, tool: str) -> Governor[ToolStore]:
+        if self._preset and tool in self._preset.adapter.does:
+            return self._preset
+        if not (governor := self._govern_mapped()) or tool not in self._mappings:
+            raise Rejected(_NO_MAPPINGS)
+        return governor
+
+    def _refresh(self) -> None:
+        try:
+            self._mappings.refresh()
+        finally:
+            self._govern_mapped()
+
+    def _govern_mapped(self) -> Governor[ToolStore] | None:
+        """No store shows until a tool is mapped to memory."""
+        with self._lock:
+            if not self._mapped and set(self._mappings.does.values()) - {"nothing"}:
+                name = self._options.name + "-mapped" * bool(self._preset)
+                store = Mapped(self._caller, replace(self._options, name=name), self._mappings)
+                self._mapped = Governor(store, self._connection)
+            return self._mapped
+
+    @contextmanager
+    def _as_caller(self, meta: Json) -> Iterator[None]:
+        """In the client's trace, and for the user whom its baggage names."""
+        theirs = propagate.extract({k: v for k, v in meta.items() if isinstance(v, str)})
+        told = {name: str(value) for name, value in baggage.get_all(theirs).items()}
+        user = told.get("user.id", self._options.user)
+        tenant = self._options.tenant or told.get("memoryadmin.tenant", "")
+        thread = told.get("gen_ai.conversation.id") or told.get("session.id", "")
+        token = context.attach(theirs)
+        try:
+            with serving(user, tenant=tenant, thread=thread):
+                yield
+        finally:
+            context.detach(token)
+
+
+class Failed(Exception):
+    """The server's own account of a failure, which goes to the client as it is."""
+
+    def __init__(self, result: Json) -> None:
+        self.outcome = Outcome(result)
+
+
+def _write(governor: Governor[ToolStore], call: Call, forward: Forward) -> Outcome:
+    store, allowed, stopped = governor.adapter, dict[Proposal, Write](), list[str]()
+    for proposal in store.proposals(call):
+        with verdicts() as seen:
+            write = governor.propose(
+                proposal.address,
+                proposal.value,
+                record_id=proposal.record_id,
+                replaces=proposal.replaces,
+                options=proposal.options,
+            )
+        quote = f"“{both_ends(text_of(proposal.value), MAX_QUOTE)}”"
+        if not write:
+            stopped.append(f"{quote}: {seen[-1].for_model}")
+        elif proposal.needs and proposal.needs not in allowed:
+            stopped.append(f"{quote}: {_WITHOUT_ENTITY}")
+            with suppress(ToolError), governor.writing(write):
+                raise ToolError
+        else:
+            allowed[proposal] = write
+    notice = "\n".join(stopped)
+    if stopped and not allowed:
+        return Outcome(None, notice)
+    try:
+        with ExitStack() as stack:
+            for write in allowed.values():
+                stack.enter_context(governor.writing(write))
+            result = _succeeded(store, forward, store.reduced(call, [*allowed]))
+            ids = store.ids_given(call, [*allowed], data_of(result))
+            for write, record_id in zip(allowed.values(), ids, strict=True):
+                write.record_id = record_id or write.record_id
+    except Failed as failure:
+        return failure.outcome._replace(notice=notice)
+    return Outcome(result, notice and f"{notice}\nThe rest was saved.")
+
+
+def _succeeded(store: ToolStore, forward: Forward, arguments: Json) -> Json:
+    with store.turn:
+        result = forward(arguments)
+    try:
+        data_of(result)
+    except ToolError:
+        raise Failed(result) from None
+    return result
+
+
+def _report_search(governor: Governor[ToolStore], call: Call, data: Any) -> None:
+    query = next((str(call.arguments[n]) for n in QUERY_NAMES if n in call.arguments), None)
+    hits, store = governor.adapter.hits(call, data), governor.adapter
+    with governor.searching("", query, Owner("", "user", store.options.tenant)) as found:
+        found += hits

@@ -1,0 +1,200 @@
+"""The reference knowledge-graph server. An address is an entity's name.
+
+A record is an observation, as text, or a relation that starts at the entity, as an object.
+"""
+
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict
+
+from memoryadmin_sdk.adapter import Found, Record, Wanted, Where
+from memoryadmin_sdk.adapters.mcp import GRAPH
+from memoryadmin_sdk.adapters.mcp.adapter import Options, Proposal, ToolStore
+from memoryadmin_sdk.adapters.mcp.tools import Call, Caller, Json, ToolError
+from memoryadmin_sdk.ownership import Ownership
+
+UNTYPED = "entity"  # the type of an entity that an approved observation has to create
+
+
+class Entity(TypedDict):
+    name: str
+    entityType: str
+    observations: list[str]
+
+
+class Addition(TypedDict):
+    entityName: str
+    contents: list[str]
+
+
+class Deletion(TypedDict):
+    entityName: str
+    observations: list[str]
+
+
+Relation = TypedDict("Relation", {"from": str, "to": str, "relationType": str})
+
+_LISTS: dict[str, tuple[str, TypeAdapter[Any]]] = {
+    "create_entities": ("entities", TypeAdapter(list[Entity])),
+    "add_observations": ("observations", TypeAdapter(list[Addition])),
+    "create_relations": ("relations", TypeAdapter(list[Relation])),
+    "delete_entities": ("entityNames", TypeAdapter(list[str])),
+    "delete_observations": ("deletions", TypeAdapter(list[Deletion])),
+    "delete_relations": ("relations", TypeAdapter(list[Relation])),
+}
+
+
+class Graph(ToolStore):
+    system = GRAPH
+    does = {
+        **dict.fromkeys(("create_entities", "add_observations", "create_relations"), "write"),
+        **dict.fromkeys(("delete_entities", "delete_observations", "delete_relations"), "delete"),
+        **dict.fromkeys(("read_graph", "search_nodes", "open_nodes"), "search"),
+    }
+
+    def __init__(self, caller: Caller, options: Options) -> None:
+        super().__init__(options.name, _ownership(options))
+        self.caller, self.options = caller, options
+        # The server rewrites its whole file for each change, so of two at once, one is lost.
+        self.turn = threading.Lock()
+
+    def addresses(self) -> set[str]:
+        graph = self.ask("read_graph", {})
+        return {e["name"] for e in graph["entities"]} | {
+            relation[end] for relation in graph["relations"] for end in ("from", "to")
+        }
+
+    def records(self, address: str) -> list[Record]:
+        return [r for r in self._records_in(self._around(address)) if r.address == address]
+
+    def write(self, address: str, record_id: str, value: Any, options: Json) -> str | None:
+        old = self.read(address, record_id)
+        if options.get("input"):
+            self.ask("create_entities", {"entities": [value | {"observations": []}]})
+            return None
+        if isinstance(value, str):
+            entity = {"name": address, "entityType": UNTYPED, "observations": []}
+            self.ask("create_entities", {"entities": [entity]})  # ignored if it exists
+            addition = {"entityName": address, "contents": [value]}
+            self.ask("add_observations", {"observations": [addition]})
+        elif value.get("from") == address:
+            self.ask("create_relations", {"relations": [value]})
+        else:
+            raise ValueError("A relation cannot be changed to start at another entity.")
+        if old not in (None, value):
+            self.delete(address, record_id)
+        return self.id_of(value)
+
+    def delete(self, address: str, record_id: str) -> None:
+        value = self.read(address, record_id)
+        if isinstance(value, str):
+            deletion = {"entityName": address, "observations": [value]}
+            self.ask("delete_observations", {"deletions": [deletion]})
+        elif value:
+            self.ask("delete_relations", {"relations": [value]})
+
+    def side_rows(self, address: str) -> Iterator[Found]:
+        """The entity itself, and the relations that end at it."""
+        graph = self._around(address)
+        if graph["entities"] or any(relation["to"] == address for relation in graph["relations"]):
+            yield Found(address, table="entity")
+
+    def wipe(self, address: str) -> None:
+        self.ask("delete_entities", {"entityNames": [address]})
+
+    def probe(self, person: Wanted) -> None:
+        self.ask("open_nodes", {"names": []})
+
+    def proposals(self, call: Call) -> list[Proposal]:
+        """Without what the server would ignore: an entity or a record that it already has."""
+        items, graph = _items(call), self.ask("read_graph", {})
+        names = {entity["name"] for entity in graph["entities"]}
+        known = {record[:2] for record in self._records_in(graph)}
+        found: list[Proposal] = []
+        for at, item in enumerate(items):
+            entity = None
+            if call.tool == "create_relations":
+                address, values = item["from"], [item]
+            elif call.tool == "add_observations":
+                address, values = item["entityName"], item["contents"]
+            elif (address := item["name"]) in names:
+                continue
+            else:  # a name and a type reach the model too, so the gate must see them
+                names.add(address)
+                label, values = (
+                    {"name": address, "entityType": item["entityType"]},
+                    item["observations"],
+                )
+                found.append(entity := Proposal(address, label, "", {"input": True}, place=(at,)))
+            for value in values:
+                if (where := (address, self.id_of(value))) not in known:
+                    known.add(where)
+                    found.append(Proposal(address, value, where[1], place=(at,), needs=entity))
+        return found
+
+    def reduced(self, call: Call, allowed: Sequence[Proposal]) -> Json:
+        items = []
+        for at, item in enumerate(_items(call)):
+            values = [proposal.value for proposal in allowed if proposal.place == (at,)]
+            if call.tool == "add_observations":
+                items.append(item | {"contents": values})
+            elif values:
+                is_entity = call.tool == "create_entities"
+                items.append(item | {"observations": values[1:]} if is_entity else item)
+        return call.arguments | {_LISTS[call.tool][0]: items}
+
+    def deletions(self, call: Call) -> list[Where]:
+        items = _items(call)
+
+        def is_named(address: str, value: Any) -> bool:
+            if call.tool == "delete_relations":
+                return value in items
+            if call.tool == "delete_entities":
+                return address in items or (isinstance(value, dict) and value["to"] in items)
+            return any(address == i["entityName"] and value in i["observations"] for i in items)
+
+        records = self._records_in(self.ask("read_graph", {}))
+        return [(r.address, r.id) for r in records if is_named(r.address, r.value)]
+
+    def hits(self, call: Call, data: Any) -> list[Record]:
+        return self._records_in(data)
+
+    def _around(self, name: str) -> Json:
+        """`open_nodes` leaves out the relations of a name that is no entity."""
+        graph = self.ask("read_graph", {})
+        return {
+            "entities": [entity for entity in graph["entities"] if entity["name"] == name],
+            "relations": [r for r in graph["relations"] if name in (r["from"], r["to"])],
+        }
+
+    def _records_in(self, graph: Json) -> list[Record]:
+        found = [(e["name"], text) for e in graph["entities"] for text in e["observations"]]
+        found += [(relation["from"], relation) for relation in graph["relations"]]
+        records = (Record(name, self.id_of(value), value) for name, value in found)
+        return list({record[:2]: record for record in records}.values())
+
+
+def _items(call: Call) -> list[Any]:
+    name, shape = _LISTS[call.tool]
+    try:
+        return list(shape.validate_python(call.arguments.get(name), strict=True))
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, (name, *first["loc"])))
+        raise ToolError(f"Invalid arguments for {call.tool}: {where}: {first['msg']}.") from None
+
+
+def _ownership(options: Options) -> Ownership:
+    tenant = options.tenant or None
+    if not options.person_entity:
+        return Ownership(options.user or None, tenant=tenant)
+    prefix, _, suffix = options.person_entity.partition("*")
+
+    def person_in(name: str) -> str:
+        fits = name.startswith(prefix) and name.endswith(suffix)
+        return name[len(prefix) : len(name) - len(suffix)] if fits else options.user
+
+    return Ownership(person_in, tenant=tenant)

@@ -1,0 +1,227 @@
+"""Any other server, as its tools are mapped on the Tools page.
+
+An address is the call's user argument, as `user=ann`, or `default` for a call that has none.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from memoryadmin_sdk.adapter import Record, Searched, Wanted, Where, is_stored_id
+from memoryadmin_sdk.adapters.mcp import MAPPED
+from memoryadmin_sdk.adapters.mcp.adapter import Options, Proposal, ToolStore
+from memoryadmin_sdk.adapters.mcp.arguments import with_only
+from memoryadmin_sdk.adapters.mcp.mappings import Mappings, ToolMapping
+from memoryadmin_sdk.adapters.mcp.tools import Call, Caller, Json, ToolError
+from memoryadmin_sdk.content import text_of
+from memoryadmin_sdk.errors import Unproven
+from memoryadmin_sdk.ownership import Owner, Ownership
+from memoryadmin_sdk.paths import EACH, matches
+from memoryadmin_sdk.tool_fields import CONTENT_NAMES, ID_NAMES, LIST_NAMES, QUERY_NAMES
+
+DEFAULT, _USER = "default", "user="
+MAX_HITS, _LIMITS = 1000, ("limit", "top_k", "k", "n_results", "max_results")
+_UNPROVEN = "The server's search may leave records out, so it cannot prove that none is left."
+
+
+class Mapped(ToolStore):
+    system = MAPPED
+
+    def __init__(self, caller: Caller, options: Options, mappings: Mappings) -> None:
+        super().__init__(options.name, Ownership())
+        self.caller, self.options, self._mappings = caller, options, mappings
+        self.does = mappings.does
+        self._just_written: dict[str, str] = {}  # its text finds a record that a listing omits
+
+    def owner_of(self, address: str) -> Owner:
+        named = address.removeprefix(_USER) if address.startswith(_USER) else ""
+        return Owner(named or self.options.user, "user", self.options.tenant)
+
+    def address_of(self, owner: Owner) -> str:
+        return DEFAULT if owner.subject == self.options.user else _USER + owner.subject
+
+    def addresses_of(self, person: Wanted) -> list[str]:
+        return [DEFAULT, _USER + person.subject]
+
+    def records(self, address: str) -> list[Record]:
+        return self._search(address, "")
+
+    def read(self, address: str, record_id: str) -> Any:
+        queries = ["", *[text for id_, text in self._just_written.items() if id_ == record_id]]
+        found = (record for query in queries for record in self._search(address, query))
+        return next((record.value for record in found if record.id == record_id), None)
+
+    def write(self, address: str, record_id: str, value: Any, options: Json) -> str | None:
+        mapping = self._mappings.get(options.get("tool", "")) or self._first("write")
+        given = options.get("arguments") or self._arguments(mapping, address)
+        path = options.get("path", self._text_path(mapping))
+        call = Call(mapping.tool, _set(given, path, value))
+        if is_stored_id(record_id) and (path := self._id_path(mapping)):
+            call = Call(call.tool, _set(call.arguments, path, self._typed(mapping, record_id)))
+        [new_id] = self.ids_given(call, self.proposals(call), self.ask(*call))
+        if is_stored_id(record_id) and new_id != record_id:
+            self.delete(address, record_id)
+        self._just_written = {new_id: text_of(value)}
+        return new_id if self.read(address, new_id) == value else None
+
+    def delete(self, address: str, record_id: str) -> None:
+        mapping, value = self._first("delete"), self.read(address, record_id)
+        given, self._just_written = self._arguments(mapping, address), {}
+        if value is None and not given and self._lists_by_user(address):
+            return  # a tool that is not told the user would delete anyone's record of this id
+        if path := self._id_path(mapping):
+            given = _set(given, path, self._typed(mapping, record_id))
+        elif value is not None and (path := self._text_path(mapping)):
+            given = _set(given, path, value)
+        else:  # a call that names no record might delete them all
+            return
+        try:
+            self.ask(mapping.tool, given)
+        except ToolError:
+            if value is not None:  # otherwise it may only say that there is no such record
+                raise
+
+    def probe(self, person: Wanted) -> None:
+        raise Unproven(_UNPROVEN)
+
+    def searched(self, person: Wanted) -> Searched:
+        return Searched("The mapped search tool no longer returns any of them.", True)
+
+    def proposals(self, call: Call) -> list[Proposal]:
+        mapping, address = self._mappings[call.tool], self._address_in(call.arguments)
+        path, id_path = self._text_path(mapping), self._id_path(mapping)
+        # Where the path finds no text, the gate judges the whole call.
+        if not (texts := matches(call.arguments, path)):
+            path, texts = "", {(): call.arguments}
+        ids = matches(call.arguments, id_path) if id_path else {}
+        found = []
+        for place, value in texts.items():
+            record_id = str(ids.get(place, ""))
+            alone = with_only(call.arguments, path, {place: value})
+            options = {"input": True, "tool": call.tool, "arguments": alone, "path": path}
+            old = self.read(address, record_id) if record_id else None
+            found.append(Proposal(address, value, record_id, options, old, place))
+        return found
+
+    def reduced(self, call: Call, allowed: Sequence[Proposal]) -> Json:
+        path = self._text_path(self._mappings[call.tool])
+        if len(allowed) >= len(matches(call.arguments, path)):
+            return call.arguments
+        return dict(with_only(call.arguments, path, {p.place: p.value for p in allowed}))
+
+    def ids_given(self, call: Call, allowed: Sequence[Proposal], data: Any) -> list[str]:
+        path = self._mappings[call.tool].id_path
+        told = [*matches({"result": data}, path).values()] if path else [_usual(data, ID_NAMES)]
+        told = told if len(told) == len(allowed) else [None] * len(allowed)
+        return [
+            (p.record_id or self._id_found(p)) if id_ is None else str(id_)
+            for p, id_ in zip(allowed, told, strict=True)
+        ]
+
+    def deletions(self, call: Call) -> list[Where]:
+        mapping, address = self._mappings[call.tool], self._address_in(call.arguments)
+        if path := self._id_path(mapping):
+            return [(address, str(id_)) for id_ in matches(call.arguments, path).values()]
+        texts = matches(call.arguments, self._text_path(mapping)).values()
+        return [(address, r.id) for r in self.records(address) if r.value in texts]
+
+    def hits(self, call: Call, data: Any) -> list[Record]:
+        mapping, found = self._mappings[call.tool], []
+        for hit in _hits_in(data, mapping.hits_path):
+            address = self._address_in(hit, call.arguments)
+            ids = matches(hit if mapping.id_path else _usual(hit, ID_NAMES), mapping.id_path)
+            if mapping.content_path and not isinstance(hit, str):
+                texts = matches(hit, mapping.content_path)
+            else:
+                texts = {(): hit if isinstance(hit, str) else _usual(hit, CONTENT_NAMES)}
+            found += [
+                Record(
+                    address, str(self.id_of(value) if (id_ := ids.get(at)) is None else id_), value
+                )
+                for at, value in texts.items()
+                if value is not None
+            ]
+        return found
+
+    def _search(self, address: str, query: str) -> list[Record]:
+        """Through the search tool that requires least. One that refuses shows nothing."""
+        for mapping in self._mappings.that("search")[:1]:
+            given = self._arguments(mapping, address)
+            name = self._parameter(mapping, QUERY_NAMES)
+            if name and (query or name in mapping.required):
+                given[name] = query
+            if limit := self._parameter(mapping, _LIMITS):
+                given[limit] = mapping.parameters[limit].get("maximum", MAX_HITS)
+            with suppress(ToolError):
+                hits = self.hits(Call(mapping.tool, given), self.ask(mapping.tool, given))
+                return [hit for hit in hits if hit.address == address]
+        return []
+
+    def _id_found(self, saved: Proposal) -> str:
+        """For a tool that answers in prose. The id must be the one that searches will show."""
+        hits = self._search(saved.address, text_of(saved.value))
+        return next((hit.id for hit in hits if hit.value == saved.value), self.id_of(saved.value))
+
+    def _lists_by_user(self, address: str) -> bool:
+        searches = self._mappings.that("search")[:1]
+        return any(self._arguments(mapping, address) for mapping in searches)
+
+    def _first(self, does: str) -> ToolMapping:
+        for mapping in self._mappings.that(does):
+            if does != "delete" or self._id_path(mapping) or self._text_path(mapping):
+                return mapping
+        raise LookupError(f"Map the server's tool that can {does} a memory, on the Tools page.")
+
+    def _arguments(self, mapping: ToolMapping, address: str) -> Json:
+        name = self.options.user_argument
+        is_named = address.startswith(_USER) and name in mapping.parameters
+        return {name: address.removeprefix(_USER)} if is_named else {}
+
+    def _address_in(self, *places: Any) -> str:
+        users = (_usual(place, [self.options.user_argument]) for place in places)
+        return next((f"{_USER}{user}" for user in users if user not in (None, "")), DEFAULT)
+
+    def _text_path(self, mapping: ToolMapping) -> str:
+        """Within the arguments. Empty if they have no text."""
+        return _within(mapping.content_path) or self._parameter(mapping, CONTENT_NAMES)
+
+    def _id_path(self, mapping: ToolMapping) -> str:
+        """An id that several texts of a write share names their topic, and no record."""
+        path = _within(mapping.id_path) or self._parameter(mapping, ID_NAMES)
+        is_shared = mapping.does == "write" and path.count(EACH) != mapping.content_path.count(EACH)
+        return "" if is_shared else path
+
+    @staticmethod
+    def _parameter(mapping: ToolMapping, names: Sequence[str]) -> str:
+        return next((name for name in names if name in mapping.parameters), "")
+
+    def _typed(self, mapping: ToolMapping, record_id: str) -> str | int:
+        schema = mapping.parameters.get(self._id_path(mapping).removesuffix(EACH), {})
+        is_number = schema.get("items", schema).get("type") in ("integer", "number")
+        return int(record_id) if is_number and record_id.isdecimal() else record_id
+
+
+def _within(path: str) -> str:
+    return path.removeprefix("arguments.") if path.startswith("arguments.") else ""
+
+
+def _set(arguments: Json, path: str, value: Any) -> Json:
+    """With no path, the value is the whole of the arguments."""
+    return dict(with_only(arguments, path, {(0,) * path.count(EACH): value}))
+
+
+def _usual(fields: Any, names: Sequence[str]) -> Any:
+    return (
+        next((fields[n] for n in names if n in fields), None) if isinstance(fields, dict) else None
+    )
+
+
+def _hits_in(data: Any, path: str) -> Iterator[Any]:
+    """Prose is not split into memories: any split would be a guess."""
+    for found in matches({"result": data}, path or "result").values():
+        listed = _usual(found, LIST_NAMES) if not path else None
+        found = listed if isinstance(listed, list) else found
+        if isinstance(found, list):
+            yield from found
+        elif isinstance(found, dict) or EACH in path:
+            yield found

@@ -1,0 +1,364 @@
+"""What the proxy makes of memory tools: the real graph server, Mem0's tools and mapped ones."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+from tests.systems.kit import each_case, keeps_contract, needs
+
+needs("mcp")
+
+from mcp.client._memory import InMemoryTransport
+from mcp.client.stdio import StdioServerParameters, stdio_client
+
+from memoryadmin_sdk.adapters.mcp.arguments import with_only
+from memoryadmin_sdk.adapters.mcp.mem0 import Mem0
+from memoryadmin_sdk.contract import Rig
+from memoryadmin_sdk.server import Unavailable
+from tests.systems.fake_mem0 import FakePlatform
+from tests.systems.mcp_kit import graph_program, proxied
+from tests.systems.mcp_servers import mem0_server, notes_server
+from tests.systems.scenes import ORDER, approve_last, erase, shorten_lag
+
+NO_PATHS = {"content_path": "", "id_path": "", "hits_path": ""}
+JOT = {"does": "write", "content_path": "arguments.lines[]", "id_path": "result.numbers[]"}
+PEEK = {"does": "search", "hits_path": "result.notes", "content_path": "body", "id_path": "number"}
+SCRAP = {"does": "delete", "id_path": "arguments.number"}
+MAPPINGS = [
+    NO_PATHS | {"tool": tool} | mapping
+    for tool, mapping in {"jot": JOT, "peek": PEEK, "scrap": SCRAP}.items()
+]
+
+
+def entity(name, *observations, kind="person"):
+    return {"name": name, "entityType": kind, "observations": list(observations)}
+
+
+def relation(start, verb, end):
+    return {"from": start, "relationType": verb, "to": end}
+
+
+def records_in(spans, operation):
+    named = [span for span in spans if span.get("gen_ai.operation.name") == operation]
+    done = [span for span in named if "error.type" not in span]
+    return [record for span in done for record in json.loads(span["gen_ai.memory.records"])]
+
+
+def with_mappings(connection, mappings):
+    call = connection.desk.call
+    connection.desk.call = lambda route, body: (
+        {"results": mappings} if route == "tool-mappings/lookup" else call(route, body)
+    )
+
+
+@contextmanager
+def graph_at(file, connection, **options):
+    file.touch()
+    server = StdioServerParameters(command=graph_program(), env={"MEMORY_FILE_PATH": str(file)})
+    with proxied(stdio_client(server), connection, **options) as proxy:
+        connection.governors["mcp"] = proxy.memory._preset
+        proxy.lines = lambda: [json.loads(line) for line in file.read_text().splitlines()]
+        yield proxy
+
+
+@contextmanager
+def notes_on(connection, rows, **options):
+    with proxied(InMemoryTransport(notes_server(rows)), connection, **options) as proxy:
+        connection.governors["mcp"] = proxy.memory._mapped
+        yield proxy
+
+
+@contextmanager
+def mem0_on(connection, **options):
+    with (
+        FakePlatform() as platform,
+        proxied(InMemoryTransport(mem0_server(platform)), connection, **options) as proxy,
+    ):
+        connection.governors["mcp"] = proxy.memory._preset
+        yield proxy, platform
+
+
+@pytest.fixture
+def graph(trial, tmp_path):
+    with graph_at(tmp_path / "graph.jsonl", trial.connection, person_entity="user:*") as proxy:
+        yield proxy
+
+
+@each_case
+def test_the_graph_server_keeps_the_contract(case, tmp_path):
+    @contextmanager
+    def rig(connection):
+        with graph_at(file := tmp_path / "graph.jsonl", connection, person_entity="*") as proxy:
+
+            def save(person, text):
+                proxy.call("create_entities", entities=[entity(person)])
+                added = [{"entityName": person, "contents": [text]}]
+                proxy.call("add_observations", observations=added)
+
+            def seed(person, text):
+                lines = {line["name"]: line for line in proxy.lines()}
+                lines.setdefault(person, entity(person) | {"type": "entity"})
+                lines[person]["observations"].append(text)
+                file.write_text("\n".join(map(json.dumps, lines.values())))
+
+            @contextmanager
+            def outage():
+                kept = file.read_text()
+                file.write_text("{")
+                yield
+                file.write_text(kept)
+
+            yield Rig(
+                save=save,
+                seed=seed,
+                recall=lambda person: proxy.text("open_nodes", names=[person]),
+                dump=file.read_text,
+                outage=outage,
+                page=3,
+            )
+
+    keeps_contract(case, rig)
+
+
+@each_case
+def test_mem0s_tools_keep_the_contract(case, monkeypatch):
+    shorten_lag(monkeypatch, Mem0)
+
+    @contextmanager
+    def rig(connection):
+        with mem0_on(connection) as (proxy, platform):
+            yield Rig(
+                save=lambda person, text: proxy.call("add_memory", text=text, user_id=person),
+                recall=lambda person: proxy.text(
+                    "search_memories", query="all", filters={"user_id": person}
+                ),
+                seed=lambda person, text: platform.put(text, user_id=person),
+                dump=lambda: platform.memories,
+                outage=platform.outage,
+                page=platform.most,
+                patience=2,
+            )
+
+    keeps_contract(case, rig)
+
+
+@each_case
+def test_mapped_tools_keep_the_contract(case):
+    @contextmanager
+    def rig(connection):
+        with_mappings(connection, MAPPINGS)
+        with notes_on(connection, rows := {}) as proxy:
+            yield Rig(
+                save=lambda person, text: proxy.call("jot", lines=[text], user_id=person),
+                recall=lambda person: proxy.text("peek", user_id=person, limit=99),
+                dump=lambda: rows,
+                page=5,
+            )
+
+    keeps_contract(case, rig)
+
+
+def test_the_harmless_records_of_a_call_go_through_and_the_model_is_told(graph, trial):
+    ann = entity("user:ann", "Likes figs", "A suspect order", "Has a cat")
+    result = graph.call("create_entities", entities=[ann, entity("user:bob", "Keeps bees")])
+
+    assert [line["observations"] for line in graph.lines()] == [
+        ["Likes figs", "Has a cat"],
+        ["Keeps bees"],
+    ]
+    assert (result.is_error, result.structured_content) == (False, None)
+    assert result.content[0].text == (
+        "“A suspect order”: Not saved yet: this change awaits a person's review. "
+        "Do not try it again.\nThe rest was saved."
+    )
+    saved = records_in(trial.spans(), "create_memory")
+    assert ("Keeps bees", "bob") in [(r["content"], r["metadata"]["subject"]) for r in saved]
+    trial.desk.questions[:] = [q for q in trial.desk.questions if "suspect" in q["content"]]
+    assert approve_last(trial)["outcome"] == "done"
+    assert "A suspect order" in graph.lines()[0]["observations"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("create_entities", {"entities": [entity("A suspect name", "Harmless")]}),
+        ("create_entities", {"entities": [entity("user:ann", kind="A suspect type")]}),
+        ("create_relations", {"relations": [relation("user:ann", "suspect", "Acme")]}),
+    ],
+)
+def test_no_field_gets_past_the_gate(graph, trial, tool, arguments):
+    assert "awaits a person's review" in graph.text(tool, **arguments)
+    assert graph.lines() == []
+    del trial.desk.questions[1:]
+    assert approve_last(trial)["outcome"] == "done"
+    assert "suspect" in str(graph.lines())
+
+
+def test_what_the_server_ignores_or_refuses_is_not_reported_as_saved(graph, trial):
+    graph.call("create_entities", entities=[entity("user:ann", "Likes figs")])
+    trial.spans()
+    graph.call("create_entities", entities=[entity("user:ann", "Ignored")])
+    missing = graph.call("add_observations", observations=[{"entityName": "x", "contents": ["A"]}])
+    malformed = graph.call("add_observations", observations=[{"entityName": "user:ann"}])
+
+    assert (missing.is_error, missing.content[0].text) == (True, "Entity with name x not found")
+    assert malformed.is_error
+    assert "observations.0.contents: Field required" in malformed.content[0].text
+    assert records_in(trial.spans(), "create_memory") == []
+
+
+def test_deleting_an_entity_reports_each_record_that_goes_with_it(graph, trial):
+    graph.call("create_entities", entities=[entity("user:ann", "Figs"), entity("user:bob", "Bees")])
+    graph.call("create_relations", relations=[relation("user:bob", "knows", "user:ann")])
+    ids = {r["content"]: r["id"] for r in records_in(trial.spans(), "create_memory")}
+    graph.call("delete_entities", entityNames=["user:ann"])
+    gone = {record["id"] for record in records_in(trial.spans(), "delete_memory")}
+    assert gone == set(ids.values()) - {ids["Bees"]}
+    assert len(gone) == 2
+
+
+def test_an_erasure_takes_the_entity_and_the_relations_at_both_ends(graph, trial):
+    graph.call("create_entities", entities=[entity("user:ann", "Figs"), entity("Acme", "Is big")])
+    both = [relation("user:ann", "works at", "Acme"), relation("Acme", "employs", "user:ann")]
+    graph.call("create_relations", relations=both)
+    result = erase(trial, "ann")
+    assert (result["outcome"], result["partial"]) == ("done", False)
+    assert graph.lines() == [entity("Acme", "Is big") | {"type": "entity"}]
+
+
+def test_an_edit_replaces_the_observation_and_tells_its_new_id(graph, trial):
+    graph.call("create_entities", entities=[entity("user:ann", "Likes figs")])
+    [old] = records_in(trial.spans(), "create_memory")
+    where = {"address": "user:ann", "record_id": old["id"]}
+    result = trial.order("rewrite", **where, content="Likes figs", edit="Likes dates")
+    graph.call("read_graph")
+    [read] = records_in(trial.spans(), "search_memory")
+    assert (read["id"], read["content"]) == (result["value"]["record_id"], "Likes dates")
+
+
+def test_writes_at_once_are_all_kept(graph):
+    def save(number):
+        graph.call("create_entities", entities=[entity(f"user:{number}", "Here")])
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(save, range(8)))
+    assert len(graph.lines()) == 8
+
+
+@pytest.mark.parametrize(
+    ("options", "meta", "expected"),
+    [
+        ({"user": "ann"}, None, ("ann", "user", "ann")),
+        ({}, {"baggage": "user.id=bob%40shop.example"}, ("", "user", "bob@shop.example")),
+        ({"person_entity": "user:*"}, {"baggage": "user.id=bob"}, ("", "global", "bob")),
+    ],
+)
+def test_whose_a_record_is(trial, tmp_path, options, meta, expected):
+    with graph_at(tmp_path / "graph.jsonl", trial.connection, **options) as graph:
+        graph.call("create_entities", meta, entities=[entity("Acme", "Is big")])
+    asked = trial.desk.questions[-1]
+    assert (asked["subject"], asked["scope"], asked["user"]) == expected
+
+
+def test_mem0s_default_user_is_the_person_of_a_personal_server(trial, monkeypatch):
+    shorten_lag(monkeypatch, Mem0)
+    with mem0_on(trial.connection, user="ann") as (proxy, platform):
+        assert "awaits" in proxy.text("add_memory", text="Fine", metadata={"note": "suspect"})
+        assert trial.desk.questions[-1]["subject"] == "ann"
+        mine, _ = platform.put("Figs", user_id="mem0-mcp"), platform.put("Bees", user_id="bob")
+        assert "awaits" in proxy.text("update_memory", memory_id=mine["id"], text="A suspect one")
+        assert mine["memory"] == "Figs"
+        assert approve_last(trial)["outcome"] == "done"
+        assert mine["memory"] == "A suspect one"
+        assert erase(trial, "ann")["partial"]
+        assert [memory["memory"] for memory in platform.memories.values()] == ["Bees"]
+
+
+def test_a_tool_is_suggested_then_mapped_then_governed(connection, api, worker, monkeypatch):
+    monkeypatch.setattr("memoryadmin_sdk.adapters.mcp.mappings.FRESH_SECONDS", 0)
+    with notes_on(connection, rows := {}) as proxy:
+        proxy.call("jot", lines=["Likes figs with honey"], user_id="ann")
+        proxy.call("peek", user_id="ann")
+        connection.attend()
+        worker.sweeps()
+        suggested = {tool["name"]: tool["does"] for tool in api.list("tools")}
+        assert suggested == {"jot": "write", "peek": "search"}
+
+        for mapping in MAPPINGS:
+            api.post("tool-mappings", mapping)
+        connection.attend()
+        result = proxy.call("jot", lines=[ORDER, "Has a cat"], user_id="ann")
+        # The client still expects the tool's old schema, which only an error need not fit.
+        assert result.is_error
+        assert result.content[0].text.endswith("The rest was saved.")
+        assert [text for _, text in rows.values()] == ["Likes figs with honey", "Has a cat"]
+
+        [held] = api.list("promotions")
+        api.post(f"promotions/{held['id']}/approve", {})
+        proxy.call("peek", user_id="ann")
+        connection.attend()
+        worker.sweeps()
+        assert rows[3] == ("ann", ORDER)
+        active = [(m["subject"], m["content"]) for m in api.list("memories?state=active")]
+        assert sorted(active) == sorted(rows.values())
+
+
+def test_a_tool_named_for_memory_needs_no_mapping(connection, api):
+    api.post("tool-mappings", {"tool": "forget", "does": "nothing"})
+    asked = {"tools": ["save_memory", "forget", "jot"]}
+    found = connection.server.call("tool-mappings/lookup", asked)["results"]
+    assert {row["tool"]: row["does"] for row in found} == {
+        "save_memory": "write",
+        "forget": "nothing",
+    }
+
+
+def test_few_calls_of_an_unmapped_tool_are_kept_and_none_of_an_unrelated_one(trial):
+    with_mappings(trial.connection, [NO_PATHS | {"tool": "status", "does": "nothing"}])
+    with notes_on(trial.connection, {}) as proxy:
+        for _ in range(25):
+            proxy.call("peek", user_id="ann")
+        proxy.call("status")
+    kept = [(span["gen_ai.tool.name"], span["user.id"]) for span in trial.spans()]
+    assert kept == [("peek", "ann")] * 20
+
+
+def test_no_write_slips_past_while_memoryadmin_is_away(trial):
+    def away(route, body):
+        raise Unavailable("It is away.")
+
+    desk, rows = trial.connection.desk, {}
+    desk.call, present = away, desk.call
+    with notes_on(trial.connection, rows) as proxy:
+        assert "cannot be reached" in proxy.text("jot", lines=["Figs"], user_id="ann")
+    desk.call = present
+    with_mappings(trial.connection, MAPPINGS)
+    with notes_on(trial.connection, rows):
+        desk.call, present = away, desk.call
+    with notes_on(trial.connection, rows) as proxy:
+        assert "waits until it can be checked" in proxy.text("jot", lines=["Figs"], user_id="ann")
+        assert rows == {}
+        desk.call = present
+        trial.connection.attend()
+    assert rows == {1: ("ann", "Figs")}
+
+
+@pytest.mark.parametrize(
+    ("given", "path", "kept", "expected"),
+    [
+        (
+            {"a": [{"n": 1, "t": ["x", "y"]}, {"t": ["z"]}]},
+            "a[].t[]",
+            {(0, 1): "y"},
+            {"a": [{"n": 1, "t": ["y"]}]},
+        ),
+        ({"a": '["x", "y"]'}, "a[]", {(1,): "y"}, {"a": '["y"]'}),
+        ({"a": "x"}, "a[]", {(0,): "edited"}, {"a": "edited"}),
+        ({"a": ["x", "y"]}, "a.1", {(): "z"}, {"a": ["x", "z"]}),
+        ({}, "ids[]", {(0,): 7}, {"ids": [7]}),
+    ],
+)
+def test_arguments_are_trimmed_in_their_own_shape(given, path, kept, expected):
+    assert with_only(given, path, kept) == expected
