@@ -18,6 +18,7 @@ class Outline(Protocol):
     role: Any
     start_ns: int
     end_ns: int
+    failed: bool
     user: str
     tenant: str
     thread: str

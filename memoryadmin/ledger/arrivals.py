@@ -16,7 +16,7 @@ from memoryadmin.ledger.placement import Placement, place
 from memoryadmin.ledger.stores_and_subjects import trace_ids
 from memoryadmin.ledger.words import Op, Outcome
 
-OUTLINE = "span_id parent_id name service role start_ns end_ns user tenant thread".split()  # noqa: SIM905
+OUTLINE = "span_id parent_id name service role start_ns end_ns failed user tenant thread".split()  # noqa: SIM905
 _EVENT_COLUMNS = [field.attname for field in Event._meta.fields]
 
 

@@ -29,15 +29,34 @@ def find_echoes(family: Family, reports: Sequence[R]) -> dict[R, R]:
         return {}
     echoes = dict(_nested(family, by_span))
     unrepeated = [group for group in by_span.values() if group[0] not in echoes]
-    return echoes | dict(_side_by_side(family, unrepeated))
+    return echoes | dict(_side_by_side(family, unrepeated)) | dict(_listed_in_prompt(reports))
 
 
 def _nested(family: Family, by_span: dict[str, list[R]]) -> Iterator[tuple[R, R]]:
-    """Where a tool's span wraps the store's own span of the call, the inner one knows more."""
+    """Where a tool's span wraps the store's own span of the call, the inner one knows more.
+
+    Unless it is blank, as the span that an MCP client nests in the tool's.
+    """
     for span_id, inner in by_span.items():
         for ancestor in family.line(span_id):
-            if ancestor.span_id != span_id and ancestor.span_id in by_span:
-                yield from _pairs(by_span[ancestor.span_id], inner)
+            if ancestor.span_id != span_id and (outer := by_span.get(ancestor.span_id)):
+                is_blank = _is_blank(inner[0]) and not family.spans[span_id].failed
+                yield from _pairs(inner, outer) if is_blank else _pairs(outer, inner)
+
+
+def _is_blank(report: Report) -> bool:
+    event = report.event
+    is_unanswered = report.store.provisional and event.outcome == Outcome.FAILED
+    return is_unanswered and event.content is None and not event.record_id
+
+
+def _listed_in_prompt(reports: Sequence[R]) -> Iterator[tuple[R, R]]:
+    """A record that a prompt lists is the one that the store's own span names."""
+    for echo in reports:
+        if echo.event.op == Op.LIST:
+            named = (r for r in reports if not r.store.provisional and r is not echo)
+            if original := next((r for r in named if _same_id(echo.event, r.event)), None):
+                yield echo, original
 
 
 def _side_by_side(family: Family, groups: list[list[R]]) -> Iterator[tuple[R, R]]:

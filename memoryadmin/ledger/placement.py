@@ -41,8 +41,9 @@ def place(project: Project, trace_id: str, family: Family, placements: list[Plac
     echoes = find_echoes(family, placements)
     for placement in placements:
         event, placement.echo_of = placement.event, echoes.get(placement)
-        # A delete without an id may be a batch or a wipe. We cannot tell, so it names no memory.
-        names_none = event.op == Op.SEARCH or (event.op == Op.DELETE and not event.record_id)
+        # A delete with no id or text may be a batch or a wipe. We cannot tell, so it names none.
+        is_vague = event.op == Op.DELETE and not (event.record_id or event.content)
+        names_none = event.op == Op.SEARCH or is_vague
         if not (names_none or placement.echo_of):
             placement.memory = memory_uid(
                 project,

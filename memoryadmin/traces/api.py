@@ -12,7 +12,7 @@ from memoryadmin.accounts.roles import Permission
 from memoryadmin.audit import log as audit
 from memoryadmin.core.api import unpaged
 from memoryadmin.traces import actions, bodies, serializers
-from memoryadmin.traces.coverage import describe_service, service_names
+from memoryadmin.traces.coverage import describe_services, service_names
 from memoryadmin.traces.file_import import import_file
 from memoryadmin.traces.mapping_preview import preview
 from memoryadmin.traces.models import Import, MaskPattern, SpanCount, StorePattern, ToolMapping
@@ -32,7 +32,7 @@ class Services(ProjectAPIView[SpanCount]):
     def get(self, request: Request) -> Response:
         project = self.actor.project
         names = service_names(project)
-        services = [describe_service(project, row["service"]) for row in names[:MAX_SERVICES]]
+        services = describe_services(project, [row["service"] for row in names[:MAX_SERVICES]])
         return self.unpaged_response(services)
 
 

@@ -1,5 +1,6 @@
 """What the spans of a service or a store do not show, and the setting that would show it."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -12,10 +13,16 @@ from memoryadmin.ledger.models import Event, Memory, Store
 from memoryadmin.ledger.words import Op, Scope
 from memoryadmin.traces import dialects
 from memoryadmin.traces.dialects.base import Gap
+from memoryadmin.traces.dialects.placeholders import has_placeholder
+from memoryadmin.traces.frameworks import steps_to_govern
 from memoryadmin.traces.models import SpanCount
-from memoryadmin.traces.samples import spans_by_trace
+from memoryadmin.traces.rules import reader_of
+from memoryadmin.traces.samples import SampledCall, calls_in, recent_calls, spans_by_trace
+from memoryadmin.traces.spans import Span
+from memoryadmin.traces.tool_suggestions import survey
+from memoryadmin_sdk.paths import leaves
 
-TRACES, MEMORIES = 20, 500
+TRACES, MEMORIES, CALLS = 20, 500, 5
 
 _ANYWHERE = {
     Gap.CONTENT: "Turn on content capture in the instrumentation. For GenAI spans, set "
@@ -23,11 +30,17 @@ _ANYWHERE = {
     Gap.USER: "Set `user.id` on the run's root span.",
     Gap.IDS: "Have the memory tools return each record's `id`, or set `gen_ai.memory.record.id`.",
     Gap.WRITES: "If a tool of your own saves memories, map it under Tools. Otherwise wrap each "
-    "write in an `upsert_memory` span, or govern the store with the SDK.",
+    "write in an `upsert_memory` span.",
+    Gap.TOOLS: "Map each of these under Tools, or mark it there as having nothing to do with "
+    "memory. A search must return a list of records, because prose cannot be split into memories.",
+    Gap.SCRUBBING: "Exempt `user.id` and the memory tools' values from your scrubber. In Logfire, "
+    "return them from `ScrubbingOptions(callback=…)`. memoryadmin masks secrets itself.",
     Gap.CONTEXT: "The gate judged them by their wording alone. Each is judged again if its trace "
     "shows a source, but by then it is in the store. Trace the run in the agent's own process, or "
     "wrap the run in `serving()`. Put the application's own text in `trusted()`.",
 }
+_CLOSED_BY_GOVERNING = (Gap.IDS, Gap.WRITES, Gap.TOOLS)
+_NAMING = ("user.id", "enduser.id", "gen_ai.tool.call.arguments", "gen_ai.tool.call.result")
 
 
 @dataclass(frozen=True)
@@ -37,15 +50,19 @@ class Shortfall:
     advice: list[str]
 
 
-def of_service(project: Project, service: str) -> list[Shortfall]:
+def _of_service(
+    project: Project, service: str, calls: list[SampledCall]
+) -> tuple[list[Shortfall], list[str]]:
+    """With the steps to govern its memory, unless it is governed."""
     recent = project.traces.filter(service=service).order_by("-started_at")
     users = dict(recent.values_list("pk", "user")[:TRACES])
     events = list(Event.objects.filter(trace__in=users, echo=False)[:5000])
     records = [event for event in events if event.op in (Op.WRITE, Op.READ)]
     # A trace with no model, tool or memory in it is some other work of the same service.
+    traces = spans_by_trace(users)
     runs = {
         trace: spans
-        for trace, spans in spans_by_trace(users).items()
+        for trace, spans in traces.items()
         if any(dialects.dialect_of(span) is not dialects.OTHER for span in spans)
     }
     with_content = {event.trace_id for event in events if event.content} | {
@@ -57,18 +74,48 @@ def of_service(project: Project, service: str) -> list[Shortfall]:
         e.trace_id for e in events if e.subject_id
     }
     nameless = sum(not event.record_id for event in records)
+    scrubbed = sum(any(_is_scrubbed(span) for span in spans) for spans in runs.values())
     ever_wrote = any(e.op == Op.WRITE for e in events) or total(project.pk, "writes", label=service)
 
     found = [
         (Gap.CONTENT, "Recent runs that show no text", len(runs.keys() - with_content), len(runs)),
         (Gap.USER, "Recent runs that name no user", len(runs.keys() - with_user), len(runs)),
         (Gap.IDS, "Recent writes and retrievals with no record id", nameless, len(records)),
+        (Gap.SCRUBBING, "Recent runs with a scrubbed user or tool call", scrubbed, len(runs)),
     ]
     extents = {gap: f"{what}: {count} of {among}." for gap, what, count, among in found if count}
     extents |= _without_context({event.write_id for event in records} - {""})
     if not ever_wrote:
         extents[Gap.WRITES] = "None of its spans shows a memory being written."
-    return _with_advice(extents, project, [service])
+    calls = [each for each in calls if each.span.service == service and each.trace not in runs]
+    calls = [each for trace, spans in runs.items() for each in calls_in(trace, spans)] + calls
+    if unread := _unread_tools(project, calls):
+        extents[Gap.TOOLS] = f"Tools that look like memory, and are not read: {', '.join(unread)}."
+    steps = steps_to_govern({span.scope for spans in traces.values() for span in spans})
+    is_governed = any(event.address for event in events)
+    return _with_advice(extents, project, [service], steps), [] if is_governed else steps
+
+
+def _is_scrubbed(span: Span) -> bool:
+    values = (span.attributes.get(key) for key in _NAMING)
+    return any(isinstance(value, str) and has_placeholder(value) for value in values)
+
+
+def _unread_tools(project: Project, calls: list[SampledCall]) -> list[str]:
+    likely = [tool.name for tool in survey(calls, reader_of(project).shapes) if tool.because]
+    latest = {name: [each for each in calls if each.call.name == name][:CALLS] for name in likely}
+    # The store's own spans, or the SDK's, may show what a tool does.
+    traces = {each.trace for some in latest.values() for each in some}
+    told = Event.objects.filter(trace__in=traces, store__provisional=False, content__gt="")
+    texts = defaultdict(set)
+    for trace, content in told.exclude(op=Op.SEARCH).values_list("trace", "content")[:5000]:
+        texts[trace].add(content)
+
+    def is_shown(sampled: SampledCall) -> bool:
+        values = leaves([sampled.call.arguments, sampled.call.result], "")
+        return any(text in value for _, value in values for text in texts[sampled.trace])
+
+    return sorted(name for name in likely if not any(map(is_shown, latest[name])))
 
 
 def of_store(store: Store) -> list[Shortfall]:
@@ -96,7 +143,8 @@ def of_store(store: Store) -> list[Shortfall]:
     writes = told.filter(op=Op.WRITE, write_id__gt="").values_list("write_id", flat=True)
     extents |= _without_context(set(writes.order_by("-at")[:MEMORIES]))
     services = told.values_list("service", flat=True)[:100] if extents else []
-    return _with_advice(extents, store.project, set(services))
+    steps = [] if store.copies.exists() else steps_to_govern([])
+    return _with_advice(extents, store.project, set(services), steps)
 
 
 def _without_context(write_ids: set[str]) -> dict[Gap, str]:
@@ -108,7 +156,7 @@ def _without_context(write_ids: set[str]) -> dict[Gap, str]:
 
 
 def _with_advice(
-    extents: dict[Gap, str], project: Project, services: Iterable[str]
+    extents: dict[Gap, str], project: Project, services: Iterable[str], steps: list[str]
 ) -> list[Shortfall]:
     received = project.tallies.filter(kind=SpanCount.Kind.RECEIVED, service__in=services)
     names = set(received.values_list("label", flat=True))
@@ -116,7 +164,8 @@ def _with_advice(
     shortfalls = []
     for gap, extent in extents.items():
         advice = dict.fromkeys(dialect.advice[gap] for dialect in spoken if gap in dialect.advice)
-        shortfalls.append(Shortfall(gap.value, extent, list(advice) or [_ANYWHERE[gap]]))
+        governing = steps if gap in _CLOSED_BY_GOVERNING else []
+        shortfalls.append(Shortfall(gap.value, extent, [*(advice or [_ANYWHERE[gap]]), *governing]))
     return shortfalls
 
 
@@ -127,15 +176,22 @@ class Service:
     cut: list[SpanCount]
     rejected: list[SpanCount]
     shortfalls: list[Shortfall]
+    steps_to_govern: list[str]
 
 
 def service_names(project: Project) -> QuerySet[Any]:
     return project.tallies.values("service").distinct().order_by("service")
 
 
-def describe_service(project: Project, name: str) -> Service:
+def describe_services(project: Project, names: Iterable[str]) -> list[Service]:
+    calls = recent_calls(project)
+    return [_describe(project, name, calls) for name in names]
+
+
+def _describe(project: Project, name: str, calls: list[SampledCall]) -> Service:
     tallies = list(project.tallies.filter(service=name).order_by("-count"))
     received, cut, rejected = (
         [t for t in tallies if t.kind == kind] for kind in SpanCount.Kind.values
     )
-    return Service(name, received, cut, rejected, of_service(project, name) if received else [])
+    shortfalls, steps = _of_service(project, name, calls) if received else ([], [])
+    return Service(name, received, cut, rejected, shortfalls, steps)

@@ -14,7 +14,8 @@ class ToolMappingForm(forms.ModelForm[ToolMapping]):
             "hits_path": "Where a search's results are",
         }
         help_texts = {
-            "content_path": "Such as arguments.note. For a search, within one result: body.",
+            "content_path": "Such as arguments.note, or arguments.notes[].text for each item of a "
+            "list. For a search, within one result: body.",
             "id_path": "Such as result.ref. For a search, within one result: ref.",
             "hits_path": "Such as result.rows. Leave any path empty to try the usual names.",
         }

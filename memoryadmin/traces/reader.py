@@ -14,6 +14,7 @@ from memoryadmin.traces.dialects import OTHER, declared, dialect_of
 from memoryadmin.traces.dialects.base import Dialect
 from memoryadmin.traces.dialects.values import first_id, identifier
 from memoryadmin.traces.spans import Span
+from memoryadmin.traces.tools.agno import records_named
 from memoryadmin.traces.tools.names import may_name_memory_tool
 from memoryadmin.traces.tools.unspanned_calls import requests_of, unspanned_calls
 from memoryadmin_sdk.ids import unquoted
@@ -96,11 +97,13 @@ class Reader:
             if not (observation.events or attributes.get("memoryadmin.sample")):
                 observation.events = tools.events_of(call, self.shapes)
         elif (role == Role.MODEL or span.is_log) and self._names_a_tool(detail):
-            observation.requests = [
-                (asked.name, asked.call_id)
+            requests = [
+                asked
                 for asked in requests_of(span, dialect)
                 if tools.is_memory_tool(asked.name, self.shapes)
             ]
+            observation.requests = [(asked.name, asked.call_id) for asked in requests]
+            observation.events += records_named(span, dialect, requests)
         if observation.events:
             declared.annotate(observation.events, attributes)
             for event in observation.events if self.groupings else ():

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef
 
@@ -28,19 +29,43 @@ def spans_by_trace(traces: Iterable[int]) -> dict[int, list[Span]]:
     return found
 
 
-def recent_calls(project: Project, tool: str = "") -> list[tuple[int, ToolCall]]:
-    """Calls of one tool or of all, newest first, each with its trace."""
+class SampledCall(NamedTuple):
+    trace: int
+    span: Span  # its own, or the model's that asked for it
+    call: ToolCall
+
+    @property
+    def is_blank(self) -> bool:
+        """As the span that an MCP client nests in the tool's own."""
+        return self.call.arguments is None and self.call.result is None
+
+
+def calls_in(trace: int, spans: list[Span], *, spanned: bool = True) -> list[SampledCall]:
+    unspanned = unspanned_calls(spans)
+    return [
+        SampledCall(trace, span, call)
+        for span in spans
+        for call in (spanned and dialects.tool_call(span), *unspanned.get(span.span_id, ()))
+        if call and call.name
+    ]
+
+
+def recent_calls(project: Project, tool: str = "") -> list[SampledCall]:
+    """Calls of one tool or of all, newest first."""
     # Scanned from the newest, so that a rarely called tool is found behind any other traffic.
     ours = models.Trace.objects.filter(pk=OuterRef("trace"), project=project)
     of_tools = models.Span.objects.filter(Exists(ours)).exclude(tool="").order_by("-pk")
     rows = (of_tools.filter(tool=tool) if tool else of_tools)[:MAX_SPANS]
-    calls = [(row.trace_id, call) for row in rows if (call := dialects.tool_call(restore(row)))]
+    calls = [
+        SampledCall(row.trace_id, span, call)
+        for row in rows
+        if (call := dialects.tool_call(span := restore(row))) and call.name
+    ]
 
     of_models = models.Span.objects.filter(trace=OuterRef("pk"), role=Role.MODEL)
     recent = project.traces.order_by("-started_at").values("pk")[:RECENT_TRACES]
     with_model = project.traces.filter(Exists(of_models), pk__in=recent).order_by("-started_at")
-    for trace, spans in spans_by_trace(
-        list(with_model.values_list("pk", flat=True)[:WHOLE_TRACES])
-    ).items():
-        calls += [(trace, call) for group in unspanned_calls(spans).values() for call in group]
-    return [(trace, call) for trace, call in calls if call.name and tool in ("", call.name)]
+    whole = spans_by_trace(list(with_model.values_list("pk", flat=True)[:WHOLE_TRACES]))
+    for trace, spans in whole.items():
+        calls += calls_in(trace, spans, spanned=False)
+    return [each for each in calls if tool in ("", each.call.name)]

@@ -14,7 +14,7 @@ class TallySerializer(serializers.ModelSerializer[SpanCount]):
 
 
 class ShortfallSerializer(serializers.Serializer[Any]):
-    gap = serializers.CharField(help_text="content, user, ids or writes")
+    gap = serializers.CharField(help_text="content, user, ids, writes, tools, scrubbing or context")
     extent = serializers.CharField()
     advice = serializers.ListField(child=serializers.CharField())
 
@@ -25,6 +25,9 @@ class ServiceSerializer(serializers.Serializer[Any]):
     cut = TallySerializer(many=True)
     rejected = TallySerializer(many=True)
     shortfalls = ShortfallSerializer(many=True)
+    steps_to_govern = serializers.ListField(
+        child=serializers.CharField(), help_text="Empty once it is governed."
+    )
 
 
 class ToolSerializer(serializers.Serializer[Any]):

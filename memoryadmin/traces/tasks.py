@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 import orjson
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from memoryadmin.accounts.models import Project
@@ -36,15 +36,17 @@ def reopen(project: Project, jobs: list[Job]) -> None:
 
 @handles(Job.Kind.RESCAN)
 def rescan(project: Project, jobs: list[Job]) -> None:
-    """Has the stored traces that contain a text read again, a stretch of them at a time."""
+    """Has the stored traces that contain a text, or one of several, read again in stretches."""
     text, after = orjson.loads(jobs[0].payload or b"")
     with recorder_lock(project.pk):
         pass  # a batch that was read with the old rules has now been committed
     traces = project.traces.filter(pk__gt=after).order_by("pk")
     last = max(traces.values_list("pk", flat=True)[:SCAN_BATCH], default=0)
-    as_stored = orjson.dumps(text).decode()[1:-1]
-    spans = Span.objects.filter(trace=OuterRef("pk"))
-    mention = Exists(spans.filter(detail__contains=as_stored) | spans.filter(tool=text))
+    texts = text if isinstance(text, list) else [text]
+    has_one = Q(tool__in=texts)
+    for each in texts:
+        has_one |= Q(detail__contains=orjson.dumps(each).decode()[1:-1])
+    mention = Exists(Span.objects.filter(has_one, trace=OuterRef("pk")))
     found = [Work(pk) for pk in traces.filter(mention, pk__lte=last).values_list("pk", flat=True)]
     with recorder_lock(project.pk):
         finish(jobs)

@@ -10,16 +10,17 @@ from memoryadmin.ledger.text import storable
 from memoryadmin.ledger.words import Op
 from memoryadmin.traces import tools
 from memoryadmin.traces.dialects.base import ToolCall
-from memoryadmin.traces.dialects.values import parsed
+from memoryadmin.traces.samples import SampledCall
 from memoryadmin.traces.tools.names import op_of_verb, words_of
-from memoryadmin.traces.tools.shape import follow
+from memoryadmin.traces.tools.results import unwrapped
+from memoryadmin_sdk.paths import EACH, follow, leaves
 
 MIN_TEXT = 12  # shorter texts recur by chance
+CHECKED = 20  # of each memory tool's latest calls
 
-_LIST_ITEM = re.compile(r"(?P<item>(?P<list>result.*?)\.\d+)\.(?P<within>.+)")
 _TELLING_WORDS = frozenset(
-    "memory memories remember recall forget note notes fact facts preference preferences "  # noqa: SIM905
-    "profile knowledge journal notebook scratchpad insight".split()
+    "memory memories remember memorize recall forget note notes fact facts preference "  # noqa: SIM905
+    "preferences profile knowledge journal notebook scratchpad insight".split()
 )
 
 
@@ -32,28 +33,48 @@ class Tool:
     content_path: str = ""
     id_path: str = ""
     hits_path: str = ""
-    because: str = ""
+    because: str = ""  # why it may hold memory that the ledger lacks
 
 
-def survey(calls: Sequence[tuple[int, ToolCall]], shapes: tools.Shapes) -> list[Tool]:
+def survey(sample: Sequence[SampledCall], shapes: tools.Shapes) -> list[Tool]:
     """Every tool that was called, those with a suggestion first."""
+    shown = {each.call.name for each in sample if not each.is_blank}
+    sample = [each for each in sample if not (each.is_blank and each.call.name in shown)]
     by_name: dict[str, list[ToolCall]] = defaultdict(list)
-    for _, call in calls:
-        by_name[call.name].append(call)
+    for each in sample:
+        by_name[each.call.name].append(each.call)
     found = {n: Tool(n, len(made), tools.is_memory_tool(n, shapes)) for n, made in by_name.items()}
 
     for tool in found.values():
-        words = words_of(tool.name)
-        if telling := _TELLING_WORDS.intersection(words):
-            tool.does = next(filter(None, map(op_of_verb, words)), Op.WRITE)
-            tool.because = f"Its name has “{min(telling)}” in it."
+        _suggest_by_name(tool, by_name[tool.name][0])
+    calls = [(each.trace, unwrapped(each.call)) for each in sample]
     for writer, path, reader, found_at in _round_trips(calls):
         _suggest_pair(found[writer.name], writer, path, found[reader.name], reader, found_at)
 
     for tool in found.values():
-        if tool.is_read or tool.name in shapes:
+        latest = by_name[tool.name][:CHECKED]
+        if misread := sum(tools.is_misread(call, shapes) for call in latest):
+            tool.is_read &= misread < len(latest)
+            tool.does = tool.does or _op_in(tool.name)
+            tool.because = (
+                f"Recent calls whose memories cannot be read: {misread} of {len(latest)}."
+            )
+        elif tool.is_read or tool.name in shapes:
             tool.does = tool.because = ""
     return sorted(found.values(), key=lambda tool: (not tool.does, not tool.is_read, -tool.calls))
+
+
+def _suggest_by_name(tool: Tool, call: ToolCall) -> None:
+    """The name of an MCP server counts too, as in `mcp__notes__add`."""
+    if telling := _TELLING_WORDS.intersection(words_of(re.sub(r"__|[./:]", " ", tool.name))):
+        tool.does, tool.because = _op_in(tool.name), f"Its name has “{min(telling)}” in it."
+        given = list(_leaves(unwrapped(call).arguments, "arguments"))
+        path, _ = max(given, key=lambda leaf: leaf[1].count(" "), default=("", ""))
+        tool.content_path = path if EACH in path and tool.does == Op.WRITE else ""
+
+
+def _op_in(name: str) -> str:
+    return next(filter(None, map(op_of_verb, words_of(name))), Op.WRITE)
 
 
 def _round_trips(
@@ -84,22 +105,20 @@ def _suggest_pair(
     writer.because = f"Text given to it came back from {reader.name}, in another run."
     reader.does = Op.SEARCH
     reader.because = f"It returned text that {writer.name} was given, in another run."
-    if in_list := _LIST_ITEM.fullmatch(found_at):
-        reader.hits_path, reader.content_path = in_list["list"], in_list["within"]
-        # What the write answered and the same hit repeats, besides the text, is its id.
-        answered = {text: path for path, text in _leaves(write.result, "result")}
-        hit = follow({"result": search.result}, in_list["item"])
-        for path, text in _leaves(hit, "hit"):
-            if text in answered and (within := path.removeprefix("hit.")) != reader.content_path:
-                writer.id_path, reader.id_path = answered[text], within
+    if EACH not in found_at:
+        return
+    hits, _, within = found_at.partition(EACH)
+    reader.hits_path, reader.content_path = hits, within.removeprefix(".")
+    # What the write answered and the same hit repeats, besides the text, is its id.
+    given = {text for path, text in _leaves(write.arguments, "arguments") if path == given_at}
+    answered = {text: path for path, text in _leaves(write.result, "result") if text not in given}
+    for hit in follow({"result": search.result}, hits + EACH):
+        values = list(_leaves(hit, ""))
+        for path, text in values if given & {text for _, text in values} else ():
+            if text in answered and path.count(EACH) == reader.content_path.count(EACH):
+                writer.id_path, reader.id_path = answered[text], path
                 return
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
-    """The texts and whole numbers in a value, each with its path."""
-    value = parsed(value)
-    if isinstance(value, dict | list) and path.count(".") < 8:
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _leaves(item, storable(f"{path}.{step}"))
-    elif type(value) in (str, int):
-        yield path, str(value)
+    return ((storable(at), text) for at, text in leaves(value, path))

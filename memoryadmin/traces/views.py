@@ -18,7 +18,7 @@ from memoryadmin.core.pages import paginate, public_url, reporting
 from memoryadmin.jobs.queue import backlog_of
 from memoryadmin.ledger.masking import Masker, own_pattern
 from memoryadmin.traces import actions
-from memoryadmin.traces.coverage import describe_service, service_names
+from memoryadmin.traces.coverage import describe_services, service_names
 from memoryadmin.traces.dialects import DIALECTS
 from memoryadmin.traces.file_import import import_file
 from memoryadmin.traces.forms import MaskForm, StorePatternForm, ToolMappingForm
@@ -47,7 +47,7 @@ def connect(request: PageRequest) -> HttpResponse:
 @page(GET=Permission.VIEW)
 def coverage(request: PageRequest) -> HttpResponse:
     shown = paginate(request, service_names(request.project), size=10)
-    services = [describe_service(request.project, row["service"]) for row in shown]
+    services = describe_services(request.project, [row["service"] for row in shown])
     return render(request, "traces/coverage.html", {"page": shown, "services": services})
 
 

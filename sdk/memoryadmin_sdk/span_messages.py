@@ -97,12 +97,19 @@ def _turn(turn: Attributes, tools: dict[str, str]) -> Iterator[Item]:
     parts = [part for part in _dicts(content) if not _PART_KEYS.isdisjoint(part)]
     for part in parts or [{"text": content if isinstance(content, str) else ""}]:
         match part:
-            case {"type": "tool_call" | "tool_use", "id": call_id, "name": name} | {
-                "toolUse": {"toolUseId": call_id, "name": name}
-            }:
+            case {"type": "compaction", "content": summary}:
+                yield MODEL, "compaction", _text(summary)
+            case {
+                "type": "tool_call" | "server_tool_call" | "tool_use",
+                "id": call_id,
+                "name": name,
+            } | {"toolUse": {"toolUseId": call_id, "name": name}}:
                 tools[str(call_id)] = str(name)
             case (
-                {"type": "tool_call_response" | "tool_result", **reply}
+                {
+                    "type": "tool_call_response" | "server_tool_call_response" | "tool_result",
+                    **reply,
+                }
                 | {"toolResult": {**reply}}
                 | {"function_response": {**reply}}
             ):
@@ -116,7 +123,11 @@ def _turn(turn: Attributes, tools: dict[str, str]) -> Iterator[Item]:
 def _reply(reply: Mapping[Any, Any], name: str, tools: dict[str, str]) -> Item:
     call_id = str(_first(reply, "id", "tool_use_id", "toolUseId"))
     name = str(reply.get("name") or name or tools.get(call_id, ""))
-    return TOOL, name, _text(_first(reply, "response", "result", "content"))
+    return (
+        TOOL,
+        name,
+        _text(_first(reply, "response", "server_tool_call_response", "result", "content")),
+    )
 
 
 def _text(result: Any) -> str:

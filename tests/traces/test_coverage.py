@@ -1,4 +1,6 @@
-from tests.spans import Run
+import pytest
+
+from tests.spans import Run, request_of
 
 
 def gaps(described):
@@ -43,3 +45,53 @@ def test_onboarding_turns_green_on_the_first_accepted_span(exporter, administrat
 
     exporter.export(Run())
     assert "Connected: 1 span," in administrator.reads("/connect")
+
+
+def saving():
+    return Run(says="I like tea").writes("k", "Likes tea")
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "result"),
+    [
+        ("save_note", {"line": "Keeps bees"}, "Saved"),
+        ("memory", {"action": "ponder", "about": "bees"}, "Done"),
+        ("save_memory", {"what": "bees", "why": "hobby"}, "Saved"),
+        ("search_memory", {"query": "hobby"}, "- Keeps bees\n- Has no car"),
+        ("delete_entities", {"entityNames": ["Ann"]}, "Entities deleted successfully"),
+    ],
+)
+def test_it_is_not_complete_while_a_likely_memory_tool_is_unread(
+    exporter, api, administrator, worker, tool, arguments, result
+):
+    exporter.export(saving().calls(tool, arguments, result))
+    page = administrator.reads("/coverage")
+    assert f"are not read: {tool}." in page
+    assert "complete" not in page
+    assert not api.list("tools")[0]["is_read"]
+
+    api.post("tool-mappings", {"tool": tool, "does": "nothing"})
+    worker.sweeps()
+    assert gaps(api.list("services")[0]) == {}
+
+
+def test_a_tool_that_the_stores_own_span_explains_is_no_gap(exporter, api):
+    run = Run(says="I like tea").calls("save_note", {"line": "Likes tea"}, "Saved")
+    run.writes("k", "Likes tea", parent=run.spans[1])
+    exporter.export(run.calls("search_memory", {"query": "cars"}, "No memories found."))
+    assert gaps(api.list("services")[0]) == {}
+
+
+def test_a_complete_service_has_a_next_step(exporter, administrator):
+    exporter.export(saving())
+    page = administrator.reads("/coverage")
+    assert "complete" in page
+    assert "store = govern(store" in page
+
+
+def test_a_framework_whose_spans_show_no_memory_is_given_its_govern_line(exporter, api):
+    request = request_of(Run(says="I like tea").spans)
+    request.resource_spans[0].scope_spans[0].scope.name = "openinference.instrumentation.crewai"
+    body, headers = request.SerializeToString(), {"authorization": f"Bearer {exporter.token}"}
+    exporter.client.post("/v1/traces", body, "application/x-protobuf", headers=headers)
+    assert 'govern(memory, name="crew"' in gaps(api.list("services")[0])["writes"]

@@ -1,16 +1,19 @@
 """Each tracing library describes a run in its own attributes. A dialect reads one library's."""
 
+from dataclasses import replace
+
 from memoryadmin.ledger.words import Role, SourceType
 from memoryadmin.traces.dialects.adk import ADK
 from memoryadmin.traces.dialects.agent_framework import AgentFramework
 from memoryadmin.traces.dialects.base import Dialect, Message, ToolCall
 from memoryadmin.traces.dialects.genai import GenAI
 from memoryadmin.traces.dialects.langfuse import Langfuse
+from memoryadmin.traces.dialects.mlflow import MLflow
 from memoryadmin.traces.dialects.openinference import OpenInference
 from memoryadmin.traces.dialects.openlit import OpenLIT
 from memoryadmin.traces.dialects.openllmetry import OpenLLMetry
 from memoryadmin.traces.dialects.strands import Strands
-from memoryadmin.traces.dialects.values import text
+from memoryadmin.traces.dialects.values import is_error, text
 from memoryadmin.traces.dialects.vercel import Vercel
 from memoryadmin.traces.spans import Span
 
@@ -23,6 +26,7 @@ DIALECTS: list[Dialect] = [
     AgentFramework(),
     OpenLIT(),
     Langfuse(),
+    MLflow(),
     OpenLLMetry(),  # late, as its SDK puts association properties on other libraries' spans
     GenAI(),
 ]
@@ -38,7 +42,8 @@ def dialect_of(span: Span) -> Dialect:
 
 def tool_call(span: Span) -> ToolCall | None:
     dialect = dialect_of(span)
-    return dialect.tool_call(span) if dialect.role(span) == Role.TOOL else None
+    call = dialect.tool_call(span) if dialect.role(span) == Role.TOOL else None
+    return replace(call, failed=True) if call and is_error(call.result) else call
 
 
 def inputs(span: Span) -> list[Message]:

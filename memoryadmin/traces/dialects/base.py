@@ -30,6 +30,8 @@ class Gap(StrEnum):
     USER = "user"
     IDS = "ids"
     WRITES = "writes"
+    TOOLS = "tools"
+    SCRUBBING = "scrubbing"
     CONTEXT = "context"  # for the gate, which is asked before the spans arrive
 
 

@@ -1,17 +1,14 @@
 """Langfuse's SDKs, whose observations hold whatever the application or an integration put in."""
 
-from typing import Any
 
 from memoryadmin.ledger.words import Role, SourceType
-from memoryadmin.traces.dialects.base import SPEAKERS, Dialect, Gap, Message, ToolCall
-from memoryadmin.traces.dialects.messages import conversation
+from memoryadmin.traces.dialects.base import Dialect, Gap, Message, ToolCall
+from memoryadmin.traces.dialects.messages import passage_of, recorded_conversation
 from memoryadmin.traces.dialects.values import (
     as_dict,
-    as_dicts,
     call_arguments,
     first_id,
     parsed,
-    text,
 )
 from memoryadmin.traces.spans import Span
 from memoryadmin.traces.tools.names import op_named
@@ -84,40 +81,13 @@ with propagate_attributes(user_id=user_id, session_id=session_id):
         is_whole_run = role == Role.OTHER and not span.parent_id
         if role not in (Role.MODEL, Role.AGENT) and not is_whole_run:
             return []
-        return _conversation(call_arguments(span.attributes.get(_INPUT)), "user")
+        return recorded_conversation(call_arguments(span.attributes.get(_INPUT)), "user")
 
     def outputs(self, span: Span) -> list[Message]:
         role, output = self.role(span), parsed(span.attributes.get(_OUTPUT))
         if role == Role.RETRIEVAL:
             documents = output if isinstance(output, list) else [output]
-            return [Message(SourceType.DOCUMENT, _passage(item), span.name) for item in documents]
-        return _conversation(output, "assistant") if role in (Role.MODEL, Role.AGENT) else []
-
-
-def _conversation(value: Any, role: str) -> list[Message]:
-    """Bare text is what `role` said. Data that has no speaker is left out, not guessed at."""
-    if isinstance(value, str):
-        # JSON that was cut short mixes the words of every speaker.
-        is_cut = value.startswith(('{"', "[{"))
-        return [] if is_cut else conversation([{"role": role, "content": value}])
-    whole = as_dict(value)
-    turns = as_dicts(whole.get("messages", value)) or [whole]
-    return conversation(turn for found in turns if (turn := _turn(found)))
-
-
-def _turn(turn: dict[str, Any]) -> dict[str, Any] | None:
-    """LangChain's messages, in OpenAI's shape."""
-    role = first_id(turn, "role", "type").lower()
-    if role not in SPEAKERS:
-        return None
-    calls = [
-        {"function": {"name": call.get("name"), "arguments": call.get("args")}} | call
-        for call in as_dicts(turn.get("tool_calls"))
-    ]
-    return turn | {"role": role, "tool_calls": calls, "id": None}
-
-
-def _passage(document: Any) -> str:
-    fields = as_dict(document)
-    keys = ("page_content", "pageContent", "content", "text")
-    return text(next((fields[key] for key in keys if key in fields), document)) or ""
+            return [Message(SourceType.DOCUMENT, passage_of(item), span.name) for item in documents]
+        return (
+            recorded_conversation(output, "assistant") if role in (Role.MODEL, Role.AGENT) else []
+        )

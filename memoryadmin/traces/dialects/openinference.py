@@ -81,4 +81,4 @@ def _messages(span: Span, prefix: str) -> Iterator[Message]:
 def _text_of(turn: dict[str, Any]) -> str:
     parts = [turn.get("message.content")]
     parts += [part.get("message_content.text") for part in numbered(turn, "message.contents")]
-    return "\n".join(dict.fromkeys(said for p in parts if (said := text(p)) and said != _HIDDEN))
+    return "\n".join(dict.fromkeys(said for p in parts if (said := text(p))))

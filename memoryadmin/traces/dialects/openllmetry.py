@@ -8,12 +8,12 @@ from memoryadmin.ledger.words import Role, SourceType
 from memoryadmin.traces.dialects.base import Gap, Message, ToolCall
 from memoryadmin.traces.dialects.genai import GenAI, has_failed
 from memoryadmin.traces.dialects.messages import answer, conversation, request, with_tool_names
+from memoryadmin.traces.dialects.reprs import literal
 from memoryadmin.traces.dialects.values import (
     as_dict,
     as_dicts,
     call_arguments,
     first_id,
-    literal,
     numbered,
     parsed,
     text,

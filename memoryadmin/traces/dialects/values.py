@@ -1,10 +1,10 @@
 """Reads attribute values, which may be nested, JSON text, cut short or of the wrong type."""
 
-import ast
 import hashlib
 import json
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
@@ -13,9 +13,8 @@ import jiter
 
 from memoryadmin.ledger.text import storable
 from memoryadmin.ledger.words import MAX_ID_LENGTH
+from memoryadmin.traces.dialects.placeholders import has_placeholder, is_placeholder
 from memoryadmin_sdk.content import text_of
-
-MAX_LITERAL = 100_000
 
 _decode = json.JSONDecoder().decode
 
@@ -30,14 +29,17 @@ def parsed(value: Any) -> Any:
     return value
 
 
-def literal(source: str) -> Any:
-    """Python's repr as its value, or None. Through JSON, since nothing later expects more."""
-    if len(source) > MAX_LITERAL:
-        return None
-    try:
-        return json.loads(json.dumps(ast.literal_eval(source), default=repr))
-    except (ValueError, TypeError, SyntaxError, OverflowError, RecursionError, MemoryError):
-        return None
+def decoded(value: Any) -> Any:
+    """Like `parsed`, but also for text that was itself written as a JSON string."""
+    if isinstance(value, str) and value.startswith('"'):
+        with suppress(ValueError):
+            value = _decode(value)
+    return parsed(value)
+
+
+def is_error(result: Any) -> bool:
+    """As MCP marks the result of a call that failed."""
+    return isinstance(result, dict) and bool(result.get("isError") or result.get("is_error"))
 
 
 def as_dict(value: Any) -> dict[str, Any]:
@@ -63,18 +65,18 @@ def call_arguments(recorded: Any) -> Any:
 
 
 def text(value: Any) -> str | None:
-    if type(value) is str:
-        return storable(value)
-    try:
-        return None if value is None else storable(text_of(value))
-    except RecursionError:
-        return None
+    if type(value) is not str:
+        try:
+            value = None if value is None else text_of(value)
+        except RecursionError:
+            return None
+    return None if value is None or is_placeholder(value) else storable(value)
 
 
 def identifier(value: Any) -> str:
     """An id as text. A very long one is shortened in a way that keeps it distinct."""
     if type(value) is str and len(value) <= MAX_ID_LENGTH and value.isprintable():
-        return value
+        return "" if has_placeholder(value) else value
     if type(value) not in (str, int):
         return ""
     name = storable(str(value))

@@ -7,18 +7,27 @@ from memoryadmin.ledger.observations import MemoryEvent
 from memoryadmin.ledger.patches import Patch
 from memoryadmin.ledger.words import Op, Outcome
 from memoryadmin.traces.dialects.base import ToolCall
+from memoryadmin.traces.dialects.placeholders import is_placeholder
 from memoryadmin.traces.dialects.values import as_dict, first_id, text
-from memoryadmin.traces.tools.results import outcome_of, value_of
+from memoryadmin.traces.tools.results import outcome_of
 
+_COMMANDS = ("view", "create", "str_replace", "insert", "delete", "rename")
 _NUMBERED_LINE = re.compile(r"^ *\d+(?:\t|: ?)(.*)$", re.MULTILINE)
 # The wording that Anthropic documents for errors which do not start with "Error".
 _REFUSED = re.compile(r"The path .* does not exist|No replacement was performed")
 
 
+def is_command(call: ToolCall) -> bool:
+    """Other tools are called `memory` too."""
+    arguments = as_dict(call.arguments)
+    is_known = first_id(arguments, "command") in _COMMANDS
+    return is_known and ("path" in arguments or "old_path" in arguments)
+
+
 def events_of(call: ToolCall) -> list[MemoryEvent]:
-    arguments, result = as_dict(call.arguments), value_of(call.result)
-    answer, path = text(result) or "", first_id(arguments, "path")
-    outcome = Outcome.FAILED if _REFUSED.match(answer) else outcome_of(call, result)
+    arguments = as_dict(call.arguments)
+    answer, path = text(call.result) or "", first_id(arguments, "path")
+    outcome = Outcome.FAILED if _REFUSED.match(answer) else outcome_of(call)
 
     def event(op: Op, record_id: str = path, **more: Any) -> MemoryEvent:
         return MemoryEvent(op, outcome, record_id=record_id, **more)
@@ -32,6 +41,8 @@ def events_of(call: ToolCall) -> list[MemoryEvent]:
             return [event(Op.SEARCH, "", content=path), *reads]
         case "create":
             return [event(Op.WRITE, content=text(arguments.get("file_text")))]
+        case "str_replace" | "insert" if any(map(is_placeholder, arguments.values())):
+            return [event(Op.WRITE)]
         case "str_replace":
             old, new = (text(arguments.get(name)) or "" for name in ("old_str", "new_str"))
             return [event(Op.WRITE, patch=Patch(old=old, new=new))]

@@ -14,13 +14,16 @@ _VERBS = {
 }
 _OPS = {verb: op for op, verbs in _VERBS.items() for verb in verbs.split()}
 _ALONE = {"remember": Op.WRITE, "memorize": Op.WRITE, "recall": Op.SEARCH, "forget": Op.DELETE}
+_ACTIONS = dict.fromkeys(("replace", "append", "memorize"), Op.WRITE) | {"view": Op.SEARCH}
 _NOUNS = {"memory", "memories"}
 # Any other word makes it a different tool: `get_memory_usage` is about a machine.
 _FILLER = frozenset(
     re.findall(r"\w+", "a all archival from in long my relevant term to tool user mem0")
 )
 _QUOTED_NAME = re2.Set.SearchSet()
-_QUOTED_NAME.Add(r'(?i)(memor|remember|recall|forget)\w*\\*"')
+_QUOTED_NAME.Add(
+    r'(?i)((memor|remember|recall|forget)\w*|_(entities|observations|relations|graph|nodes))\\*"'
+)
 _QUOTED_NAME.Compile()
 
 
@@ -37,6 +40,12 @@ def words_of(name: str) -> list[str]:
 
 def op_of_verb(word: str) -> Op | None:
     return _OPS.get(word)
+
+
+def op_of_action(action: str) -> Op | None:
+    """Of the argument that tells a tool such as `memory` what to do."""
+    ops = (_OPS.get(word) or _ACTIONS.get(word) for word in words_of(action))
+    return next(filter(None, ops), None)
 
 
 @lru_cache(maxsize=4096)

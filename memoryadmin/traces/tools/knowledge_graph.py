@@ -1,0 +1,64 @@
+"""The reference MCP memory server. A memory is an observation or a relation, known by its text."""
+
+import re
+from typing import Any
+
+from memoryadmin.ledger.observations import MemoryEvent
+from memoryadmin.ledger.words import Op, Outcome
+from memoryadmin.traces.dialects.base import ToolCall
+from memoryadmin.traces.dialects.values import as_dict, text
+from memoryadmin.traces.tools.results import outcome_of
+from memoryadmin_sdk.paths import follow
+
+# What each tool does, and the argument that it has.
+TOOLS = {
+    "create_entities": (Op.WRITE, "entities"),
+    "add_observations": (Op.WRITE, "observations"),
+    "create_relations": (Op.WRITE, "relations"),
+    "delete_entities": (Op.DELETE, "entityNames"),
+    "delete_observations": (Op.DELETE, "deletions"),
+    "delete_relations": (Op.DELETE, "relations"),
+    "read_graph": (Op.SEARCH, ""),
+    "search_nodes": (Op.SEARCH, "query"),
+    "open_nodes": (Op.SEARCH, "names"),
+}
+_NAME = re.compile(rf"(?:^|[_./:-])({'|'.join(TOOLS)})$")  # a client may add its server's name
+_LISTS = ("entities", "results", "relations")
+_TEXTS = ("observations", "contents", "addedObservations")
+_RELATION = ("from", "relationType", "to")
+
+
+def tool_in(name: str) -> str:
+    return found[1] if (found := _NAME.search(name)) else ""
+
+
+def events_of(call: ToolCall) -> list[MemoryEvent] | None:
+    tool, outcome = tool_in(call.name), outcome_of(call)
+    op, argument = TOOLS[tool]
+    given = as_dict(call.arguments).get(argument)
+    answer = call.result
+    if isinstance(answer, dict):
+        lists = [answer[name] for name in _LISTS if isinstance(answer.get(name), list)]
+        answer = [item for each in lists for item in each] if lists else None
+    is_shown = isinstance(answer, list) and outcome == Outcome.REPORTED
+
+    if op == Op.SEARCH:
+        reads = [MemoryEvent(Op.READ, content=each) for each in _texts(answer if is_shown else [])]
+        return [MemoryEvent(op, outcome, content=text(given)), *reads]
+    if not isinstance(given, list):
+        return [] if call.arguments is None else None
+    if tool == "delete_entities":  # the call does not say what they held
+        return [MemoryEvent(op, outcome)]
+    # The server answers a write with what was new to it.
+    texts = _texts(answer if is_shown and op == Op.WRITE else given)
+    return [MemoryEvent(op, outcome, content=each) for each in texts]
+
+
+def _texts(items: Any) -> list[str]:
+    found = [each for name in _TEXTS for each in follow(items, f"[].{name}[]")]
+    found += [
+        {name: item[name] for name in _RELATION}
+        for item in items
+        if isinstance(item, dict) and item.keys() >= {*_RELATION}
+    ]
+    return list(dict.fromkeys(filter(None, map(text, found))))
