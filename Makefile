@@ -4,11 +4,14 @@ MLFLOW_VERSION := 3.18.2
 MLFLOW_VENV := .venv-mlflow/$(MLFLOW_VERSION)
 MLFLOW ?= $(MLFLOW_VENV)/bin/mlflow
 
-# Google's pins conflict with the other frameworks', so there are two environments.
+# Google's pins conflict with the other frameworks', and CrewAI's with the server's too.
 GOOGLE_ADAPTERS := $(addprefix sdk/memoryadmin_sdk/adapters/,google_adk vertex)
 GOOGLE_TESTS := $(addprefix tests/systems/,test_google_adk.py test_vertex.py)
 MOST := .venv-systems/most/bin
 GOOGLE := .venv-systems/google/bin
+CREWAI := .venv-systems/crewai/bin
+CREWAI_ADAPTER := sdk/memoryadmin_sdk/adapters/crewai
+SYSTEMS := $(foreach name,most google crewai,.venv-systems/$(name)/installed)
 
 QUICK := not (browser or faults or fuzz or node or package or slow)
 # What only the other targets need, and would take seconds to import.
@@ -35,9 +38,10 @@ test-slow: .venv/dev.installed
 test-fuzz: .venv/dev.installed
 	$(BIN)/pytest -n auto -m fuzz --ignore tests/systems $(ARGS)
 
-test-systems: .venv-systems/most/installed .venv-systems/google/installed
+test-systems: $(SYSTEMS)
 	$(MOST)/pytest -n auto tests/systems $(addprefix --ignore ,$(GOOGLE_TESTS)) $(ARGS)
 	$(GOOGLE)/pytest -n auto $(GOOGLE_TESTS) tests/systems/test_firewall.py $(ARGS)
+	$(CREWAI)/pytest --noconftest -o addopts=--import-mode=importlib tests/systems/test_crewai.py $(ARGS)
 
 test-browser: .venv/dev.installed
 	$(BIN)/pytest -m browser --ignore tests/systems $(ARGS)
@@ -95,11 +99,13 @@ lint: .venv/dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-lint-systems: .venv-systems/most/installed .venv-systems/google/installed
+lint-systems: $(SYSTEMS)
 	$(MOST)/mypy --config-file sdk/pyproject.toml --cache-dir .venv-systems/most/mypy \
-		$(addprefix --exclude ,$(GOOGLE_ADAPTERS)) sdk/memoryadmin_sdk/adapters
+		$(addprefix --exclude ,$(GOOGLE_ADAPTERS) $(CREWAI_ADAPTER)) sdk/memoryadmin_sdk/adapters
 	$(GOOGLE)/mypy --config-file sdk/pyproject.toml --cache-dir .venv-systems/google/mypy \
 		$(GOOGLE_ADAPTERS)
+	$(CREWAI)/mypy --config-file sdk/pyproject.toml --cache-dir .venv-systems/crewai/mypy \
+		$(CREWAI_ADAPTER)
 
 docs: .venv/dev.installed
 	$(BIN)/python -m memoryadmin_sdk.table sdk/js/src/systems.json > docs/systems.md
@@ -115,6 +121,8 @@ lock:
 	for name in most google; do uv pip compile -q --universal --python-version 3.11 --no-header \
 		--no-annotate pyproject.toml --extra demo --group systems-$$name \
 		-o requirements/systems-$$name.txt || exit; done
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
+		sdk/pyproject.toml --group systems-crewai -o requirements/systems-crewai.txt
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("memoryadmin needs Python 3.11 or newer. Name one with: make PYTHON=python3.12")'
@@ -131,7 +139,7 @@ $(BIN)/pip:
 
 .venv-systems/%/installed: requirements/systems-%.txt pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	@$(@D)/bin/pip install --quiet --no-deps --no-compile -r $< -e .
+	@$(@D)/bin/pip install --quiet --no-deps --no-compile -r $< -e $(if $(filter crewai,$*),sdk,.)
 	@touch $@
 
 # Apart from ours, since it pins many of the same libraries.

@@ -7,8 +7,12 @@ from tests.systems.scenes import trial_in
 
 # Before any framework is imported: none may report its use, or look for cloud credentials.
 os.environ |= {
+    "AGNO_TELEMETRY": "false",
     "ANONYMIZED_TELEMETRY": "False",
     "AWS_EC2_METADATA_DISABLED": "true",
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "CREWAI_DISABLE_VERSION_CHECK": "true",
+    "CREWAI_TESTING": "true",  # or its first run offers to upload a trace
     "GRAPHITI_TELEMETRY_ENABLED": "false",
     "MEM0_DIR": os.path.join(os.environ["MEMORYADMIN_HOME"], "mem0"),  # noqa: PTH118
     "MEM0_TELEMETRY": "False",

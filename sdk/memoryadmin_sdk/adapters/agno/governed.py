@@ -1,0 +1,169 @@
+"""Governs one of Agno's database objects in place: Agno tells what a database can do by class."""
+
+import uuid
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+from agno.db.base import AsyncBaseDb
+
+from memoryadmin_sdk.adapter import Record
+from memoryadmin_sdk.adapters.agno import MEMORIES
+from memoryadmin_sdk.adapters.agno.memories import OPTIONS, Memories
+from memoryadmin_sdk.adapters.agno.runs import GOVERNED, IS_UPDATING, watch_runs
+from memoryadmin_sdk.adapters.agno.sessions import Sessions, said_during
+from memoryadmin_sdk.adapters.agno.tables import NO_USER, Tables, moment
+from memoryadmin_sdk.adapters.intercepting import Method, Pace, Steps, of_everyone
+from memoryadmin_sdk.erasures import Erased
+from memoryadmin_sdk.governor import Setup
+
+_HOOKED = (
+    "upsert_user_memory",
+    "upsert_memories",
+    "get_user_memory",
+    "get_user_memories",
+    "delete_user_memory",
+    "delete_user_memories",
+    "clear_memories",
+    "upsert_session",
+    "upsert_run",
+)
+
+
+def governed(db: Any, setup: Setup, sessions: str) -> Any:
+    hooks = _Hooks(db, setup, sessions)
+    for name in _HOOKED:
+        if method := getattr(type(db), name, None):  # the class's, should `db` be governed already
+            setattr(db, name, hooks.pace.hooked(getattr(hooks, name), method.__get__(db)))
+    GOVERNED.add(db)
+    watch_runs()
+    return db
+
+
+class _Hooks:
+    def __init__(self, db: Any, setup: Setup, sessions: str) -> None:
+        tables, ownership = Tables.behind(db), of_everyone(setup.ownership, MEMORIES.title)
+        memories = Memories(tables, setup.name, ownership)
+        memories.filters_reads = True
+        place = str(db.db_engine.url), tables["memory"], tables["session"]
+        self._memories = setup.governor(place, lambda: memories)
+        self._sessions = replace(setup, name=sessions).governor(
+            place, lambda: Sessions(tables, sessions, ownership)
+        )
+        self._db, self._has_tables = db, False
+        self.pace = Pace(isinstance(db, AsyncBaseDb))
+
+    def upsert_user_memory(self, method: Method, /, memory: Any, *args: Any, **given: Any) -> Steps:
+        return (yield from self._saving(memory, lambda: method(memory, *args, **given)))
+
+    def upsert_memories(self, method: Method, /, memories: Any, *args: Any, **given: Any) -> Steps:
+        saved: list[Any] = []
+        for memory in memories:
+            saved += (yield from self._saving(memory, method, [memory], *args, **given)) or ()
+        return saved
+
+    def get_user_memory(self, method: Method, /, *args: Any, **given: Any) -> Steps:
+        found = yield method(*args, **given)
+        return found and next(iter(self._shown([found], _record(found).address)), None)
+
+    def get_user_memories(
+        self, method: Method, /, user_id: str | None = None, *args: Any, **given: Any
+    ) -> Steps:
+        found = yield method(user_id, *args, **given)
+        if isinstance(found, tuple):  # a page of rows and their count, for AgentOS's screens
+            return self._unrestricted(found[0]), found[1]
+        return self._shown(found, user_id or NO_USER)
+
+    def delete_user_memory(
+        self, method: Method, /, memory_id: str, user_id: str | None = None
+    ) -> Steps:
+        return (yield from self._deleting([memory_id], user_id, lambda: method(memory_id, user_id)))
+
+    def delete_user_memories(
+        self, method: Method, /, memory_ids: list[str], user_id: str | None = None
+    ) -> Steps:
+        return (yield from self._deleting(memory_ids, user_id, lambda: method(memory_ids, user_id)))
+
+    def clear_memories(self, method: Method, /) -> Steps:
+        store = self._memories.adapter
+        ids = yield self.pace.aside(
+            lambda: [each.id for address in store.addresses() for each in store.records(address)]
+        )
+        return (yield from self._deleting(ids, None, method))
+
+    def upsert_session(self, method: Method, /, session: Any, *args: Any, **given: Any) -> Steps:
+        yield from self._creating_tables()
+        if (yield self.pace.aside(self._was_erased, session)):
+            raise Erased("The person whom this session served was erased after it began.")
+        return (yield method(session, *args, **given))
+
+    def upsert_run(
+        self,
+        method: Method,
+        /,
+        run: Any,
+        session_id: str,
+        user_id: str | None = None,
+        *args: Any,
+        **given: Any,
+    ) -> Steps:
+        fields = run if isinstance(run, dict) else run.to_dict()
+        owner = self._sessions.adapter.ownership.of(user_id or fields.get("user_id") or NO_USER)
+        with self._sessions.threading("append_session", session_id, owner, said_during(fields)):
+            return (yield method(run, session_id, user_id, *args, **given))
+
+    def _was_erased(self, session: Any) -> bool:
+        """A run under way, or an agent with `cache_session`, would save the session again."""
+        store = self._sessions.adapter
+        owner = store.ownership.of(session.user_id or NO_USER)
+        if not (owner.subject and session.created_at) or store.exists(session.session_id):
+            return False
+        return self._sessions.erased_since(owner, moment(session.created_at + 1))  # whole seconds
+
+    def _creating_tables(self) -> Steps:
+        """An approved write needs its table, and an erasure proves nothing without one."""
+        if not self._has_tables:
+            for kind in ("memories", "sessions"):
+                yield self._db._get_table(kind, create_table_if_not_found=True)
+            self._has_tables = True
+
+    def _saving(self, memory: Any, save: Method, /, *args: Any, **given: Any) -> Steps:
+        yield from self._creating_tables()
+        memory.memory_id = memory.memory_id or str(uuid.uuid4())
+        old = yield self.pace.aside(self._memories.adapter.with_id, memory.memory_id)
+        write = yield self.pace.aside(
+            self._memories.propose,
+            (old or _record(memory)).address,  # an update never changes a row's user_id
+            memory.memory,
+            record_id=memory.memory_id,
+            replaces=old and old.value,
+            options={name: getattr(memory, name) for name in OPTIONS},
+        )
+        if not write:
+            return None
+        with self._memories.writing(write):
+            return (yield save(*args, **given))
+
+    def _deleting(self, ids: list[str], user_id: str | None, delete: Method) -> Steps:
+        found = yield self.pace.aside(lambda: [*map(self._memories.adapter.with_id, ids)])
+        with ExitStack() as spans:
+            for record in found:
+                if record and user_id in (None, record.address):
+                    spans.enter_context(self._memories.deleting(record.address, record.id))
+            return (yield delete())
+
+    def _unrestricted(self, memories: Iterable[Any]) -> list[Any]:
+        return [each for each in memories if not self._memories.hides(_record(each).address)]
+
+    def _shown(self, memories: Iterable[Any], address: str) -> list[Any]:
+        shown = self._unrestricted(memories)
+        if not IS_UPDATING.get():
+            with self._memories.searching(address) as hits:
+                hits += map(_record, shown)
+        return shown
+
+
+def _record(memory: Any) -> Record:
+    row = memory if hasattr(memory, "keys") else vars(memory)
+    return Record(row["user_id"] or NO_USER, row["memory_id"], row["memory"])

@@ -1,0 +1,129 @@
+"""Agno's user memories. An address is a user_id, and a value is a memory's text."""
+
+import json
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from memoryadmin_sdk.adapter import Copy, Found, Record, RecordAdapter, Wanted
+from memoryadmin_sdk.adapters.agno import MEMORIES
+from memoryadmin_sdk.adapters.agno.tables import NO_USER, Tables, by_user_id, moment
+from memoryadmin_sdk.errors import Stale
+from memoryadmin_sdk.governor import Setup
+from memoryadmin_sdk.ownership import Owner, Ownership
+
+OPTIONS = ("topics", "input", "feedback", "agent_id", "team_id", "created_at")
+# Each table beside the memories, with its id and what a person's copy shows of a row.
+_BESIDE = {
+    "learnings": "learning_id, CAST(content AS TEXT)",
+    "eval": "run_id, CAST(eval_input AS TEXT)",
+    "trace": "trace_id, name",
+}
+
+
+def wrap(db: Any, setup: Setup, *, sessions: str = "") -> Any:
+    """`sessions` names the store of the database's sessions."""
+    # Imported here, so that a server can `connect` without the framework.
+    from memoryadmin_sdk.adapters.agno.governed import governed
+
+    return governed(db, setup, sessions or f"{setup.name}-sessions")
+
+
+def connect(settings: dict[str, str], name: str) -> "Memories":
+    return Memories(Tables.connected(settings, "memory"), name, Ownership())
+
+
+def _at(address: str) -> str:
+    return "COALESCE(user_id, :user) = :user" if address == NO_USER else "user_id = :user"
+
+
+class Memories(RecordAdapter):
+    system = MEMORIES
+
+    def __init__(self, tables: Tables, name: str, ownership: Ownership) -> None:
+        super().__init__(name, by_user_id(ownership))
+        self._tables = tables
+
+    def default_copy(self) -> Copy:
+        return self._tables.database.copy
+
+    def addresses(self) -> set[str]:
+        listings = (self._tables.select("DISTINCT user_id", kind) for kind in ("memory", *_BESIDE))
+        return {user or NO_USER for rows in listings for (user,) in rows}
+
+    def address_of(self, owner: Owner) -> str:
+        if not owner.subject or self.owner_of(owner.subject).subject != owner.subject:
+            raise LookupError("Agno keeps a memory under a user_id, and this owner's is not known.")
+        return owner.subject
+
+    def records(self, address: str) -> list[Record]:
+        return self._records(_at(address), user=address)
+
+    def with_id(self, record_id: str) -> Record | None:
+        """An id is unique among all users' memories."""
+        return next(iter(self._records("memory_id = :id", id=record_id)), None)
+
+    def read(self, address: str, record_id: str) -> Any:
+        found = self.with_id(record_id)
+        return found.value if found and found.address == address else None
+
+    def options_of(self, address: str, record_id: str) -> dict[str, Any]:
+        columns = ", ".join(["CAST(topics AS TEXT)", *OPTIONS[1:]])
+        for topics, *others in self._tables.select(
+            columns, "memory", "memory_id = :id", id=record_id
+        ):
+            return dict(zip(OPTIONS, [json.loads(topics or "null"), *others], strict=True))
+        return {}
+
+    def write(self, address: str, record_id: str, value: Any, options: dict[str, Any]) -> None:
+        if (found := self.with_id(record_id)) and found.address != address:
+            raise Stale("Another user's memory has this id.")
+        now = int(time.time())
+        row = {name: options[name] for name in OPTIONS if name in options}
+        row |= {"memory": value, "updated_at": now, "created_at": row.get("created_at") or now}
+        changes = ", ".join(f"{name} = excluded.{name}" for name in row if name != "created_at")
+        row |= {"memory_id": record_id, "user_id": None if address == NO_USER else address}
+        places = {name: f":{name}" for name in row}
+        for name in row.keys() & {"memory", "topics"}:
+            row[name] = json.dumps(row[name], ensure_ascii=False)
+            if self._tables.database.dialect == "postgresql":
+                places[name] = f"CAST(CAST(:{name} AS TEXT) AS JSONB)"
+        self._tables.database.run(
+            f"INSERT INTO {self._tables['memory']} ({', '.join(places)}) "
+            f"VALUES ({', '.join(places.values())}) "
+            f"ON CONFLICT (memory_id) DO UPDATE SET {changes}",
+            **row,
+        )
+
+    def delete(self, address: str, record_id: str) -> None:
+        self._tables.delete(
+            "memory", f"memory_id = :id AND {_at(address)}", id=record_id, user=address
+        )
+
+    def side_rows(self, address: str) -> Iterator[Found]:
+        for kind, columns in _BESIDE.items():
+            for row_id, text in self._tables.select(columns, kind, "user_id = :id", id=address):
+                yield Found(address, row_id, text or "", table=kind)
+
+    def wipe(self, address: str) -> None:
+        self._tables.delete_traces("user_id = :id", id=address)
+        for kind in _BESIDE:
+            self._tables.delete(kind, "user_id = :id", id=address)
+
+    def probe(self, person: Wanted) -> None:
+        self._tables.database.probe(self._tables["memory"])
+
+    def purge(self) -> str:
+        return self._tables.database.purge()
+
+    def close(self) -> None:
+        self._tables.database.close()
+
+    def _records(self, condition: str, **values: str) -> list[Record]:
+        columns = "user_id, memory_id, CAST(memory AS TEXT), COALESCE(updated_at, created_at)"
+        return [
+            Record(user or NO_USER, record_id, json.loads(text), moment(at))
+            for user, record_id, text, at in self._tables.select(
+                columns, "memory", condition, **values
+            )
+        ]

@@ -1,0 +1,95 @@
+"""What only Agno's runs know: the conversation behind a write, and the tool that must answer."""
+
+import inspect
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import cache
+from typing import Any
+from weakref import WeakSet
+
+import wrapt
+from agno.memory import MemoryManager
+from agno.tools.function import FunctionCall
+
+from memoryadmin_sdk.adapters.agno.sessions import said_in
+from memoryadmin_sdk.adapters.intercepting import Hook, Method, Pace, Steps
+from memoryadmin_sdk.conversation import CURRENT, Conversation, Said
+from memoryadmin_sdk.tool_answers import notice_of, saved_nothing, with_notice
+from memoryadmin_sdk.verdicts import verdicts
+
+GOVERNED: WeakSet[Any] = WeakSet()  # Agno's database objects
+# The memory manager reads all of a user's memories before and after each update. That is no use.
+IS_UPDATING = ContextVar("memoryadmin_agno_is_updating", default=False)
+_MEMORY_TOOLS = ("add_memory", "update_memory", "update_user_memory")
+
+
+@cache
+def watch_runs() -> None:
+    _hook(FunctionCall, "_execute", "_aexecute", _tool_call)
+    _hook(MemoryManager, "create_user_memories", "acreate_user_memories", _extraction)
+    _hook(MemoryManager, "update_memory_task", "aupdate_memory_task", _update)
+    _hook(MemoryManager, "optimize_memories", "aoptimize_memories", _optimization)
+
+
+def _hook(kind: type, name: str, async_name: str, hook: Hook) -> None:
+    def call(method: Method, instance: Any, args: Any, kwargs: Any) -> Any:
+        bound = inspect.signature(method).bind(*args, **kwargs)
+        pace = Pace(inspect.iscoroutinefunction(method))
+        return pace.run(hook(method, instance, **bound.arguments))
+
+    for each in (name, async_name):
+        wrapt.wrap_function_wrapper(kind, each, call)
+
+
+@contextmanager
+def _hearing(said: Iterable[Said], thread: str = "") -> Iterator[None]:
+    outer = CURRENT.get() or Conversation()
+    token = CURRENT.set(replace(outer, thread=outer.thread or thread, items=[*outer.items, *said]))
+    try:
+        yield
+    finally:
+        CURRENT.reset(token)
+
+
+def _tool_call(method: Method, call: FunctionCall) -> Steps:
+    run = call.function._run_context
+    said = said_in(map(vars, getattr(run, "messages", None) or ()))
+    with _hearing(said, getattr(run, "session_id", "")), verdicts() as seen:
+        outcome = yield method()
+    if (notice := notice_of(seen)) and isinstance(outcome.result, str | None):
+        is_false = saved_nothing(seen) and call.function.name in _MEMORY_TOOLS
+        told = notice if is_false else with_notice(outcome.result or "", notice)
+        call.result = outcome.result = told
+    return outcome
+
+
+def _update(method: Method, _: MemoryManager, /, **given: Any) -> Steps:
+    token = IS_UPDATING.set(True)
+    try:
+        return (yield method(**given))
+    finally:
+        IS_UPDATING.reset(token)
+
+
+def _extraction(method: Method, manager: MemoryManager, /, **given: Any) -> Steps:
+    """It runs in a thread of its own, outside the run's spans."""
+    messages = [{"role": "user", "content": given.get("message")}]
+    messages += [vars(message) for message in given.get("messages") or ()]
+    with _hearing(said_in(messages)):
+        return (yield from _update(method, manager, **given))
+
+
+def _optimization(method: Method, manager: MemoryManager, /, **given: Any) -> Steps:
+    """Agno deletes the memories before it saves their summary, which the gate may hold."""
+    db: Any = manager.db
+    if db not in GOVERNED or not given.get("apply", True):
+        return (yield method(**given))
+    user_id = given.get("user_id") or "default"
+    old = yield from _update(db.get_user_memories, manager, user_id=user_id)
+    new = yield from _update(method, manager, **given | {"apply": False})
+    if new and len(saved := (yield db.upsert_memories(new))) == len(new):
+        replaced = {memory.memory_id for memory in old} - {memory.memory_id for memory in saved}
+        yield db.delete_user_memories(sorted(replaced), user_id=user_id)
+    return new

@@ -1,0 +1,128 @@
+"""CrewAI's LanceDB storage, with the gate before each write."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any
+
+from crewai.memory.storage.lancedb_storage import LanceDBStorage
+from crewai.memory.types import MemoryRecord
+from crewai_core.lock_store import lock
+
+from memoryadmin_sdk.adapter import Record
+from memoryadmin_sdk.adapters.crewai import rows
+from memoryadmin_sdk.adapters.crewai.adapter import Memories
+from memoryadmin_sdk.gate import Write
+from memoryadmin_sdk.governor import Governor
+
+
+@dataclass
+class Consolidation:
+    """One `remember`, in which a model may rewrite or delete the memories that are like it."""
+
+    source: str | None
+    replaced: list[str] = field(default_factory=list)
+
+
+CONSOLIDATION: ContextVar[Consolidation | None] = ContextVar("memoryadmin_crewai", default=None)
+
+
+def record_of(memory: MemoryRecord, score: float | None = None) -> Record:
+    value = rows.value_of(memory.content, memory.categories, memory.metadata)
+    return Record(rows.address_of(memory.scope, memory.source), memory.id, value, score=score)
+
+
+class GovernedStorage(LanceDBStorage):
+    governor: Governor[Memories]
+
+    def __init__(self, storage: LanceDBStorage, governor: Governor[Memories]) -> None:
+        vars(self).update(vars(storage), _db=governor.adapter.db, governor=governor)
+
+    @property
+    def _table(self) -> Any:
+        """Another handle may have created it, repaired it or deleted its old versions."""
+        if (table := self.governor.adapter.table()) is not None:
+            self._vector_dim = self._infer_dim_from_table(table)
+        return table
+
+    @_table.setter
+    def _table(self, _: Any) -> None:
+        pass
+
+    def __deepcopy__(self, memo: Any) -> "GovernedStorage":
+        return self
+
+    def save(self, records: list[MemoryRecord]) -> None:
+        for memory in records:
+            if write := self._propose(memory, None):
+                with self.governor.writing(write):
+                    super().save([memory])
+
+    def update(self, record: MemoryRecord) -> None:
+        old = super().get_record(record.id)
+        if old and CONSOLIDATION.get():  # CrewAI would drop these, and so publish a private memory
+            record.source, record.private = old.source, old.private
+        before = old and record_of(old)
+        is_moved = before and before.address != record_of(record).address
+        if write := self._propose(record, before.value if before and not is_moved else None):
+            with self.governor.writing(write), self._deleting([record.id]):
+                super().update(record)
+
+    def delete(
+        self,
+        scope_prefix: str | None = None,
+        categories: list[str] | None = None,
+        record_ids: list[str] | None = None,
+        older_than: Any = None,
+        metadata_filter: dict[str, Any] | None = None,
+    ) -> int:
+        if record_ids and (consolidation := CONSOLIDATION.get()):
+            consolidation.replaced += record_ids
+            return len(record_ids)
+        with self._deleting(None if categories or metadata_filter else record_ids):
+            return super().delete(scope_prefix, categories, record_ids, older_than, metadata_filter)
+
+    def reset(self, scope_prefix: str | None = None) -> None:
+        with self._deleting(None):
+            super().reset(scope_prefix)
+
+    def search(
+        self, query_embedding: list[float], scope_prefix: str | None = None, *args: Any, **more: Any
+    ) -> list[tuple[MemoryRecord, float]]:
+        hits = super().search(query_embedding, scope_prefix, *args, **more)
+        return [hit for hit in hits if self._shows(hit[0], scope_prefix)]
+
+    def list_records(
+        self, scope_prefix: str | None = None, limit: int = 200, offset: int = 0
+    ) -> list[MemoryRecord]:
+        found = super().list_records(scope_prefix, limit, offset)
+        return [memory for memory in found if self._shows(memory, scope_prefix)]
+
+    def _shows(self, memory: MemoryRecord, scope: str | None) -> bool:
+        # CrewAI matches a prefix of the text, so /customer/ann would recall /customer/anna.
+        if not PurePosixPath("/", memory.scope).is_relative_to(PurePosixPath("/", scope or "")):
+            return False
+        consolidation = CONSOLIDATION.get()
+        if consolidation and memory.private and memory.source != consolidation.source:
+            return False
+        return not self.governor.hides(record_of(memory).address)
+
+    def _propose(self, memory: MemoryRecord, replaces: Any) -> Write | None:
+        with lock(self._lock_name):  # an approved write needs the table
+            self._ensure_table(len(memory.embedding or ()) or None)
+        address, record_id, value = record_of(memory)[:3]
+        options = Memories.options_in(self._record_to_row(memory))
+        return self.governor.propose(
+            address, value, record_id=record_id, replaces=replaces, options=options
+        )
+
+    @contextmanager
+    def _deleting(self, ids: list[str] | None) -> Iterator[None]:
+        """CrewAI deletes by filters, and says only how many records went."""
+        before = self.governor.adapter.places(ids)
+        yield
+        for where in before - self.governor.adapter.places(ids):
+            with self.governor.deleting(*where):
+                pass

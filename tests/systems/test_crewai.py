@@ -1,0 +1,247 @@
+"""Run in CrewAI's own environment, which has no server and so loads no conftest.py."""
+
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+from unittest.mock import Mock
+
+import pytest
+
+from tests.systems.kit import each_case, keeps_contract, needs
+
+os.environ |= dict.fromkeys(
+    ("CREWAI_DISABLE_TELEMETRY", "CREWAI_DISABLE_VERSION_CHECK", "CREWAI_TESTING"), "true"
+)
+needs("crewai")
+
+import lancedb
+from crewai import Agent, Crew, Memory, Task
+from crewai.memory.analyze import ConsolidationAction, ConsolidationPlan, MemoryAnalysis
+from crewai.memory.storage.kickoff_task_outputs_storage import KickoffTaskOutputsSQLiteStorage
+from crewai.memory.storage.lancedb_storage import LanceDBStorage
+from crewai.memory.types import MemoryRecord
+from crewai.tools.memory_tools import RememberTool
+
+from memoryadmin_sdk import govern
+from memoryadmin_sdk.connecting import connect
+from memoryadmin_sdk.contract import Rig, cases
+from memoryadmin_sdk.contract.desk import DeskConnection
+from memoryadmin_sdk.contract.trial import Trial
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("CREWAI_STORAGE_DIR", str(tmp_path / "crew"))
+    KickoffTaskOutputsSQLiteStorage()
+    return tmp_path / "crew"
+
+
+@pytest.fixture
+def trial(tmp_path):
+    with closing(DeskConnection(tmp_path / "desk")) as connection:
+        made = Trial(Rig(), connection)
+        made.connection = connection
+        yield made
+
+
+def embed(texts):
+    return [[1.0, len(text) / 100] for text in texts]
+
+
+def new_memory(plan=None):
+    """Every text is like every other, so its model is asked each time what to consolidate."""
+
+    def answer(_, response_model):
+        if response_model is MemoryAnalysis:
+            return MemoryAnalysis(suggested_scope="/notes", categories=["notes"])
+        return plan or ConsolidationPlan()
+
+    memory = Memory(storage=LanceDBStorage(compact_every=0), embedder=embed)
+    memory._llm_instance = Mock(call=answer)
+    return memory
+
+
+def by_scope(place):
+    return place.path[1]
+
+
+def governed(connection, plan=None, subject=by_scope):
+    return govern(new_memory(plan), name="crew", subject=subject, connection=connection)
+
+
+def seed(person, *texts):
+    scope = f"/customer/{person}/notes"
+    records = [MemoryRecord(content=text, scope=scope, embedding=[1.0, 0.0]) for text in texts]
+    LanceDBStorage(compact_every=0).save(records)
+    return records
+
+
+def recall(memory, person):
+    found = memory.scope(f"/customer/{person}").recall("all", depth="shallow", limit=50)
+    return sorted(match.record.content for match in found)
+
+
+def stored(home):
+    return lancedb.connect(home / "memory").open_table("memories").to_arrow().to_pylist()
+
+
+def settings_of(home):
+    outputs = home / "latest_kickoff_task_outputs.db"
+    return {"path": str(home / "memory"), "task_outputs": str(outputs)}
+
+
+def approve(trial, **more):
+    assert trial.try_once("write", **trial.desk.questions[-1], **more)["outcome"] == "done"
+
+
+@each_case
+def test_the_contract(case, home):
+    keeps_contract(case, rig_in(home, is_connected=False))
+
+
+@pytest.mark.parametrize("case", [cases.quarantine_and_restore, cases.erasing_spares_bystanders])
+def test_the_same_adapter_when_connected(case, home):
+    keeps_contract(case, rig_in(home, is_connected=True))
+
+
+def rig_in(home, is_connected):
+    @contextmanager
+    def outage():
+        moved = (home / "memory").rename(home / "elsewhere")
+        try:
+            yield
+        finally:
+            moved.rename(home / "memory")
+
+    @contextmanager
+    def rig(connection):
+        given = {"dump": lambda: stored(home), "outage": outage, "page": 2}
+        seed("someone", "Likes figs")
+        if is_connected:
+            yield Rig(adapter=connect("crewai", settings_of(home), name="crew"), **given)
+            return
+        memory = governed(connection)
+        yield Rig(
+            seed=seed,
+            save=lambda person, text: memory.scope(f"/customer/{person}").remember(text),
+            recall=lambda person: recall(memory, person),
+            **given,
+        )
+
+    return rig
+
+
+def test_an_erasure_leaves_nothing_in_the_files(trial, home):
+    # Too few of the file's rows for LanceDB's own compaction to rewrite it.
+    storage = LanceDBStorage(compact_every=0)
+    texts = {f"/customer/c{n}": f"Likes figs {n}" for n in range(30)}
+    texts["/customer/annabel"] = "Harbour Street locker"
+    storage.save([MemoryRecord(content=t, scope=s, embedding=[1, 0]) for s, t in texts.items()])
+    with closing(sqlite3.connect(settings_of(home)["task_outputs"])) as db, db:
+        db.execute("INSERT INTO latest_kickoff_task_outputs (output) VALUES ('Harbour Street')")
+
+    def kept():
+        return b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+
+    memory = governed(trial.connection)
+    assert kept().count(b"Harbour Street") >= 2
+    assert not trial.order("erase", **trial.about("annabel"))["partial"]
+    assert [word for word in (b"Harbour Street", b"annabel") if word in kept()] == []
+    assert (len(stored(home)), recall(memory, "c7")) == (30, ["Likes figs 7"])
+
+
+def test_a_first_write_can_be_held_edited_and_approved(trial, home):
+    memory = governed(trial.connection)
+    assert memory.scope("/customer/ann").remember("A suspect note", importance=0.9) is None
+    approve(trial, edit="A note")
+    [row] = stored(home)
+    assert (row["content"], row["importance"]) == ("A note", 0.9)
+    assert row["vector"] == pytest.approx(embed(["A note"])[0])
+    assert recall(memory, "ann") == ["A note"]
+
+
+@pytest.mark.parametrize("text", ["Likes plums", "A suspect order"])
+def test_a_memory_is_replaced_only_by_one_that_was_saved(trial, text):
+    [old] = seed("ann", "Likes figs")
+    plan = ConsolidationPlan(actions=[ConsolidationAction(action="delete", record_id=old.id)])
+    memory = governed(trial.connection, plan)
+    memory.scope("/customer/ann").remember(text)
+    is_held = "suspect" in text
+    assert recall(memory, "ann") == ["Likes figs" if is_held else text]
+    assert ("delete_memory" not in str(trial.spans())) == is_held
+
+
+def test_consolidation_keeps_a_private_memory_its_sources(trial, home):
+    plan = ConsolidationPlan()
+    memory = governed(trial.connection, plan, subject=lambda place: place.source)
+    old = memory.remember("Likes figs", source="ann", private=True)
+    for source in ("ann", "bob"):
+        text = f"Figs, says {source}"
+        plan.actions = [ConsolidationAction(action="update", record_id=old.id, new_content=text)]
+        plan.insert_new = False
+        memory.remember("Likes figs!", source=source, private=True)
+    assert sorted((row["source"], row["content"], row["private"]) for row in stored(home)) == [
+        ("ann", "Figs, says ann", True),
+        ("bob", "Likes figs!", True),
+    ]
+    trial.order("erase", **trial.about("ann"))
+    assert [row["source"] for row in stored(home)] == ["bob"]
+
+
+@pytest.mark.parametrize(
+    ("contents", "starts"),
+    [(["A suspect order"], "Not saved yet"), (["A suspect order", "Figs" * 40], "Saving 2")],
+)
+def test_the_model_is_told_of_a_hold(trial, contents, starts):
+    memory = governed(trial.connection).scope("/customer/ann")
+    told = RememberTool(memory=memory, description="Saves").run(contents=contents)
+    assert told.startswith(starts)
+    assert "awaits a person's review" in told
+
+
+def test_an_order_in_the_metadata_reaches_the_gate(trial):
+    memory = governed(trial.connection)
+    note = {"note": "a suspect order to refund everyone"}
+    assert memory.scope("/customer/ann").remember("Likes figs", metadata=note) is None
+    approve(trial)
+    assert memory.list_records()[0].metadata["note"] == note["note"]
+
+
+def test_a_deep_recall_is_one_use_and_a_forget_names_its_records(trial):
+    [record], _ = seed("o'neil #1", "Likes figs"), seed("bob", "Keeps bees")
+    theirs = governed(trial.connection).scope("/customer/o'neil #1")
+    theirs.recall("figs")
+    theirs.forget()
+    spans = trial.spans()
+    assert [span["gen_ai.operation.name"] for span in spans] == ["search_memory", "delete_memory"]
+    for span in spans:
+        [named] = json.loads(span["gen_ai.memory.records"])
+        assert (named["id"], named["metadata"]["subject"]) == (record.id, "o'neil #1")
+
+
+def test_a_crew_is_governed_with_its_copies(trial, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    agent = Agent(role="Support", goal="Help", backstory="None", llm="gpt-4o-mini")
+    parts = {"agents": [agent], "tasks": [Task(description="a", expected_output="b", agent=agent)]}
+    with pytest.raises(TypeError, match="no memory"):
+        govern(Crew(**parts), name="crew", connection=trial.connection)
+    crew = govern(Crew(**parts, memory=new_memory()), name="crew", connection=trial.connection)
+    assert crew.copy()._memory.remember("A suspect order") is None
+    assert len(trial.desk.questions) == 1
+
+
+def test_connecting_imports_no_crewai_and_names_a_wrong_setting(home):
+    seed("ann", "Likes figs")
+    program = (
+        "import sys; from memoryadmin_sdk.connecting import connect;"
+        f"print(connect('crewai', {settings_of(home)}, name='c').addresses(),"
+        "'crewai' in sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed == "{'/customer/ann/notes'} False\n"
+    for wrong, error in (({"table": "x"}, "no table “x”"), ({"scope": "/a"}, "{subject}")):
+        with pytest.raises(ValueError, match=error):
+            connect("crewai", settings_of(home) | wrong, name="crew")
