@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import statistics
 import subprocess
 import sys
@@ -12,7 +13,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from bench.processes import exit_on_signals
 from tests.running import RunningServer
 from tests.systems.mcp_kit import graph_program
 
@@ -75,8 +75,8 @@ def _compare(name: str, bare: Peer, proxy: Peer) -> float:
     pairs = [[peer.milliseconds(*CALLS[name]) for peer in (bare, proxy)] for _ in range(ROUNDS)]
     cpu = (proxy.cpu_milliseconds() - began) / ROUNDS
     before, after = (statistics.quantiles(times, n=100) for times in zip(*pairs, strict=True))
-    median, p95 = (after[cut] - before[cut] for cut in (49, 94))
-    print(f"{name}: {median:+.2f} ms at the median, {p95:+.2f} ms at p95, {cpu:.2f} ms of CPU")
+    p10, median, p95 = (after[cut] - before[cut] for cut in (9, 49, 94))
+    print(f"{name}: {median:+.2f} ms (p10 {p10:+.2f}, p95 {p95:+.2f}), {cpu:.2f} ms of CPU")
     return median
 
 
@@ -100,9 +100,10 @@ def main() -> int:
         ):
             worst = max(_compare(name, bare, governed) for name in CALLS)
     print(f"The target is under {TARGET_MS} ms at the median.")
+    print("A search's CPU time includes reporting it, after the client has its result.")
     return int(worst >= TARGET_MS)
 
 
 if __name__ == "__main__":
-    exit_on_signals()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
     sys.exit(main())

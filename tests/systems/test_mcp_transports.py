@@ -164,10 +164,10 @@ def test_the_proxy_ends_with_its_server_and_answers_the_open_call(variables):
             return json.loads(proxy.stdout.readline())
 
         print("not JSON", file=proxy.stdin, flush=True)
-        while "result" not in (answer := ask("initialize", hello)):
-            assert answer["id"] is None
+        assert json.loads(proxy.stdout.readline())["error"]["code"] == -32700
+        assert "result" in ask("initialize", hello)
         assert "has ended" in ask("tools/call", {"name": "crash"})["error"]["message"]
-        assert proxy.wait(60) == 1
+        assert proxy.wait(60) == 2
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import logging
 import os
 import shutil
 import socket
-import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, suppress
 from functools import partial
@@ -15,12 +14,12 @@ from typing import Any
 import httpx2
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.server.stdio import stdio_server
 
 from memoryadmin_sdk.adapters.mcp.adapter import Options
 from memoryadmin_sdk.adapters.mcp.governed import Memory
 from memoryadmin_sdk.adapters.mcp.relay import Relay
 from memoryadmin_sdk.adapters.mcp.session import Refused, Session
+from memoryadmin_sdk.adapters.mcp.stdio import Stdio
 from memoryadmin_sdk.adapters.mcp.tools import Json
 from memoryadmin_sdk.connection import Connection, default_connection
 from memoryadmin_sdk.waiting import TIMEOUT_SECONDS, in_thread
@@ -80,16 +79,11 @@ def memory_on(session: Session, options: Options, connection: Connection) -> Mem
 
 async def _over_stdio(upstream: Upstream, options: Options, connection: Connection) -> None:
     """Commands go through the client's session, so that only one process has the store open."""
-    async with stdio_server() as client, client[1]:
-        async with upstream() as streams:
-            session = Session(streams)
-            client_left = await Relay(
-                client, session, memory_on(session, options, connection)
-            ).run()
-        if not client_left:
-            await in_thread(connection.close)
-            print(_ENDED, file=sys.stderr, flush=True)
-            os._exit(1)  # nothing can interrupt the thread that reads standard input
+    async with upstream() as streams:
+        memory = memory_on(session := Session(streams), options, connection)
+        client_left = await Relay((stdio := Stdio(), stdio), session, memory).run()
+    if not client_left:
+        raise RuntimeError(_ENDED)
 
 
 async def _over_http(

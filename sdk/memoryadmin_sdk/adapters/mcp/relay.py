@@ -153,7 +153,7 @@ class Relay:
         return {k: v for k, v in result.items() if k != "structuredContent"} | told
 
     async def _deliver(self, message: JSONRPCMessage) -> None:
-        with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
+        with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError, BrokenPipeError):
             metadata = None if isinstance(message, Reply) else self._route(message)
             await self._outgoing.send(SessionMessage(message, metadata))
 
