@@ -139,7 +139,7 @@ $(BIN)/pip:
 
 .venv-systems/%/installed: requirements/systems-%.txt pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	@$(@D)/bin/pip install --quiet --no-deps --no-compile -r $< -e $(if $(filter crewai,$*),sdk,.)
+	@$(@D)/bin/pip install --quiet --no-deps --no-compile -r $< -e $(if $(filter crewai,$*),./sdk,.)
 	@touch $@
 
 # Apart from ours, since it pins many of the same libraries.

@@ -25,7 +25,7 @@ from agno.session import AgentSession
 from agno.tracing.schemas import Span, Trace
 
 from examples.scripted_model import serving
-from memoryadmin_sdk import Erased, govern
+from memoryadmin_sdk import govern
 from memoryadmin_sdk.connecting import connect
 from memoryadmin_sdk.contract import Rig, cases
 from memoryadmin_sdk.person_commands import PERSON_COMMANDS
@@ -182,17 +182,6 @@ def test_an_erasure_takes_what_agnos_own_deletes_leave(db, trial, tmp_path):
     assert str(sqlite_rows(db.db_file)).count("keeps bees") == bobs > 0
 
 
-def test_a_session_from_before_an_erasure_is_not_saved_again(db, trial):
-    cached = AgentSession("chat", user_id="ann", created_at=int(time.time()) - 60)
-    db.upsert_session(cached)
-    forget(trial, "ann")
-    next(iter(trial.connection.governors.values())).erasures.note("ann", "")
-    with pytest.raises(Erased):
-        db.upsert_session(cached)
-    chat(db, "ann", "I am back")
-    assert [session.session_id for session in db.get_sessions(user_id="ann")] == ["chat-ann"]
-
-
 @pytest.fixture(scope="module")
 def model():
     with serving("agno_memories") as url:
@@ -258,3 +247,22 @@ def test_what_cannot_be_reached_is_refused(trial, db):
     for table, error in (("notes", "no table “notes”"), ("a; DROP", "letters, digits")):
         with pytest.raises(ValueError, match=error):
             connect("agno-memories", {"path": db.db_file, "memory_table": table}, name="other")
+
+
+@pytest.mark.parametrize("kind", [SqliteDb, AsyncSqliteDb])
+def test_a_session_from_before_an_erasure_is_not_saved_again(kind, trial, model, tmp_path, caplog):
+    db = govern(kind(path := str(tmp_path / "agno.db")), name="agno", connection=trial.connection)
+    done(db.upsert_session(AgentSession("old", user_id="ann", created_at=int(time.time()) - 60)))
+    agent = Agent(model=model(), db=db, cache_session=True, add_history_to_context=True)
+
+    async def talk():
+        await agent.arun("I use the harbour locker", user_id="ann", session_id="old")
+        await asyncio.to_thread(forget, trial, "ann")
+        next(iter(trial.connection.governors.values())).erasures.note("ann", "")
+        for session in ("old", "new"):
+            await agent.arun("I am back", user_id="ann", session_id=session)
+
+    asyncio.run(talk())
+    kept = str(sqlite_rows(path))
+    assert ("harbour" in kept, "I am back" in kept) == (False, True)
+    assert "INSERT" not in caplog.text

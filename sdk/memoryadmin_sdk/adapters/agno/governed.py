@@ -18,6 +18,7 @@ from memoryadmin_sdk.adapters.intercepting import Method, Pace, Steps, of_everyo
 from memoryadmin_sdk.erasures import Erased
 from memoryadmin_sdk.governor import Setup
 
+_ERASED = "The person whom this session served was erased after it began."
 _HOOKED = (
     "upsert_user_memory",
     "upsert_memories",
@@ -52,6 +53,7 @@ class _Hooks:
             place, lambda: Sessions(tables, sessions, ownership)
         )
         self._db, self._has_tables = db, False
+        self._refused: set[str] = set()
         self.pace = Pace(isinstance(db, AsyncBaseDb))
 
     def upsert_user_memory(self, method: Method, /, memory: Any, *args: Any, **given: Any) -> Steps:
@@ -95,7 +97,9 @@ class _Hooks:
     def upsert_session(self, method: Method, /, session: Any, *args: Any, **given: Any) -> Steps:
         yield from self._creating_tables()
         if (yield self.pace.aside(self._was_erased, session)):
-            raise Erased("The person whom this session served was erased after it began.")
+            self._refused.add(session.session_id)
+            raise Erased(_ERASED)
+        self._refused.discard(session.session_id)
         return (yield method(session, *args, **given))
 
     def upsert_run(
@@ -108,6 +112,8 @@ class _Hooks:
         *args: Any,
         **given: Any,
     ) -> Steps:
+        if session_id in self._refused:  # the database's own refusal would log the run's text
+            raise Erased(_ERASED)
         fields = run if isinstance(run, dict) else run.to_dict()
         owner = self._sessions.adapter.ownership.of(user_id or fields.get("user_id") or NO_USER)
         with self._sessions.threading("append_session", session_id, owner, said_during(fields)):
