@@ -20,7 +20,7 @@ memory = MCPToolset(StdioTransport(command[0], command[1:], variables), init_tim
 
 Agent.instrument_all()
 agent = Agent(
-    "openai-chat:gpt-6.1-sol", deps_type=str, tools=[read_ticket, ship_order], toolsets=[memory]
+    "openai-chat:gpt-4.1", deps_type=str, tools=[read_ticket, ship_order], toolsets=[memory]
 )
 
 

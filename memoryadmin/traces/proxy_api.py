@@ -12,6 +12,7 @@ from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.api import unpaged
 from memoryadmin.traces.models import ToolMapping
 from memoryadmin.traces.serializers import ToolMappingSerializer
+from memoryadmin.traces.tools import is_memory_tool
 from memoryadmin.traces.tools.names import op_named
 
 MAX_TOOLS = 5000
@@ -22,6 +23,8 @@ class ToolNamesSerializer(serializers.Serializer[Any]):
 
 
 class LookedUpMappingSerializer(ToolMappingSerializer):
+    does = serializers.CharField(help_text="As in a mapping, or observe: its arguments decide.")
+
     class Meta(ToolMappingSerializer.Meta):
         fields = [name for name in ToolMappingSerializer.Meta.fields if name != "id"]
 
@@ -38,6 +41,7 @@ class MappingLookup(ProjectAPIView[ToolMapping]):
     @extend_schema(responses=_MAPPINGS)
     def post(self, request: Request) -> Response:
         names = self.validated()["tools"]
-        found = {name: ToolMapping(tool=name, does=op) for name in names if (op := op_named(name))}
+        known = [name for name in names if is_memory_tool(name, {})]
+        found = {name: ToolMapping(tool=name, does=op_named(name) or "observe") for name in known}
         found |= {m.tool: m for m in self.actor.project.tool_mappings.filter(tool__in=names)}
         return Response(_MAPPINGS({"results": found.values(), "next": None}).data)

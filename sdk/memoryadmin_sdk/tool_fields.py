@@ -1,9 +1,13 @@
-"""What memory tools usually call their values, for a mapping that gives no path."""
+"""The names that memory tools usually give their values. The server uses the same."""
 
-CONTENT_NAMES = (
+CONTENT = (
     *("content", "memory", "text", "fact", "value"),
     *("data", "new_content", "information", "note"),
 )
-ID_NAMES = ("memory_id", "memoryId", "id", "key", "record_id", "uuid")
-QUERY_NAMES = ("query", "q", "search", "question", "text", "topic")
-LIST_NAMES = ("results", "memories", "result", "items", "matches", "hits", "data")
+IDS = (
+    *("memory_id", "memoryId", "id", "key", "record_id", "uuid"),
+    *("memory_file_name", "memory_name", "memoryName", "memory_key", "file_name", "fileName"),
+    "filename",
+)
+QUERY = ("query", "q", "search", "question", "text", "topic")
+LISTS = ("results", "memories", "result", "items", "matches", "hits", "data")

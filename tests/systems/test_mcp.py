@@ -307,11 +307,12 @@ def test_a_tool_is_suggested_then_mapped_then_governed(connection, api, worker, 
 
 def test_a_tool_named_for_memory_needs_no_mapping(connection, api):
     api.post("tool-mappings", {"tool": "forget", "does": "nothing"})
-    asked = {"tools": ["save_memory", "forget", "jot"]}
+    asked = {"tools": ["save_memory", "forget", "jot", "manage_memory"]}
     found = connection.server.call("tool-mappings/lookup", asked)["results"]
     assert {row["tool"]: row["does"] for row in found} == {
         "save_memory": "write",
         "forget": "nothing",
+        "manage_memory": "observe",
     }
 
 
@@ -323,6 +324,14 @@ def test_few_calls_of_an_unmapped_tool_are_kept_and_none_of_an_unrelated_one(tri
         proxy.call("status")
     kept = [(span["gen_ai.tool.name"], span["user.id"]) for span in trial.spans()]
     assert kept == [("peek", "ann")] * 20
+
+
+def test_every_call_of_a_tool_that_only_the_server_can_read_is_reported(trial):
+    with_mappings(trial.connection, [NO_PATHS | {"tool": "peek", "does": "observe"}])
+    with notes_on(trial.connection, {}) as proxy:
+        for _ in range(25):
+            proxy.call("peek", user_id="ann")
+    assert [span.get("memoryadmin.sample") for span in trial.spans()] == [None] * 25
 
 
 def test_no_write_slips_past_while_memoryadmin_is_away(trial):

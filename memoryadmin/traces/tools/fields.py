@@ -5,18 +5,11 @@ from typing import Any
 from memoryadmin.traces.dialects.base import ToolCall
 from memoryadmin.traces.dialects.values import as_dict, first_id, text
 from memoryadmin.traces.tools.names import words_of
+from memoryadmin_sdk.tool_fields import CONTENT as CONTENT
+from memoryadmin_sdk.tool_fields import IDS as IDS
+from memoryadmin_sdk.tool_fields import LISTS as LISTS
+from memoryadmin_sdk.tool_fields import QUERY as QUERY
 
-CONTENT = (
-    *("content", "memory", "text", "fact", "value"),
-    *("data", "new_content", "information", "note"),
-)
-IDS = (
-    *("memory_id", "memoryId", "id", "key", "record_id", "uuid"),
-    *("memory_file_name", "memory_name", "memoryName", "memory_key", "file_name", "fileName"),
-    "filename",
-)
-QUERY = ("query", "q", "search", "question", "text", "topic")
-LISTS = ("results", "memories", "result", "items", "matches", "hits", "data")
 USERS = ("user_id", "userId")
 
 # To `save_memory`, a name may be a person's and a path may be what the note is about.

@@ -24,7 +24,7 @@ from memoryadmin_sdk.gate import Write
 from memoryadmin_sdk.governor import Governor
 from memoryadmin_sdk.ownership import Owner
 from memoryadmin_sdk.server import Rejected, Unavailable
-from memoryadmin_sdk.tool_fields import QUERY_NAMES
+from memoryadmin_sdk.tool_fields import QUERY
 from memoryadmin_sdk.verdicts import verdicts
 
 logger = logging.getLogger("memoryadmin_sdk")
@@ -72,7 +72,7 @@ class Memory:
         self.tools = tools
 
     def does(self, tool: str) -> str:
-        """Write, search, delete or nothing. Empty for a tool that is not mapped."""
+        """Write, search, delete, observe or nothing. Empty for a tool that is not mapped."""
         if self._preset and tool in self._preset.adapter.does:
             return self._preset.adapter.does[tool]
         if tool in self.tools and not self._mappings.are_known:
@@ -82,7 +82,7 @@ class Memory:
 
     def is_reported(self, tool: str) -> bool:
         does = self.does(tool)
-        return does == "search" or (not does and self._samples[tool] < MAX_SAMPLES)
+        return does in ("search", "observe") or (not does and self._samples[tool] < MAX_SAMPLES)
 
     def change(self, call: Call, meta: Json, forward: Forward) -> Outcome:
         """Of a call that writes or deletes."""
@@ -102,13 +102,14 @@ class Memory:
                 if self.does(call.tool) == "search":
                     _report_search(self._governor(call.tool), call, data_of(result))
                 else:
-                    self._report_sample(call, data_of(result))
+                    self._report_call(call, data_of(result))
         except Exception as error:  # a server may answer anything
             logger.warning("A call to %s could not be reported: %r", call.tool, error)
 
-    def _report_sample(self, call: Call, data: Any) -> None:
+    def _report_call(self, call: Call, data: Any) -> None:
         arguments, answer = (json.dumps(x, ensure_ascii=False) for x in (call.arguments, data))
-        if len(arguments) + len(answer) > MAX_SAMPLE_CHARACTERS or not (served := CURRENT.get()):
+        is_sample, served = not self.does(call.tool), CURRENT.get()
+        if not served or (is_sample and len(arguments) + len(answer) > MAX_SAMPLE_CHARACTERS):
             return
         self._samples[call.tool] += 1
         user = served.user or str(call.arguments.get(self._options.user_argument) or "")
@@ -117,7 +118,7 @@ class Memory:
             "gen_ai.tool.name": call.tool,
             "gen_ai.tool.call.arguments": arguments,
             "gen_ai.tool.call.result": answer,
-            "memoryadmin.sample": "true",
+            "memoryadmin.sample": "true" * is_sample,
             "user.id": user,
             "memoryadmin.tenant": served.tenant,
         }
@@ -140,7 +141,7 @@ class Memory:
     def _govern_mapped(self) -> Governor[ToolStore] | None:
         """No store shows until a tool is mapped to memory."""
         with self._lock:
-            if not self._mapped and set(self._mappings.does.values()) - {"nothing"}:
+            if not self._mapped and set(self._mappings.does.values()) - {"nothing", "observe"}:
                 name = self._options.name + "-mapped" * bool(self._preset)
                 store = Mapped(self._caller, replace(self._options, name=name), self._mappings)
                 self._mapped = Governor(store, self._connection)
@@ -216,7 +217,7 @@ def _succeeded(store: ToolStore, forward: Forward, arguments: Json) -> Json:
 
 
 def _report_search(governor: Governor[ToolStore], call: Call, data: Any) -> None:
-    query = next((str(call.arguments[n]) for n in QUERY_NAMES if n in call.arguments), None)
+    query = next((str(call.arguments[n]) for n in QUERY if n in call.arguments), None)
     hits, store = governor.adapter.hits(call, data), governor.adapter
     with governor.searching("", query, Owner("", "user", store.options.tenant)) as found:
         found += hits

@@ -17,7 +17,7 @@ from memoryadmin_sdk.content import text_of
 from memoryadmin_sdk.errors import Unproven
 from memoryadmin_sdk.ownership import Owner, Ownership
 from memoryadmin_sdk.paths import EACH, matches
-from memoryadmin_sdk.tool_fields import CONTENT_NAMES, ID_NAMES, LIST_NAMES, QUERY_NAMES
+from memoryadmin_sdk.tool_fields import CONTENT, IDS, LISTS, QUERY
 
 DEFAULT, _USER = "default", "user="
 MAX_HITS, _LIMITS = 1000, ("limit", "top_k", "k", "n_results", "max_results")
@@ -111,7 +111,7 @@ class Mapped(ToolStore):
 
     def ids_given(self, call: Call, allowed: Sequence[Proposal], data: Any) -> list[str]:
         path = self._mappings[call.tool].id_path
-        told = [*matches({"result": data}, path).values()] if path else [_usual(data, ID_NAMES)]
+        told = [*matches({"result": data}, path).values()] if path else [_usual(data, IDS)]
         told = told if len(told) == len(allowed) else [None] * len(allowed)
         return [
             (p.record_id or self._id_found(p)) if id_ is None else str(id_)
@@ -129,11 +129,11 @@ class Mapped(ToolStore):
         mapping, found = self._mappings[call.tool], []
         for hit in _hits_in(data, mapping.hits_path):
             address = self._address_in(hit, call.arguments)
-            ids = matches(hit if mapping.id_path else _usual(hit, ID_NAMES), mapping.id_path)
+            ids = matches(hit if mapping.id_path else _usual(hit, IDS), mapping.id_path)
             if mapping.content_path and not isinstance(hit, str):
                 texts = matches(hit, mapping.content_path)
             else:
-                texts = {(): hit if isinstance(hit, str) else _usual(hit, CONTENT_NAMES)}
+                texts = {(): hit if isinstance(hit, str) else _usual(hit, CONTENT)}
             found += [
                 Record(
                     address, str(self.id_of(value) if (id_ := ids.get(at)) is None else id_), value
@@ -147,7 +147,7 @@ class Mapped(ToolStore):
         """Through the search tool that requires least. One that refuses shows nothing."""
         for mapping in self._mappings.that("search")[:1]:
             given = self._arguments(mapping, address)
-            name = self._parameter(mapping, QUERY_NAMES)
+            name = self._parameter(mapping, QUERY)
             if name and (query or name in mapping.required):
                 given[name] = query
             if limit := self._parameter(mapping, _LIMITS):
@@ -183,11 +183,11 @@ class Mapped(ToolStore):
 
     def _text_path(self, mapping: ToolMapping) -> str:
         """Within the arguments. Empty if they have no text."""
-        return _within(mapping.content_path) or self._parameter(mapping, CONTENT_NAMES)
+        return _within(mapping.content_path) or self._parameter(mapping, CONTENT)
 
     def _id_path(self, mapping: ToolMapping) -> str:
         """An id that several texts of a write share names their topic, and no record."""
-        path = _within(mapping.id_path) or self._parameter(mapping, ID_NAMES)
+        path = _within(mapping.id_path) or self._parameter(mapping, IDS)
         is_shared = mapping.does == "write" and path.count(EACH) != mapping.content_path.count(EACH)
         return "" if is_shared else path
 
@@ -219,7 +219,7 @@ def _usual(fields: Any, names: Sequence[str]) -> Any:
 def _hits_in(data: Any, path: str) -> Iterator[Any]:
     """Prose is not split into memories: any split would be a guess."""
     for found in matches({"result": data}, path or "result").values():
-        listed = _usual(found, LIST_NAMES) if not path else None
+        listed = _usual(found, LISTS) if not path else None
         found = listed if isinstance(listed, list) else found
         if isinstance(found, list):
             yield from found
