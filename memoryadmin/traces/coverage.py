@@ -13,13 +13,14 @@ from memoryadmin.ledger.models import Event, Memory, Store
 from memoryadmin.ledger.words import Op, Scope
 from memoryadmin.traces import dialects
 from memoryadmin.traces.dialects.base import Gap
-from memoryadmin.traces.dialects.placeholders import has_placeholder
+from memoryadmin.traces.dialects.placeholders import has_placeholder, is_placeholder
 from memoryadmin.traces.frameworks import steps_to_govern
 from memoryadmin.traces.models import SpanCount
 from memoryadmin.traces.rules import reader_of
 from memoryadmin.traces.samples import SampledCall, calls_in, recent_calls, spans_by_trace
 from memoryadmin.traces.spans import Span
 from memoryadmin.traces.tool_suggestions import survey
+from memoryadmin.traces.tools import is_memory_tool
 from memoryadmin_sdk.paths import leaves
 
 TRACES, MEMORIES, CALLS = 20, 500, 5
@@ -40,7 +41,6 @@ _ANYWHERE = {
     "wrap the run in `serving()`. Put the application's own text in `trusted()`.",
 }
 _CLOSED_BY_GOVERNING = (Gap.IDS, Gap.WRITES, Gap.TOOLS)
-_NAMING = ("user.id", "enduser.id", "gen_ai.tool.call.arguments", "gen_ai.tool.call.result")
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def _of_service(
         (Gap.CONTENT, "Recent runs that show no text", len(runs.keys() - with_content), len(runs)),
         (Gap.USER, "Recent runs that name no user", len(runs.keys() - with_user), len(runs)),
         (Gap.IDS, "Recent writes and retrievals with no record id", nameless, len(records)),
-        (Gap.SCRUBBING, "Recent runs with a scrubbed user or tool call", scrubbed, len(runs)),
+        (Gap.SCRUBBING, "Recent runs with a scrubbed user or memory", scrubbed, len(runs)),
     ]
     extents = {gap: f"{what}: {count} of {among}." for gap, what, count, among in found if count}
     extents |= _without_context({event.write_id for event in records} - {""})
@@ -97,8 +97,14 @@ def _of_service(
 
 
 def _is_scrubbed(span: Span) -> bool:
-    values = (span.attributes.get(key) for key in _NAMING)
-    return any(isinstance(value, str) and has_placeholder(value) for value in values)
+    users = (span.attributes.get(key) for key in ("user.id", "enduser.id"))
+    call = dialects.tool_call(span)
+    values = (
+        leaves([call.arguments, call.result], "") if call and is_memory_tool(call.name, {}) else ()
+    )
+    return any(isinstance(user, str) and has_placeholder(user) for user in users) or any(
+        is_placeholder(value) for _, value in values
+    )
 
 
 def _unread_tools(project: Project, calls: list[SampledCall]) -> list[str]:
@@ -109,7 +115,7 @@ def _unread_tools(project: Project, calls: list[SampledCall]) -> list[str]:
     told = Event.objects.filter(trace__in=traces, store__provisional=False, content__gt="")
     texts = defaultdict(set)
     for trace, content in told.exclude(op=Op.SEARCH).values_list("trace", "content")[:5000]:
-        texts[trace].add(content)
+        texts[trace].add(str(content))
 
     def is_shown(sampled: SampledCall) -> bool:
         values = leaves([sampled.call.arguments, sampled.call.result], "")

@@ -22,7 +22,7 @@ _STEPS = {
     "`memoryadmin-sdk mcp --name memories --user USER_ID -- COMMAND`.",
 }
 _ANY = (
-    "Govern the store, and every record shows whatever the spans hold: "
+    "Govern the store to see every record and to hold risky writes: "
     '`store = govern(store, name="memories")`.'
 )
 

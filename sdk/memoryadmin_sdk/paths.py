@@ -39,15 +39,6 @@ def follow(value: Any, path: str) -> Any:
     return list(found.values()) if EACH in path else found.get(())
 
 
-def pairs(value: Any, path: str, other: str) -> list[tuple[Any, Any]]:
-    """Each value at `path`, with the value at `other` that has the same positions, or None.
-
-    `rows[].notes[]` and `rows[].name` give each note with the name of its row.
-    """
-    others, depth = matches(value, other) if other else {}, other.count(EACH)
-    return [(each, others.get(at[:depth])) for at, each in matches(value, path).items()]
-
-
 def leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
     """The texts and whole numbers in a value, each with a path that leads to it."""
     value = _parsed(value)

@@ -1,6 +1,6 @@
 import pytest
 
-from memoryadmin_sdk.paths import follow, leaves, pairs
+from memoryadmin_sdk.paths import follow, leaves
 
 CALL = {
     "rows": [{"name": "ann", "notes": ["Tea", "Jazz"]}, {"notes": ["Bees"]}, {"name": "cy"}],
@@ -24,16 +24,6 @@ CALL = {
 )
 def test_a_path_leads_through_objects_lists_and_json_text(path, found):
     assert follow(CALL, path) == found
-
-
-def test_each_text_is_paired_with_the_id_of_its_own_item():
-    assert pairs(CALL, "rows[].notes[]", "rows[].name") == [
-        ("Tea", "ann"),
-        ("Jazz", "ann"),
-        ("Bees", None),
-    ]
-    assert pairs(CALL, "rows[].name", "text.ref") == [("ann", 7), ("cy", 7)]
-    assert pairs(CALL, "text.ref", "") == [(7, None)]
 
 
 def test_a_leaf_is_named_by_a_path_without_positions():

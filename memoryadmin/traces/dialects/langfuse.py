@@ -1,6 +1,5 @@
 """Langfuse's SDKs, whose observations hold whatever the application or an integration put in."""
 
-
 from memoryadmin.ledger.words import Role, SourceType
 from memoryadmin.traces.dialects.base import Dialect, Gap, Message, ToolCall
 from memoryadmin.traces.dialects.messages import passage_of, recorded_conversation

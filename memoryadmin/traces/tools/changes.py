@@ -13,7 +13,7 @@ from memoryadmin.traces.tools import fields
 from memoryadmin.traces.tools.results import outcome_of, value_of
 from memoryadmin.traces.tools.searches import read_of
 from memoryadmin.traces.tools.shape import Shape
-from memoryadmin_sdk.paths import EACH, matches
+from memoryadmin_sdk.paths import EACH, Positions, matches
 
 _ID_IN_PROSE = re.compile(
     r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<=\bid[:= ]) ?[\w-]*\d[\w-]*", re.IGNORECASE
@@ -50,7 +50,7 @@ def events_of(call: ToolCall, op: Op, shape: Shape) -> list[MemoryEvent] | None:
 def _as_mapped(call: ToolCall, asked: MemoryEvent, shape: Shape) -> list[MemoryEvent] | None:
     """An id that several texts share names their topic, and no record."""
     whole = {"arguments": call.arguments, "result": call.result}
-    ids = matches(whole, shape.id) if shape.id else {(): asked.record_id}
+    ids: dict[Positions, Any] = matches(whole, shape.id) if shape.id else {(): asked.record_id}
     if shape.content:
         texts = matches(whole, shape.content)
     else:
@@ -105,10 +105,10 @@ def _as_stored(
         content = None if _RECEIPT.fullmatch((told.content or "ok")[:80]) else told.content
         is_shown |= op != Op.WRITE or content is not None
         if op:
-            known = {"record_id": told.record_id, "subject": told.subject or asked.subject}
-            events.append(
-                replace(asked, op=op, content=content if op == Op.WRITE else None, **known)
-            )
+            event = replace(asked, op=op, record_id=told.record_id)
+            event.subject = told.subject or asked.subject
+            event.content = content if op == Op.WRITE else None
+            events.append(event)
     if not is_shown:  # only ids, in the order of the request
         if len(events) != len(requested):
             return None

@@ -57,7 +57,7 @@ def _reads(hit: Any, shape: Shape) -> Iterator[MemoryEvent]:
         return
     usual = fields.first_of(hit, fields.CONTENT)
     texts = matches(hit, shape.content) if shape.content else {(): usual}
-    ids = matches(hit, shape.id) if shape.id else {(): first_id(hit, *fields.IDS)}
+    ids = matches(hit, shape.id) if shape.id else matches(first_id(hit, *fields.IDS), "")
     for place, content in (texts or ({} if "[]" in shape.content else {(): None})).items():
         if parts := as_dicts(as_dict(content).get("parts")) if isinstance(content, dict) else None:
             content = "\n".join(said for part in parts if (said := text(part.get("text"))))
