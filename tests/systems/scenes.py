@@ -71,11 +71,11 @@ def erased_by_request(subject, api, worker, connection):
     return api.get(f"privacy-requests/{request}")
 
 
-def contract_by_command(system, settings, capsys):
+def contract_by_command(system, settings, capsys, patience=10):
     """`memoryadmin-sdk contract`, with a small page. None may fail. Returns how many passed."""
     pairs = [f"{name}={value}" for name, value in settings.items()]
     with patch("memoryadmin_sdk.__main__.Rig", lambda **given: Rig(**given | {"page": 5})):
-        status = main(["contract", "--patience", "10", system, *pairs])
+        status = main(["contract", "--patience", str(patience), system, *pairs])
     printed = capsys.readouterr()
     assert status == 0, printed.out + printed.err
     return sum(line.startswith("passed") for line in printed.out.splitlines())

@@ -111,7 +111,7 @@ def test_a_governed_collection_keeps_the_contract(case, bare, monkeypatch):
 
 def test_a_connected_collection_keeps_the_contract_and_leaves_other_records(served, capsys):
     collection, settings = served
-    assert contract_by_command("chroma", settings, capsys) > 12
+    assert contract_by_command("chroma", settings, capsys, patience=0) > 12
     assert contents(collection) == {"a": ("Tea", ANN, [1, 2])}
 
 

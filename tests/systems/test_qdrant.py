@@ -99,10 +99,8 @@ def test_a_governed_collection_keeps_the_contract(case, kind, monkeypatch):
 def test_a_connected_collection_keeps_the_contract_and_leaves_other_points(capsys):
     with opened() as client, FakeQdrant(client) as server:
         client.upsert("notes", [point(1, "ann", "Tea")])
-        before = contents(client)
-        assert (
-            contract_by_command("qdrant", {"url": server.url, "collection": "notes"}, capsys) > 12
-        )
+        before, settings = contents(client), {"url": server.url, "collection": "notes"}
+        assert contract_by_command("qdrant", settings, capsys, patience=0) > 12
         assert contents(client) == before
 
 
