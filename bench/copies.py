@@ -22,7 +22,7 @@ SECONDS_APART = 18_000  # 400 copies span 83 days
 LEAD_SECONDS = 80_000  # the first copies are later than the seed, which is a day old
 MAX_ARRIVAL_SECONDS = 20 * 86_400  # so that no span is due to expire
 
-# The slowest first. Without their apps' labels, which differ between versions.
+# The slowest first. Without their apps' labels. Labels and models differ between versions.
 _COPIED = (
     *("Decision", "Event", "Span", "Memory", "Trace", "Subject", "Derivation", "Checkpoint"),
     *("Judgement", "Promotion", "Quotation", "Finding", "Occurrence", "Command"),
@@ -37,7 +37,7 @@ def multiply(copies: range) -> None:
     if copies.stop > MAX_COPIES:
         raise ValueError(f"The ids have room for {MAX_COPIES:,} copies, not {copies.stop:,}.")
     named = {model.__name__: model for model in apps.get_models()}
-    tables = [named[name] for name in _COPIED]
+    tables = [named[name] for name in _COPIED if name in named]
     if connection.vendor == "sqlite":
         _on_sqlite(copies, tables)
     else:

@@ -1,10 +1,12 @@
 from django.db.models import Prefetch, QuerySet
+from drf_spectacular.utils import extend_schema
 from rest_framework import generics
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
+from memoryadmin.core.errors import Refused
 from memoryadmin.dashboard import serializers
 from memoryadmin.database.totals import total
 from memoryadmin.jobs.queue import backlog_of
@@ -12,6 +14,7 @@ from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.models import Event, Memory, Span, Store, Subject, Trace
 from memoryadmin.ledger.owned_facts import set_facts
 from memoryadmin.ledger.queries import MemoryFilter, TraceFilter, find_memory, stores_in_use, uses
+from memoryadmin.ledger.twins import merge_stores
 from memoryadmin.traces.rules import masker_of
 
 _READ = {"GET": Permission.VIEW}
@@ -103,3 +106,19 @@ class OneStore(ProjectAPIView[Store], generics.RetrieveAPIView[Store]):
     access = _READ
     queryset = Store.objects.all()
     serializer_class = serializers.StoreDetailSerializer
+
+
+class MergeStore(ProjectAPIView[Store]):
+    """Say that this observed store is another one. It cannot be undone."""
+
+    access = {"POST": Permission.OPERATE}
+    queryset = Store.objects.all()
+    serializer_class = serializers.StoreMergeSerializer
+
+    @extend_schema(responses={204: None})
+    def post(self, request: Request, pk: int) -> Response:
+        twin = self.get_object()
+        if not (into := self.actor.project.stores.filter(pk=self.validated()["into"]).first()):
+            raise Refused("This project has no store with that id.")
+        merge_stores(twin, into, actor=self.actor)
+        return Response(status=204)

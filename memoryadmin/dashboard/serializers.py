@@ -138,13 +138,22 @@ class SpanSerializer(serializers.ModelSerializer[Span]):
         return restore(span).cuts
 
 
+class OriginSerializer(serializers.Serializer[Any]):
+    by = serializers.CharField(help_text="`link`, `thread` or `quote`. Empty if none was found.")
+    runs = serializers.ListField(child=serializers.CharField(), help_text="Those that it read.")
+
+
 class TraceSerializer(serializers.ModelSerializer[Trace]):
     trace_id = serializers.CharField(source="otel_id")
     user = serializers.CharField(source="user.external_id", allow_null=True)
+    origin = OriginSerializer(allow_null=True, help_text="Only of background work. Inferred.")
 
     class Meta:
         model = Trace
-        fields = ["trace_id", "name", "service", "user", "thread", "started_at", "span_count"]
+        fields = [
+            *("trace_id", "name", "service", "user", "thread"),
+            *("started_at", "span_count", "origin"),
+        ]
 
 
 class TraceDetailSerializer(TraceSerializer):
@@ -188,6 +197,11 @@ class StoreSerializer(serializers.ModelSerializer[Store]):
     class Meta:
         model = Store
         fields = ["id", "name", "provisional", "layer", "system", "declaration", "copies"]
+        fields += ["merged_into"]
+
+
+class StoreMergeSerializer(serializers.Serializer[Any]):
+    into = serializers.IntegerField(min_value=1, max_value=2**63 - 1, help_text="A store's id.")
 
 
 class StoreDetailSerializer(StoreSerializer):

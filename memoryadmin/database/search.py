@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from operator import or_
@@ -28,6 +28,22 @@ def matching(index: str, text: str, part: str = "") -> RawSQL:
         return RawSQL(f"SELECT id FROM {INDEXES[index][0]} WHERE {_match(index)}", [_words(text)])
     query = f"(- part : ({_words(text)}))" + (part and f" AND part : {part}")
     return RawSQL(f"SELECT rowid FROM {index} WHERE {index} MATCH %s", [query])
+
+
+def having_any(index: str, texts: Sequence[str], most: int = 200) -> list[int]:
+    """Ids of the rows that have the longest words of any of these texts."""
+    longest = (sorted(re.findall(r"[^\W_]+", text)[:12], key=len)[-3:] for text in texts)
+    if not (wanted := [words for words in longest if words]):
+        return []
+    if connection.vendor == "postgresql":
+        query = " | ".join(" & ".join(word[:200] for word in words) for words in wanted)
+        sql = f"SELECT id FROM {INDEXES[index][0]} WHERE {_match(index)} LIMIT {most:d}"
+    else:
+        query = " OR ".join(f"""("{'" "'.join(words)}")""" for words in wanted)
+        sql = f"SELECT rowid FROM {index} WHERE {index} MATCH %s ORDER BY rowid DESC LIMIT {most:d}"
+    with _by_bitmap_only(), connection.cursor() as cursor:
+        cursor.execute(sql, [query])
+        return [pk for (pk,) in cursor.fetchall()]
 
 
 def search(

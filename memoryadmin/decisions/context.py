@@ -15,7 +15,7 @@ from memoryadmin.ledger.models import Event, Memory, Span, Trace
 from memoryadmin.ledger.observations import moment, unix_ns_of
 from memoryadmin.ledger.outline import Part, outline
 from memoryadmin.ledger.queries import uses
-from memoryadmin.ledger.words import Op, Role, Scope, SourceType
+from memoryadmin.ledger.words import Op, Outcome, Role, Scope, SourceType
 from memoryadmin.provenance.context import candidates
 from memoryadmin.provenance.influence import Influence, Origin, rank, shortlist
 from memoryadmin.provenance.runs import Step, steps_in
@@ -43,6 +43,8 @@ class MemoryRead(Protocol):
     def span_id(self) -> str: ...
     @property
     def at(self) -> datetime: ...
+    @property
+    def outcome(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,11 @@ def explain(decision: Decision) -> RankedContext:
     traces, steps = [trace.pk], _steps_before(trace.pk, at)
     if not any(step.is_models for step in steps) and (paused := _run_before(trace)):
         traces, steps = [*traces, paused], [*_steps_before(paused, at), *steps]
-    reads = uses(Event.objects.filter(trace__in=traces, at__lte=at)).order_by("-at", "position")
+    steps = [step for step in steps if not step.is_background]
+    used = uses(Event.objects.filter(trace__in=traces, at__lte=at)).order_by("-at", "position")
+    reads = used[:MAX_MEMORIES]
     arguments = parsed(decision.arguments) if decision.name else decision.arguments
-    return explain_among(decision.name, arguments, at, steps, reads[:MAX_MEMORIES], _known(trace))
+    return explain_among(decision.name, arguments, at, steps, reads, _known(trace))
 
 
 def explain_among(
@@ -169,13 +173,19 @@ def _memories(
 ) -> list[Item]:
     found = {
         read.memory_id: Item(
-            Origin.MEMORY, read.content or "", "", read.span_id, read.memory_id, True
+            Origin.MEMORY,
+            read.content or "",
+            span_id=read.span_id,
+            memory=read.memory_id,
+            retrieved=read.outcome != Outcome.INFERRED,
         )
         for read in sorted(reads, key=lambda read: read.at)
     }
     if shown is not None:
         found = {
             uid: replace(item, in_prompt=_is_shown(item.text, shown) if item.text else None)
+            if item.retrieved
+            else replace(item, in_prompt=True)
             for uid, item in found.items()
         }
     carried = flat(" ".join(message.text for message in carriers(said)))

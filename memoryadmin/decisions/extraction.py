@@ -50,7 +50,12 @@ class ToolDecision:
 
 
 def decisions_in(steps: Sequence[Step], memory_spans: Collection[str] = ()) -> list[ToolDecision]:
-    """Calls of memory tools are left out: they are the ledger's events."""
+    """Calls of memory tools are left out: they are the ledger's events.
+
+    So is what an extractor or an optimiser answers, or asks for with no tool to run it.
+    """
+    if any(step.is_background for step in steps):
+        steps = [s for s in steps if s.call or (s.is_models and not s.is_background)]
     calls = _with_requests(_spanned_calls(steps), steps)
     tool_spans = {step.row.span_id for step in steps if step.call}
     return [

@@ -10,7 +10,7 @@ from uuid import UUID
 from django.db.models import F, Min, Q, QuerySet
 
 from memoryadmin.database.bulk import chunks
-from memoryadmin.decisions.models import Decision, Quotation
+from memoryadmin.decisions.models import Decision
 from memoryadmin.ledger.models import Derivation, Event, Memory, Trace
 from memoryadmin.ledger.queries import uses
 from memoryadmin.ledger.words import Outcome
@@ -70,10 +70,7 @@ class Lineage:
 
     def runs(self, uses: int | None = LATEST_USES) -> list[int]:
         """Those of its latest uses, the last to arrive first."""
-        pks = {
-            *self._reads.order_by("-at").values_list("trace", flat=True)[:uses],
-            *self._quotes.order_by("-pk").values_list("trace", flat=True)[:uses],
-        }
+        pks = set(self._reads.order_by("-at").values_list("trace", flat=True)[:uses])
         return sorted(filter(None, pks), reverse=True)
 
     @property
@@ -86,11 +83,10 @@ class Lineage:
             met: dict[int, list[tuple[datetime, Any, bool]]] = {}
             # Asked by trace alone, since one memory may have a great many uses.
             reads = uses(Event.objects.filter(trace__in=pks))
-            quotes = Quotation.objects.filter(trace__in=pks)
-            for by_text, rows in ((False, reads), (True, quotes)):
-                for pk, uid, at in rows.values_list("trace", "memory").annotate(Min("at")):
-                    if uid in family:
-                        met.setdefault(pk, []).append((at, uid, by_text))
+            firsts = reads.values_list("trace", "memory", "outcome").annotate(Min("at"))
+            for pk, uid, outcome, at in firsts:
+                if uid in family:
+                    met.setdefault(pk, []).append((at, uid, outcome == Outcome.INFERRED))
             traces = Trace.objects.filter(pk__in=pks).select_related("user").order_by("-started_at")
             for trace in traces.prefetch_related("decisions"):
                 at, _, by_text = min(met[trace.pk])
@@ -100,7 +96,3 @@ class Lineage:
     @property
     def _reads(self) -> QuerySet[Event]:
         return uses(Event.objects.filter(memory__uid__in=self.uids))
-
-    @property
-    def _quotes(self) -> QuerySet[Quotation]:
-        return Quotation.objects.filter(memory__uid__in=self.uids)

@@ -3,7 +3,7 @@ from django.urls import reverse
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.erasure import Delete
-from memoryadmin.ledger.models import Trace, memory_link
+from memoryadmin.ledger.models import Trace
 
 
 class Decision(models.Model):
@@ -27,13 +27,3 @@ class Decision(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("decision", args=[self.project.slug, self.uid])
-
-
-class Quotation(models.Model):
-    """A memory's text was in a run's prompt, and no span of the run retrieved it."""
-
-    trace = models.ForeignKey(Trace, models.CASCADE, related_name="quotations")
-    memory = memory_link("quotations")
-    at = models.DateTimeField()
-
-    on_erasure = [Delete(via="trace"), Delete(via="memory")]

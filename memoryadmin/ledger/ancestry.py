@@ -35,6 +35,7 @@ class Family:
 
     def __init__(self, spans: Iterable[Outline]) -> None:
         self.spans = {span.span_id: span for span in spans}
+        self.assumed: Person | None = None  # whose conversation background work has read
         self._inherited: dict[str, Inherited] = {}
 
     def line(self, span_id: str) -> Iterator[Outline]:
@@ -86,7 +87,8 @@ class Family:
     def people(self) -> list["Person"]:
         """Everyone whom a span names as its user, the trace's own user first."""
         named = (self.inherited(span.span_id) for span in self.in_order if span.user)
-        return list(dict.fromkeys(Person(values.tenant, values.user) for values in named))
+        people = dict.fromkeys(Person(values.tenant, values.user) for values in named)
+        return list(people or filter(None, [self.assumed]))
 
 
 class Person(NamedTuple):

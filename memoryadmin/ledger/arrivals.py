@@ -9,15 +9,16 @@ from uuid import UUID
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import select_rows
-from memoryadmin.ledger.ancestry import Family
+from memoryadmin.ledger.ancestry import Family, Person
 from memoryadmin.ledger.models import Event, Span, Store, Trace
-from memoryadmin.ledger.observations import MemoryEvent, Observation, StoreName
+from memoryadmin.ledger.observations import MemoryEvent, Observation, Origin, StoreName
 from memoryadmin.ledger.placement import Placement, place
 from memoryadmin.ledger.stores_and_subjects import trace_ids
 from memoryadmin.ledger.words import Op, Outcome
 
 OUTLINE = "span_id parent_id name service role start_ns end_ns failed user tenant thread".split()  # noqa: SIM905
 _EVENT_COLUMNS = [field.attname for field in Event._meta.fields]
+_FROM_SPANS = f"AND outcome != '{Outcome.INFERRED}'"
 
 
 class StoredTrace(NamedTuple):
@@ -25,6 +26,7 @@ class StoredTrace(NamedTuple):
     revision: int
     joins_calls: bool
     kept_since: datetime | None
+    origin: Origin | None
 
 
 @dataclass(slots=True)
@@ -86,7 +88,9 @@ def sort_into_traces(project: Project, spans: Iterable[Observation]) -> list[Arr
 def _load_stored(project: Project, arrivals: dict[str, Arrival]) -> None:
     by_pk = {pk: arrivals[otel_id] for otel_id, pk in trace_ids(project, arrivals)}
     for pk, *values in select_rows(Trace, ("id", *StoredTrace._fields), "id", by_pk):
-        by_pk[pk].trace_pk, by_pk[pk].stored = pk, StoredTrace(*values)
+        by_pk[pk].trace_pk, by_pk[pk].stored = pk, (stored := StoredTrace(*values))
+        if stored.origin and "person" in stored.origin:
+            by_pk[pk].family.assumed = Person(*stored.origin["person"])
     for pk, *values in select_rows(Span, ("trace_id", *OUTLINE), "trace_id", by_pk):
         by_pk[pk].family.spans[values[0]] = SimpleNamespace(
             **dict(zip(OUTLINE, values, strict=True))
@@ -94,7 +98,7 @@ def _load_stored(project: Project, arrivals: dict[str, Arrival]) -> None:
 
     events = [
         Event.from_db("default", _EVENT_COLUMNS, row)
-        for row in select_rows(Event, _EVENT_COLUMNS, "trace_id", by_pk)
+        for row in select_rows(Event, _EVENT_COLUMNS, "trace_id", by_pk, _FROM_SPANS)
     ]
     stores = select_rows(Store, ("id", *StoreName._fields), "id", {e.store_id for e in events})
     names = {pk: StoreName(*name) for pk, *name in stores}

@@ -6,7 +6,14 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from memoryadmin.database.bulk import chunks, insert_new_rows, insert_rows, lock_rows, update_rows
+from memoryadmin.database.bulk import (
+    chunks,
+    insert_new_rows,
+    insert_rows,
+    lock_rows,
+    select_rows,
+    update_rows,
+)
 from memoryadmin.ledger.baselines import (
     Baseline,
     fold_from,
@@ -19,7 +26,7 @@ from memoryadmin.ledger.event_rows import MemoryEvents, load_events
 from memoryadmin.ledger.history import EventRow, History, VersionStatus, fold
 from memoryadmin.ledger.kinds import infer_kind
 from memoryadmin.ledger.masking import secrets_in
-from memoryadmin.ledger.models import Event, Memory
+from memoryadmin.ledger.models import Event, Memory, Store
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Op, SourceType, State
 
@@ -99,6 +106,10 @@ def fold_in(
 
 def _save(project_id: int, rows: dict[UUID, Row], locked: Collection[UUID]) -> None:
     whole = [{"project_id": project_id, "uid": uid, **row} for uid, row in rows.items()]
+    stores, merged = {row["store_id"] for row in whole}, "AND merged_into_id IS NOT NULL"
+    successors = dict(select_rows(Store, ("id", "merged_into_id"), "id", stores, merged))
+    for row in whole if successors else ():
+        row["store_id"] = successors.get(row["store_id"], row["store_id"])
     insert_rows(Memory, [row for row in whole if row["uid"] in locked], replace_on="uid")
     # A row that is not there cannot be locked. Whoever made it meanwhile had other events.
     new = [row for row in whole if row["uid"] not in locked]

@@ -18,6 +18,7 @@ class Store(models.Model):
     system = models.CharField(max_length=60, default="")
     declaration = models.JSONField(null=True, help_text="What its adapter can do.")
     lacks_ids = models.BooleanField(default=False, help_text="Some of its records came without.")
+    merged_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="twins")
 
     on_erasure = [Keep("A store serves many people.")]
 
@@ -79,6 +80,7 @@ class Trace(models.Model):
     looks_back_on = models.BigIntegerField(
         null=True, help_text="The subject whose earlier runs were searched for a source."
     )
+    origin = models.JSONField(null=True, help_text="Of background work. See `observations.Origin`.")
 
     on_erasure = [Delete(via="pk")]
     rolled_up = [Rollup("traces", size="@.span_count")]
@@ -102,6 +104,11 @@ class Trace(models.Model):
                 fields=["looks_back_on", "started_at"],
                 condition=models.Q(looks_back_on__isnull=False),
                 name="looking_back",
+            ),
+            models.Index(
+                fields=["project", "started_at"],
+                condition=models.Q(origin__isnull=False, user=None),
+                name="unjoined_background_work",
             ),
         ]
 

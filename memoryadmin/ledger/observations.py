@@ -50,6 +50,14 @@ class Source(TypedDict):
     parts: NotRequired[dict[str, "Source"]]  # of each part that it changed in a document, by key
 
 
+class Origin(TypedDict):
+    """The runs that some background work read, as far as we can infer."""
+
+    by: str  # link, thread or quote. Empty if none was found.
+    runs: list[str]  # their trace ids, oldest first
+    person: NotRequired[list[str]]  # tenant and id, if they are one person's and no span says so
+
+
 @dataclass(slots=True)
 class MemoryEvent:
     op: Op

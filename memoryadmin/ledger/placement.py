@@ -33,7 +33,9 @@ def place(project: Project, trace_id: str, family: Family, placements: list[Plac
         # What is saved for everyone during someone's run is not thereby about them.
         personal = event.scope == Scope.USER or event.op == Op.SEARCH
         stated = event.subject or (user if personal else "")
-        subject = stated or event.subject_guess
+        if family.assumed and not user:
+            tenant, user = family.assumed
+        subject = stated or event.subject_guess or (user if personal else "")
         placement.user = Person(tenant, user) if user else None
         placement.subject = Person(tenant, subject) if subject else None
         placement.subject_inferred = subject != stated

@@ -137,8 +137,8 @@ def find_memory(project: Project, uid: UUID) -> Memory:
 
 
 def stores_in_use(stores: QuerySet[Store]) -> QuerySet[Store]:
-    """Leaves out provisional stores whose every call turned out to be a named store's."""
+    """Leaves out merged stores, and provisional ones whose every call was a named store's."""
     kept = Total.objects.filter(name__in=("memories", "checkpoints"), day=NO_DAY)
     theirs = kept.filter(project_id=OuterRef("project"), store_id=OuterRef("pk"))
     sums = theirs.values("store_id").annotate(Sum("count")).filter(count__sum__gt=0)
-    return stores.filter(Q(provisional=False) | Exists(sums))
+    return stores.filter(Q(provisional=False) | Exists(sums), merged_into=None)

@@ -1,18 +1,16 @@
 """Joins what was known of a record before its store's own address and id for it were."""
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef
-
 from memoryadmin.accounts.models import Project
-from memoryadmin.database.bulk import chunks, select_rows
+from memoryadmin.database.bulk import select_rows
 from memoryadmin.database.locks import pipeline_lock
-from memoryadmin.ledger.identity import is_generated, record_uid
+from memoryadmin.ledger.identity import record_uid
 from memoryadmin.ledger.memory_rows import refold
 from memoryadmin.ledger.merges import merge
-from memoryadmin.ledger.models import Event, Memory, Store, Trace
+from memoryadmin.ledger.models import Event, Store, Trace
+from memoryadmin.ledger.twins import join_strays
 from memoryadmin.ledger.words import Op
 from memoryadmin_sdk.adapter import is_stored_id, provisional_id
 
@@ -45,35 +43,9 @@ def join_traced(project: Project, traces: list[Trace]) -> None:
     if asked := select_rows(Event, ["memory_id"], "memory_id", asked_as):
         with pipeline_lock(project.pk):
             rename(project, {uid: asked_as[uid] for (uid,) in asked})
-    addressless = {record_id for _, address, record_id, *_ in shown if not address}
-    if addressless and project.stores.exclude(declaration=None).exists():
-        with pipeline_lock(project.pk):
-            join_addressless(project, addressless)
-
-
-def join_addressless(project: Project, record_ids: Collection[str]) -> dict[UUID, Memory]:
-    """Call in a transaction. Returns, for each memory that has gained one, the one as it was."""
-    namesakes = defaultdict(list)
-    listed = Event.objects.filter(memory=OuterRef("uid"), op=Op.LIST)
-    for ids in chunks(record_ids):
-        alike = Memory.objects.filter(store__in=project.stores.all(), record_id__in=ids)
-        if strays := list(alike.filter(address="").select_related("store")):
-            homes = alike.filter(Exists(listed), record_id__in={m.record_id for m in strays})
-            for memory in (*strays, *homes):
-                namesakes[memory.record_id].append(memory)
-    joined = {}
-    for memories in namesakes.values():
-        for stray in (memory for memory in memories if not memory.address):
-            match [home for home in memories if home.address and _are_one(stray, home)]:
-                case [home]:
-                    joined[stray.uid] = home.uid, stray
-    merge({old: new for old, (new, _) in joined.items()})
-    refold(project.pk, {*joined, *(new for new, _ in joined.values())})
-    return dict(joined.values())
-
-
-def _are_one(stray: Memory, home: Memory) -> bool:
-    """A generated id tells a record even where its spans named no store."""
-    if is_generated(stray.record_id):
-        return stray.store.provisional or stray.store_id == home.store_id
-    return (stray.store_id, stray.subject_id) == (home.store_id, home.subject_id)
+    if not project.stores.exclude(declaration=None).exists():
+        return
+    nameless = "AND record_id = '' AND subject_id IS NOT NULL AND memory_id IS NOT NULL"
+    people = select_rows(Event, ["subject_id"], "trace_id", [t.pk for t in traces], nameless)
+    with pipeline_lock(project.pk):
+        join_strays(project, {row[2] for row in shown}, {pk for (pk,) in people})

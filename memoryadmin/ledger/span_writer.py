@@ -59,8 +59,10 @@ def analyses_of(traces: QuerySet[Trace]) -> list[Work]:
 
 def record_again(project: Project, traces: list[Trace], spans: Iterable[Observation]) -> None:
     """Replace what the traces' spans were read as. Our own acts stay."""
-    replaced = list(Event.objects.filter(trace__in=traces))
-    for model in (Event, Checkpoint, Span):
+    reported = Event.objects.filter(trace__in=traces).exclude(outcome=Outcome.INFERRED)
+    replaced = list(reported)
+    reported.delete()
+    for model in (Checkpoint, Span):
         model._default_manager.filter(trace__in=traces).delete()
     batch = _Batch(project, sort_into_traces(project, spans))
     batch.supersede(replaced)

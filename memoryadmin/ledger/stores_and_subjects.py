@@ -34,8 +34,8 @@ def drop_unused_stores(project: Project) -> None:
     """Remove the stores that have nothing left, as after a pattern grouped them into another."""
     unused = project.stores.all()
     for link in Store._meta.related_objects:
-        pointing = link.related_model._default_manager.exclude(store=None)
-        unused = unused.exclude(pk__in=pointing.values("store"))
+        pointing = link.related_model._default_manager.exclude(**{link.field.name: None})
+        unused = unused.exclude(pk__in=pointing.values(link.field.name))
     unused.delete()
 
 

@@ -97,6 +97,7 @@ class Outcome(StrEnum):
     ATTESTED = "attested"  # a member says that they did it by hand
     OVERTAKEN = "overtaken"  # the record had changed, so the command left it alone
     NOTED = "noted"
+    INFERRED = "inferred"  # of a read: no span shows it, but a prompt has the text
 
 
 TOOK_EFFECT = (Outcome.REPORTED, Outcome.CONFIRMED, Outcome.ATTESTED, Outcome.LISTED)

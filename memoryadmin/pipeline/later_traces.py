@@ -13,8 +13,9 @@ from memoryadmin.ledger.models import Event, Trace
 from memoryadmin.ledger.observations import EPOCH
 from memoryadmin.ledger.span_writer import analyses_of
 from memoryadmin.ledger.words import Op
+from memoryadmin.pipeline.origins import awaiting_origin
 
-MAX_REVISITED = 900
+MAX_REVISITED, MAX_UNJOINED = 900, 50
 
 Times = list[tuple[Any, datetime]]
 
@@ -26,12 +27,14 @@ def affected_later_traces(batch: Batch, our_shards: Collection[int]) -> list[Wor
     changes = [e for e in batch.events if e.op in (Op.WRITE, Op.DELETE) and e.trace_id in news]
     runs = Trace.objects.filter(started_at__gt=min((t.started_at for t in traces), default=EPOCH))
     of_project = runs.filter(project=batch.project)
+    unjoined = awaiting_origin(batch.project, [*news.values()]).order_by("started_at")
     found = {
         # They looked for a source among the person's earlier runs.
         *_after(runs, "looks_back_on", [(t.user_id, t.ended_at) for t in traces]),
         *_after(runs, "user", [(e.subject_id, e.at) for e in changes]),
         *_after(of_project, "thread", [(t.thread, t.ended_at) for t in news.values()]),
         *_with_events_after([(e.memory_id, e.at) for e in changes]),
+        *unjoined.values_list("pk", flat=True)[:MAX_UNJOINED],
     }
     waiting = Job.objects.filter(kind=Job.Kind.ANALYSE, target=OuterRef("pk"), shard__in=our_shards)
     later = Trace.objects.filter(pk__in=sorted(found - batch.traces.keys())[:MAX_REVISITED])

@@ -18,6 +18,8 @@ from memoryadmin.ledger.identity_guesses import return_strays
 from memoryadmin.ledger.models import Trace
 from memoryadmin.ledger.record_joins import join_traced
 from memoryadmin.pipeline.later_traces import affected_later_traces
+from memoryadmin.pipeline.origins import join_background_work
+from memoryadmin.pipeline.prompt_uses import note_prompt_uses
 from memoryadmin.pipeline.trace_rows import rows_of, save_rows
 from memoryadmin.privacy.rechecks import Suspect, note_comebacks, suspected_comebacks
 from memoryadmin.provenance.runs import steps_by_trace
@@ -39,6 +41,9 @@ def analyse(project: Project, jobs: list[Job]) -> None:
     join_traced(project, traces)
     return_strays(project, traces)
     batch = Batch(project, {t.pk: t for t in traces}, steps_by_trace([t.pk for t in traces]))
+    join_background_work(project, traces, batch.steps)
+    if note_prompt_uses(batch):
+        batch = Batch(project, batch.traces, batch.steps)
     sourced = trace_sources(traces, batch.steps)
     judged = judge_observed(project, sourced)
     rows = rows_of(batch)

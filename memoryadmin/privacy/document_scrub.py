@@ -10,7 +10,7 @@ from django.db.models import Model, Q, QuerySet
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import chunks
-from memoryadmin.decisions.models import Decision, Quotation
+from memoryadmin.decisions.models import Decision
 from memoryadmin.findings.models import Occurrence
 from memoryadmin.ledger.event_rows import histories
 from memoryadmin.ledger.history import Version
@@ -103,8 +103,7 @@ def _scrub_readers(
     project: Project, uid: UUID, quoting: Collection[int], redaction: Redaction
 ) -> None:
     """The runs that had the document, and their threads, whose later prompts repeat it."""
-    prompted = Quotation.objects.filter(memory__uid=uid).values("trace")
-    runs = Trace.objects.filter(Q(pk__in=_events(uid).values("trace")) | Q(pk__in=prompted))
+    runs = Trace.objects.filter(pk__in=_events(uid).values("trace"))
     threads = project.traces.filter(thread__in=runs.exclude(thread="").values("thread"))
     traces = {*quoting, *runs.values_list("pk", flat=True), *threads.values_list("pk", flat=True)}
     held = project.traces.filter(user__in=held_in(project.pk).subjects)

@@ -164,7 +164,8 @@ def _add_memories(footprint: Footprint, subject: Subject) -> set[int]:
         if event.content and _shows_whose(event):
             footprint.texts.add((event.address, event.content))
         if event.outcome not in (Outcome.HELD, Outcome.BLOCKED):
-            holding = footprint.holdings[event.store_id]
+            # A span may have named no store for a record that a store has since located.
+            holding = footprint.holdings[(event.memory or event).store_id]
             holding.writes += _is_write(event)
             if _shows_whose(event):
                 holding.records.add((event.address, event.record_id))

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from uuid import UUID
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
 
 from memoryadmin.ledger.identity import record_uid
 from memoryadmin.ledger.models import Store
@@ -42,8 +43,9 @@ def changed_records(request: PrivacyRequest) -> set[UUID]:
 def stores_of(footprint: Footprint) -> list[Store]:
     """Those known to have data, and each governed or disconnected one, which may hold more."""
     copies = StoreReplica.objects.filter(store=OuterRef("pk"))
-    may_have_data = Q(pk__in=list(footprint.holdings)) | Q(disconnection__isnull=False)
-    by_hand = may_have_data & ~Exists(copies)
+    known = Store.objects.filter(pk__in=list(footprint.holdings))
+    may_have_data = Q(pk__in=known.values(really=Coalesce("merged_into", "pk")))
+    by_hand = (may_have_data | Q(disconnection__isnull=False)) & ~Exists(copies)
     stores = footprint.project.stores.filter(Exists(copies.filter(retired_at=None)) | by_hand)
     return list(stores.order_by("name"))
 

@@ -6,10 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
+from django.db.models import QuerySet
+
 from memoryadmin.core.sweeps import isolated
 from memoryadmin.ledger.models import Span, Trace
 from memoryadmin.ledger.observations import moment
 from memoryadmin.ledger.words import Role
+from memoryadmin.provenance.background import is_background
 from memoryadmin.traces import dialects, spans
 from memoryadmin.traces.dialects.base import Message, ToolCall
 from memoryadmin.traces.stored_spans import restore
@@ -31,6 +34,7 @@ class Step:
     inputs: list[Message]
     outputs: list[Message]
     call: ToolCall | None
+    is_background: bool = False  # a model call that extracts memories, or optimises a prompt
 
     @property
     def is_models(self) -> bool:
@@ -52,7 +56,9 @@ def steps_in(rows: Iterable[Span]) -> list[Step]:
         with isolated(row):
             span = restore(row)
             call = dialects.tool_call(span) if row.role == Role.TOOL else None
-            steps.append(Step(row, span, dialects.inputs(span), dialects.outputs(span), call))
+            step = Step(row, span, dialects.inputs(span), dialects.outputs(span), call)
+            step.is_background = step.is_models and is_background(step.inputs)
+            steps.append(step)
     return steps
 
 
@@ -68,8 +74,14 @@ def earlier_runs(user_id: int | None, before: datetime) -> list[tuple[str, Messa
     if user_id is None:
         return []
     theirs = Trace.objects.filter(user=user_id, serves_several=False, ended_at__lt=before)
+    theirs = theirs.filter(origin__isnull=True)
     latest = theirs.filter(started_at__lt=before).order_by("-started_at")
-    traces = dict(latest.values_list("pk", "otel_id")[:EARLIER_RUNS])
+    return said_in(latest[:EARLIER_RUNS])
+
+
+def said_in(runs: QuerySet[Trace]) -> list[tuple[str, Message]]:
+    traces = dict(runs.values_list("pk", "otel_id"))
     rows = Span.objects.filter(trace__in=traces).exclude(role__in=(Role.MEMORY, Role.CHECKPOINT))
     steps = steps_in(rows.order_by("-start_ns", "span_id")[:EARLIER_SPANS])
-    return [(traces[step.row.trace_id], said.message) for step in steps for said in step.said()]
+    spoken = (step for step in steps if not step.is_background)
+    return [(traces[step.row.trace_id], said.message) for step in spoken for said in step.said()]

@@ -14,12 +14,12 @@ from memoryadmin.ledger.event_rows import histories
 from memoryadmin.ledger.history import VersionStatus
 from memoryadmin.ledger.memory_rows import set_sources
 from memoryadmin.ledger.models import Event, Memory, Trace
-from memoryadmin.ledger.observations import Source
+from memoryadmin.ledger.observations import EPOCH, Source
 from memoryadmin.ledger.words import TOOK_EFFECT, Op, Outcome, SourceType, State
 from memoryadmin.provenance import lineage
 from memoryadmin.provenance.matcher import unknown_source
 from memoryadmin.provenance.part_sources import find_document_source
-from memoryadmin.provenance.runs import Said, Step, earlier_runs
+from memoryadmin.provenance.runs import Said, Step, earlier_runs, said_in
 from memoryadmin.provenance.sources import Known, SourceContext, find_source
 from memoryadmin.traces.dialects.base import Message
 from memoryadmin_sdk.parts import Change, changes_between, is_document
@@ -56,7 +56,8 @@ def trace_sources(traces: list[Trace], steps: Mapping[int, list[Step]]) -> list[
     events = Event.objects.exclude(memory=None)
     versions = list(events.filter(trace__in=began, op=Op.WRITE).exclude(outcome=Outcome.FAILED))
     writing = {write.trace_id or 0 for write in versions}
-    said = {pk: [said for step in steps[pk] for said in step.said()] for pk in writing}
+    origins = {t.pk: _turns_read_by(t) for t in traces if t.pk in writing and t.origin}
+    said = {pk: _said_in(steps[pk], origins.get(pk)) for pk in writing}
     versions += [read for pks in chunks(sightings) for read in events.filter(pk__in=pks)]
 
     found = []
@@ -83,9 +84,26 @@ def trace_sources(traces: list[Trace], steps: Mapping[int, list[Step]]) -> list[
                 source = find_document_source(others, base, "", SourceContext())
                 found.append(Sourced(event, text, source, changes=others, is_smuggled=True))
             item.source = find_document_source(item.changes, base, str(event.memory_id), setting)
+        read = {message.id: run for run, message in origins.get(event.trace_id or 0, ())}
+        for source in (item.source, *item.source.get("parts", {}).values()):
+            if source.get("id") in read:
+                source["trace"] = read[source["id"]]
         outsiders[event.memory_id] = item.source.get("outsiders", ())
         found.append(item)
     return found
+
+
+def _turns_read_by(work: Trace) -> list[tuple[str, Message]]:
+    return said_in(work.project.traces.filter(otel_id__in=work.origin["runs"]))
+
+
+def _said_in(steps: list[Step], turns: list[tuple[str, Message]] | None) -> list[Said]:
+    """An extractor's prompt has a whole conversation, tools included, as one user's message."""
+    if turns:
+        return [Said(EPOCH, message) for _, message in turns]
+    own = [step for step in steps if not step.is_background]
+    has_turns = any(step.is_models and step.inputs for step in own)
+    return [said for step in (own if has_turns else steps) for said in step.said()]
 
 
 def _sightings(reads: list[tuple[Any, ...]], memories: dict[UUID, tuple[Any, ...]]) -> list[int]:

@@ -12,7 +12,6 @@ from memoryadmin.core.errors import Refused
 from memoryadmin.database.bulk import chunks, insert_rows
 from memoryadmin.database.locks import write_lock
 from memoryadmin.decisions.batch import are_different_people
-from memoryadmin.decisions.models import Quotation
 from memoryadmin.ledger.event_rows import history_of
 from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import Checkpoint, Event, Memory, Trace
@@ -128,10 +127,9 @@ def affected_threads(memories: Sequence[Memory]) -> list[AffectedThread]:
     """Inferred from the latest runs that wrote or recalled them. The stores are not searched."""
     threads: dict[str, Trace] = {}
     for uids in chunks(memory.uid for memory in memories):
-        for model in (Event, Quotation):
-            met = model.objects.filter(memory__uid__in=uids).exclude(trace=None).order_by("-pk")
-            runs = Trace.objects.filter(pk__in=list(met.values_list("trace", flat=True)[:500]))
-            threads |= {run.thread: run for run in runs.exclude(thread="").order_by("-started_at")}
+        met = Event.objects.filter(memory__uid__in=uids).exclude(trace=None).order_by("-pk")
+        runs = Trace.objects.filter(pk__in=list(met.values_list("trace", flat=True)[:500]))
+        threads |= {run.thread: run for run in runs.exclude(thread="").order_by("-started_at")}
     found = []
     for thread, first in list(threads.items())[:MAX_THREADS]:
         saved = Checkpoint.objects.filter(store__in=first.project.stores.all(), thread=thread)

@@ -6,7 +6,6 @@ from typing import Any
 from django.db.models import Count, Exists, F, Max, OuterRef, Q, QuerySet, Sum, Window
 from django.db.models.functions import Coalesce, Greatest, Length, RowNumber
 
-from memoryadmin.decisions.models import Quotation
 from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import Checkpoint, Memory
 from memoryadmin.ledger.words import Op, Outcome, State
@@ -54,8 +53,7 @@ def overdue(rule: Rule, at: datetime) -> QuerySet[Memory]:
     memories = memories.filter(~Exists(confirmed), written_at__lt=cutoff)
     if rule.limit == Limit.UNUSED:
         memories = memories.filter(store__in=_stores_with_visible_use(rule, cutoff))
-        in_prompts = Quotation.objects.filter(memory=OuterRef("uid"), at__gte=cutoff)
-        return memories.filter(~Exists(in_prompts)).exclude(last_used_at__gte=cutoff)
+        return memories.exclude(last_used_at__gte=cutoff)
     return memories
 
 

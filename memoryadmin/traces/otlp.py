@@ -10,10 +10,10 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from memoryadmin.traces.spans import MIN_VECTOR, VECTORS, Span
+from memoryadmin.traces.spans import LINKS, MIN_VECTOR, VECTORS, Span
 
 MAX_TIME_NS = 2**63 - 1
-MAX_NAME = 1024
+MAX_NAME, MAX_LINKS = 1024, 20
 DROPPED = "the sender dropped attributes: raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"
 
 _NO_TRACE, _NO_SPAN = "0" * 32, "0" * 16
@@ -83,6 +83,9 @@ def _defect(span: Span) -> str:
 def _span(span: trace_pb2.Span, service: str, host: str, scope: str) -> Span:
     cuts = [DROPPED] if span.dropped_attributes_count else []
     parent, start, status = span.parent_span_id.hex(), span.start_time_unix_nano, span.status
+    attributes = _attributes(span.attributes, cuts)
+    if span.links:
+        attributes[LINKS] = [link.trace_id[:16].hex() for link in span.links[:MAX_LINKS]]
     return Span(
         span.trace_id.hex(),
         span.span_id.hex(),
@@ -92,7 +95,7 @@ def _span(span: trace_pb2.Span, service: str, host: str, scope: str) -> Span:
         start,
         max(start, span.end_time_unix_nano),
         status.code == _ERROR,
-        _attributes(span.attributes, cuts),
+        attributes,
         [_event(e.name, e.time_unix_nano, _attributes(e.attributes, cuts)) for e in span.events]
         if span.events
         else [],

@@ -33,6 +33,7 @@ urlpatterns: list[URLPattern] = [
     path("subjects", dashboard.Subjects.as_view()),
     path("stores", dashboard.Stores.as_view()),
     path("stores/<int:pk>", dashboard.OneStore.as_view()),
+    path("stores/<int:pk>/merge", dashboard.MergeStore.as_view()),
     path("stores/<int:pk>/inventories", connect.TakeInventory.as_view()),
     path("stores/<int:pk>/emptied", connect.Emptied.as_view()),
     path("stores/<int:pk>/schedule", connect.InventorySchedule.as_view()),

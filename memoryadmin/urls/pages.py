@@ -53,6 +53,7 @@ urlpatterns: list[URLPattern] = [
     path("subjects/<int:pk>", subjects.subject, name="subject"),
     path("stores", stores.stores, name="stores"),
     path("stores/<int:pk>", stores.store, name="store"),
+    path("stores/<int:pk>/merge", stores.merge, name="merge-store"),
     path("stores/systems", connect.choose_system, name="systems"),
     path("stores/new", connect.new_connector, name="new-connector"),
     path("stores/<int:pk>/test", connect.test, name="test-connector"),

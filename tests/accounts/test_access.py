@@ -73,6 +73,7 @@ PAGES = {
     "GET /stores/systems": MEMBERS,
     "GET /stores/new": ADMINISTRATORS,
     "POST /stores/new": ADMINISTRATORS,
+    "POST /stores/<pk>/merge": OPERATORS,
     "POST /stores/<pk>/test": OPERATORS,
     "POST /stores/<pk>/disconnect": ADMINISTRATORS,
     "POST /stores/<pk>/emptied": ADMINISTRATORS,

@@ -108,7 +108,6 @@ def add_what_is_rare_or_brief(project):
     project.comebacks.create(memory=memory, due_at=now + timedelta(days=36500))
     Redirect.objects.create(uid=project.keyed_hash("earlier"), memory=memory)
     Derivation.objects.create(write=project.events.latest("pk"), memory=memory, inferred=True)
-    trace.quotations.create(memory=memory, at=now)
     trace.check_results.create(project=project, agent="shop", name="recall", outcome="pass", at=now)
     project.imports.create(name="monday.json", digest="0" * 64, percent=100, finished=True)
     enqueue(project.pk, Job.Kind.RESCAN, [Work(payload=b'["jot", 0]')])

@@ -4,16 +4,18 @@ from typing import Any
 
 from django.db.models import Count, Max, Q
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
-from memoryadmin.core.pages import paginate
+from memoryadmin.core.errors import Refused
+from memoryadmin.core.pages import paginate, reporting
 from memoryadmin.database.totals import totals_by
 from memoryadmin.jobs.models import Job
 from memoryadmin.jobs.queue import backlog_of
 from memoryadmin.ledger.models import Store
 from memoryadmin.ledger.queries import stores_in_use
+from memoryadmin.ledger.twins import likely_twin, merge_stores, possible_twins
 from memoryadmin.ledger.words import State
 from memoryadmin.stores.commands.models import Command, StoreReplica
 from memoryadmin.stores.connections.views import panels_of
@@ -60,6 +62,8 @@ def store(request: PageRequest, pk: int) -> HttpResponse:
     context = {
         **panels_of(store),
         "store": store,
+        "twins": possible_twins(store)[:200],
+        "likely_twin": likely_twin(store),
         "shortfalls": coverage.of_store(store),
         "copies": store.copies.filter(retired_at=None).order_by("name"),
         "states": totals_by("label", store.project_id, "memories", store_id=pk).items(),
@@ -73,6 +77,17 @@ def store(request: PageRequest, pk: int) -> HttpResponse:
         ],
     }
     return render(request, "dashboard/store.html", context)
+
+
+@page(POST=Permission.OPERATE)
+def merge(request: PageRequest, pk: int) -> HttpResponse:
+    twin, into = get_object_or_404(request.project.stores, pk=pk), request.POST.get("into", "")
+    with reporting(request, "Merged. Its memories are now listed under the other store."):
+        if not (chosen := [store for store in possible_twins(twin)[:200] if str(store.pk) == into]):
+            raise Refused("Choose the store that this one really is.")
+        merge_stores(twin, chosen[0], actor=request.actor)
+        return redirect(chosen[0])
+    return redirect(twin)
 
 
 def _latest_threads(store: Store) -> Any:

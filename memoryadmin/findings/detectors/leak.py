@@ -8,7 +8,7 @@ from memoryadmin.decisions.batch import Batch, are_different_people
 from memoryadmin.findings.detectors.kind import Hit, Kind
 from memoryadmin.ledger.history import EventRow
 from memoryadmin.ledger.models import Subject, Trace
-from memoryadmin.ledger.words import Op, Scope
+from memoryadmin.ledger.words import Op, Outcome, Scope
 
 _BECAME_ALIASES = Exact(
     Coalesce("person__alias_of", "person", 0),
@@ -20,6 +20,8 @@ KIND = Kind(
     {
         "user": "A memory of one person was retrieved in a run for another.",
         "tenant": "A memory of one tenant was retrieved in a run for another.",
+        "prompt": "The text of one person's memory was in a prompt for another. This is inferred: "
+        "no span shows the retrieval, and nobody else has a memory with these words.",
         "agent": "A memory that one agent keeps to itself was retrieved by another service.",
     },
     "Check how the search is filtered: a prefix or a normalised id is the usual cause. If the "
@@ -35,13 +37,16 @@ def find(batch: Batch) -> Iterator[Hit]:
     for read in batch.reads:
         earlier = batch.writes_before(read)
         # A read that names no owner only repeats whose run it was.
-        origin = earlier[-1] if earlier else read if read.named_subject else None
+        is_owned = read.named_subject or read.outcome == Outcome.INFERRED
+        origin = earlier[-1] if earlier else read if is_owned else None
         search = searches.get((read.trace_id, read.span_id))
         # A search may be for someone other than the run's user, as when staff look up a customer.
         reader = search.subject_id if search and search.named_subject else read.user_id
         reader = _with_the_runs_tenant(reader, batch.traces[read.trace_id])
         if origin and (crossed := _crossed(origin, reader, batch.traces[read.trace_id])):
             whose = origin.subject_id or origin.user_id if crossed != "agent" else None
+            if read.outcome == Outcome.INFERRED and crossed != "agent":
+                crossed = "prompt"
             yield KIND.hit(read, read.store_id, whose, variant=crossed, person=reader)
 
 

@@ -13,8 +13,8 @@ from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.fields import IdField, TextField
 from memoryadmin.ledger.identity import record_uid
 from memoryadmin.ledger.models import Event, Memory
-from memoryadmin.ledger.record_joins import join_addressless
 from memoryadmin.ledger.stores_and_subjects import subject_ids
+from memoryadmin.ledger.twins import join_strays
 from memoryadmin.ledger.words import IN_STORE, Op, Outcome, Scope, State
 from memoryadmin.privacy.rechecks import note_comebacks, suspected_comebacks
 from memoryadmin.provenance.matcher import unknown_source
@@ -65,7 +65,7 @@ def enter_page(inventory: Inventory, page: Command) -> None:
         [_event(inventory, uid, record, page, people) for uid, record in news.items()]
     )
     # A record that spans showed without its address was known after all.
-    joined = join_addressless(project, {record["id"] for record in news.values()})
+    joined = join_strays(project, {record["id"] for record in news.values()}, people.values())
     drift = {
         uid: kind
         for uid, record in news.items()

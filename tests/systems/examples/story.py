@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import threading
 from collections import Counter
 from collections.abc import Callable
 from contextlib import contextmanager
@@ -75,8 +76,9 @@ class Story:
             self._tell(says)
             stored = self._store()
         found, locker = self._ledger(), self._locker()
+        known = sum(self._is_known(text, found) for _, text in stored.elements())
         shown = [
-            f"{sum(self._is_known(text, found) for _, text in stored.elements())} of {stored.total()}",
+            f"{known} of {stored.total()}",
             _yes(bool(found) and all(self._has_its_person(*each, stored) for each in found)),
             _yes(locker.get("use_count")),
             _yes(locker and self._cause() == locker["id"]),
@@ -109,7 +111,10 @@ class Story:
             )
 
             def await_prompt():
-                assert any(line == "> \n" for line in agent.stdout), Path(log.name).read_text()
+                (watchdog := threading.Timer(180, agent.kill)).start()
+                has_come = any(line == "> \n" for line in agent.stdout)
+                watchdog.cancel()
+                assert has_come, Path(log.name).read_text()
 
             def says(user, message):
                 print(f"{user}: {message}", file=agent.stdin, flush=True)

@@ -1,0 +1,84 @@
+"""Joins background work to the runs that it read, and so to their person. It is an inference."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
+
+from django.db.models import QuerySet
+
+from memoryadmin.accounts.models import Project
+from memoryadmin.database.locks import recorder_lock
+from memoryadmin.decisions.models import Decision
+from memoryadmin.decisions.quotations import flat
+from memoryadmin.jobs.models import Job
+from memoryadmin.jobs.queue import Work, enqueue
+from memoryadmin.ledger.models import Trace
+from memoryadmin.ledger.observations import Origin
+from memoryadmin.provenance.runs import Step
+from memoryadmin.traces.spans import LINKS
+
+PATIENCE = timedelta(days=2)  # how long after a run its extraction may come
+MAX_RUNS, MAX_REQUESTS = 10, 3000
+MIN_QUOTED = 20  # characters. Many people say “yes, please”.
+
+
+def join_background_work(
+    project: Project, traces: Sequence[Trace], steps: Mapping[int, list[Step]]
+) -> None:
+    """A trace whose person changes is read again, so that its events become theirs."""
+    for trace in traces:
+        calls = [step for step in steps[trace.pk] if step.is_models and step.inputs]
+        is_background = bool(calls) and all(step.is_background for step in calls)
+        origin = _origin_of(trace, steps[trace.pk], calls) if is_background else None
+        if origin != trace.origin:
+            is_anothers = (origin or {}).get("person") != (trace.origin or {}).get("person")
+            with recorder_lock(project.pk):
+                Trace.objects.filter(pk=trace.pk).update(origin=origin)
+                enqueue(project.pk, Job.Kind.REREAD, [Work(trace.pk)] * is_anothers)
+            trace.origin = origin
+
+
+def awaiting_origin(project: Project, runs: Sequence[Trace]) -> QuerySet[Trace]:
+    """Background work that may have read these runs, and was analysed before they had come."""
+    starts = [run.started_at for run in runs if run.origin is None and run.user_id]
+    period = (min(starts), max(starts) + PATIENCE) if starts else None
+    unjoined = project.traces.filter(origin__isnull=False, user=None)
+    return unjoined.filter(started_at__range=period) if period else unjoined.none()
+
+
+def _origin_of(trace: Trace, steps: list[Step], calls: list[Step]) -> Origin:
+    named = next((step.row.user for step in steps if step.row.user), "")
+    runs = trace.project.traces.filter(origin__isnull=True, started_at__lt=trace.ended_at)
+    runs = runs.exclude(pk=trace.pk).select_related("user").order_by("-started_at")
+    runs = runs.filter(user=trace.user_id) if named else runs
+    for by, found in _candidates(trace, runs, steps, calls):
+        if read := list(found[:MAX_RUNS]):
+            origin = Origin(by=by, runs=[run.otel_id for run in reversed(read)])
+            [*others, person] = {run.user.person if run.user else None for run in read}
+            if person and not (named or others or any(run.serves_several for run in read)):
+                origin["person"] = [*person]
+            return origin
+    return Origin(by="", runs=[])
+
+
+def _candidates(
+    trace: Trace, runs: QuerySet[Trace], steps: list[Step], calls: list[Step]
+) -> Iterator[tuple[str, QuerySet[Trace]]]:
+    """The surest evidence first."""
+    links = " ".join(str(step.span.attributes.get(LINKS, "")) for step in steps)
+    yield "link", runs.filter(otel_id__in=re.findall("[0-9a-f]{32}", links)[:100])
+    yield "thread", runs.filter(thread=trace.thread).exclude(thread="")
+
+    prompt = flat(" ".join(message.text for step in calls for message in step.inputs))
+    recent = Decision.objects.filter(
+        project=trace.project_id, at__range=(trace.started_at - PATIENCE, trace.ended_at)
+    )
+    requests = recent.order_by("-at").values_list("request", "trace", "trace__user")
+    quoted: dict[str, dict[int, int | None]] = defaultdict(dict)
+    for text, pk, user in set(requests[:MAX_REQUESTS]):
+        if len(text) >= MIN_QUOTED and flat(text) in prompt:
+            quoted[flat(text)][pk] = user
+    # Words that two people said point to neither.
+    telling = (pk for said in quoted.values() if len({*said.values()}) == 1 for pk in said)
+    yield "quote", runs.filter(pk__in=sorted(telling)[-900:])

@@ -1,0 +1,155 @@
+"""A memory whose text is in a prompt was used, even if no span shows it being retrieved."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from memoryadmin.database.bulk import insert_rows, lock_rows, select_rows
+from memoryadmin.database.locks import pipeline_lock
+from memoryadmin.database.search import having_any
+from memoryadmin.decisions.batch import Batch, Neighbour, are_different_people
+from memoryadmin.decisions.quotations import carriers, flat, is_quoted
+from memoryadmin.ledger.memory_rows import fold_in
+from memoryadmin.ledger.models import Event, Memory, Trace
+from memoryadmin.ledger.observations import moment
+from memoryadmin.ledger.words import Op, Outcome, Scope, SourceType, State
+from memoryadmin.provenance.context import OUTSIDE, candidates
+from memoryadmin.provenance.runs import Step, steps_by_trace
+from memoryadmin_sdk.parts import spelt
+
+MIN_WORDS, MAX_WORDS = 4, 60  # of a text that shows, by itself, whose memory it is
+MAX_LOOKUPS, MAX_LINES = 30, 200  # for one trace; of a document
+
+_SEGMENT_END = re.compile(r"""\n|\\n|["'] ?[,:\]}]|[<>|]|; """)
+_LEAD = re.compile(r"""^[\W\d]*(?:\[[^\]]{0,40}\]\W*)?""")  # a bullet, a number or a date
+
+
+def note_prompt_uses(batch: Batch) -> bool:
+    """Returns whether the traces' events have changed."""
+    shown = {(r.trace_id, r.memory_id) for r in batch.reads if r.outcome != Outcome.INFERRED}
+    inferred = [read for read in batch.reads if read.outcome == Outcome.INFERRED]
+    # An earlier inference stands, though its memory may have changed since.
+    needless = [read for read in inferred if (read.trace_id, read.memory_id) in shown]
+    known, finder = {(read.trace_id, read.memory_id) for read in batch.reads}, _Finder(batch)
+    rows = [
+        _row(trace, step, memory)
+        for trace in batch.traces.values()
+        for step, memory in finder.quoted_in(trace)
+        if (trace.pk, memory.uid) not in known
+    ]
+    if not (rows or needless):
+        return False
+    with pipeline_lock(batch.project.pk, gives_way=True):
+        revisions = set(lock_rows(Trace, ("id", "revision"), "id", batch.traces))
+        there = {
+            uid for (uid,) in select_rows(Memory, ["uid"], "uid", {r["memory_id"] for r in rows})
+        }
+        rows = [
+            row
+            for row in rows
+            if (row["trace_id"], batch.traces[row["trace_id"]].revision) in revisions
+            and row["memory_id"] in there
+        ]
+        Event.objects.filter(pk__in=[read.id for read in needless]).delete()
+        insert_rows(Event, rows)
+        fold_in(batch.project.pk, rows, whole={read.memory_id for read in needless})
+    return True
+
+
+def _row(trace: Trace, step: Step, memory: Memory) -> dict[str, Any]:
+    same = ("store_id", "address", "record_id", "content", "layer", "scope", "subject_id")
+    blank = ("kind", "write_id", "call_id", "named_subject", "subject_guess")
+    return {
+        **{column: getattr(memory, column) for column in (*same, "subject_inferred", "project_id")},
+        **dict.fromkeys(blank, ""),
+        "op": str(Op.READ),
+        "outcome": str(Outcome.INFERRED),
+        "memory_id": memory.uid,
+        "trace_id": trace.pk,
+        "span_id": step.row.span_id,
+        "service": step.row.service,
+        "at": moment(step.row.start_ns),
+        "user_id": trace.user_id,
+        "position": 0,
+        "echo": False,
+        "shows_nothing": False,
+    }
+
+
+class _Finder:
+    def __init__(self, batch: Batch) -> None:
+        self._batch, self._matches = batch, dict[str, list[int]]()
+
+    def quoted_in(self, trace: Trace) -> Iterator[tuple[Step, Memory]]:
+        """Each memory once, with the first model call that had it."""
+        batch, seen, texts = self._batch, set[UUID](), set[str]()
+        retrieved = {read.content for read in batch.reads_by_trace.get(trace.pk, ())}
+        within_reach = (*batch.memories_of(trace.user_id), *batch.shared)
+        for step in batch.steps[trace.pk]:
+            carried = carriers(step.inputs) if step.is_models and not step.is_background else []
+            if not (new := [message for message in carried if message.text not in texts]):
+                continue
+            texts.update(message.text for message in new)
+            prompt = flat(" ".join(message.text for message in new))
+            own = [m for m in within_reach if self._is_in(m.content, prompt)]
+            memories = batch.in_full([m for m in own if m.content not in retrieved])
+            # What a tool says to one person it may say to all.
+            outside = {m.text for m in candidates(new) if m.type in OUTSIDE}
+            placed = [message.text for message in new if message.text not in outside]
+            accounted = [*(m.content for m in own), *filter(None, retrieved)]
+            for memory in (*memories, *self._of_others(trace, step, placed, accounted)):
+                is_older = memory.version_at and memory.version_at < trace.started_at
+                if is_older and memory.uid not in seen:
+                    seen.add(memory.uid)
+                    yield step, memory
+
+    def _is_in(self, content: str, prompt: str) -> bool:
+        """A template may show only some of a document's parts."""
+        if is_quoted(content, prompt):
+            return True
+        parts = [part for part in self._batch.outline(content)[:MAX_LINES] if part.form]
+        values = [text for part in parts if not part.is_markup and (text := spelt(part.value))]
+        shown = [value for value in values if flat(value) in prompt]
+        return 2 * len(shown) > len(values) and sum(map(len, shown)) >= 20
+
+    def _of_others(
+        self, trace: Trace, step: Step, texts: list[str], accounted: list[str]
+    ) -> Iterator[Memory]:
+        """Only a text that one person alone has, and that the application did not write itself."""
+        if trace.serves_several:
+            return
+        said = [m.text for m in step.inputs if m.type == SourceType.USER_MESSAGE]
+        explained = flat(" ".join([*accounted, *(text for text in said if text not in texts)]))
+        segments = (_LEAD.sub("", s).strip(" .\"'") for t in texts for s in _SEGMENT_END.split(t))
+        telling = (s for s in dict.fromkeys(segments) if MIN_WORDS <= len(s.split()) <= MAX_WORDS)
+        unexplained = [segment for segment in telling if flat(segment) not in explained]
+        new = [segment for segment in unexplained if segment not in self._matches][:MAX_LOOKUPS]
+        found = self._active(having_any("memory_search", new)) if new else []
+        self._matches |= {s: [m.id for m in found if _has_part(m.content, s)] for s in new}
+        for segment in (segment for segment in unexplained if self._matches.get(segment)):
+            memories = list(Memory.objects.filter(pk__in=self._matches[segment]))
+            if len({memory.subject_id for memory in memories}) == 1:
+                yield from (m for m in memories[:1] if _is_only_theirs(m, segment, trace))
+
+    def _active(self, pks: list[int]) -> list[Neighbour]:
+        ours = f"AND project_id = {self._batch.project.pk:d} AND state = '{State.ACTIVE}'"
+        return [Neighbour(*row) for row in select_rows(Memory, Neighbour._fields, "id", pks, ours)]
+
+
+def _has_part(content: str, segment: str) -> bool:
+    """The segment has a whole memory, or a whole line of one."""
+    lines = (_LEAD.sub("", line) for line in content.splitlines())
+    return any(len(line.split()) >= MIN_WORDS and is_quoted(line, flat(segment)) for line in lines)
+
+
+def _is_only_theirs(memory: Memory, segment: str, trace: Trace) -> bool:
+    if memory.scope != Scope.USER or not memory.subject_id or memory.source_type in OUTSIDE:
+        return False
+    if trace.user_id and not are_different_people(memory.subject_id, trace.user_id):
+        return True
+    # A line that prompts had before the memory was written is the application's own.
+    before = trace.project.traces.filter(service=trace.service, started_at__lt=memory.first_seen_at)
+    earlier = steps_by_trace(list(before.order_by("-started_at").values_list("pk", flat=True)[:5]))
+    steps = (step for each in earlier.values() for step in each if not step.is_background)
+    return not any(flat(segment) in flat(m.text) for step in steps for m in carriers(step.inputs))
