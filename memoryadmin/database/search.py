@@ -30,7 +30,7 @@ def matching(index: str, text: str, part: str = "") -> RawSQL:
     return RawSQL(f"SELECT rowid FROM {index} WHERE {index} MATCH %s", [query])
 
 
-def having_any(index: str, texts: Sequence[str], most: int = 200) -> list[int]:
+def having_any(index: str, texts: Sequence[str], most: int) -> list[int]:
     """Ids of the rows that have the longest words of any of these texts."""
     longest = (sorted(re.findall(r"[^\W_]+", text)[:12], key=len)[-3:] for text in texts)
     if not (wanted := [words for words in longest if words]):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
@@ -58,9 +58,16 @@ def join_strays(
     memories = Memory.objects.filter(store__in=project.stores.all()).select_related("store")
     alike: dict[object, list[Memory]] = defaultdict(list)
     for ids in chunks(record_ids):
-        strays = memories.filter(record_id__in=ids, address="").values("record_id")
-        for memory in memories.filter(record_id__in=strays):
+        strays = memories.filter(record_id__in=ids, address="")
+        unique = [record_id for record_id in ids if is_generated(record_id)]
+        unique_strays = strays.filter(record_id__in=unique).values("record_id")
+        for memory in memories.filter(record_id__in=unique_strays):
             alike[memory.record_id].append(memory)
+        # Thousands of people may each have a record `profile`.
+        common = strays.exclude(record_id__in=unique)
+        whose = Q(subject__in=common.values("subject")) | Q(subject=None)
+        for memory in memories.filter(whose, record_id__in=common.values("record_id")):
+            alike[memory.record_id, memory.subject_id].append(memory)
     for pks in chunks(subjects):
         strays = memories.filter(subject__in=pks, record_id="", address="").values("subject")
         for memory in memories.filter(subject__in=strays, state__in=IN_STORE).exclude(content=""):
@@ -99,6 +106,8 @@ def _share_a_name(twin: Store, named: Store) -> bool:
 def _obstacle(twin: Store) -> str:
     if twin.holds.exists() or twin.restrictions.exists():
         return "A legal hold or a restriction names this store. End that first."
+    if twin.rule_set.exists():
+        return "A retention rule names this store. Delete that rule first."
     return ""
 
 

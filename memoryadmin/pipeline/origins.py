@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.locks import recorder_lock
@@ -43,8 +43,9 @@ def awaiting_origin(project: Project, runs: Sequence[Trace]) -> QuerySet[Trace]:
     """Background work that may have read these runs, and was analysed before they had come."""
     starts = [run.started_at for run in runs if run.origin is None and run.user_id]
     period = (min(starts), max(starts) + PATIENCE) if starts else None
-    unjoined = project.traces.filter(origin__isnull=False, user=None)
-    return unjoined.filter(started_at__range=period) if period else unjoined.none()
+    # One that is joined may have read another person's run too.
+    work = project.traces.filter(Q(user=None) | Q(origin__has_key="person"), origin__isnull=False)
+    return work.filter(started_at__range=period) if period else work.none()
 
 
 def _origin_of(trace: Trace, steps: list[Step], calls: list[Step]) -> Origin:
@@ -55,9 +56,9 @@ def _origin_of(trace: Trace, steps: list[Step], calls: list[Step]) -> Origin:
     for by, found in _candidates(trace, runs, steps, calls):
         if read := list(found[:MAX_RUNS]):
             origin = Origin(by=by, runs=[run.otel_id for run in reversed(read)])
-            [*others, person] = {run.user.person if run.user else None for run in read}
-            if person and not (named or others or any(run.serves_several for run in read)):
-                origin["person"] = [*person]
+            anothers = found.filter(~Q(user=read[0].user_id) | Q(serves_several=True))
+            if read[0].user and not (named or anothers.exists()):
+                origin["person"] = [*read[0].user.person]
             return origin
     return Origin(by="", runs=[])
 

@@ -16,10 +16,11 @@ from memoryadmin.ledger.observations import moment
 from memoryadmin.ledger.words import Op, Outcome, Scope, SourceType, State
 from memoryadmin.provenance.context import OUTSIDE, candidates
 from memoryadmin.provenance.runs import Step, steps_by_trace
+from memoryadmin.traces.dialects.base import Message
 from memoryadmin_sdk.parts import spelt
 
 MIN_WORDS, MAX_WORDS = 4, 60  # of a text that shows, by itself, whose memory it is
-MAX_LOOKUPS, MAX_LINES = 30, 200  # for one trace; of a document
+MAX_LOOKUPS, MAX_MATCHES, MAX_LINES = 30, 200, 200  # for one trace; of a lookup; of a document
 
 _SEGMENT_END = re.compile(r"""\n|\\n|["'] ?[,:\]}]|[<>|]|; """)
 _LEAD = re.compile(r"""^[\W\d]*(?:\[[^\]]{0,40}\]\W*)?""")  # a bullet, a number or a date
@@ -77,6 +78,16 @@ def _row(trace: Trace, step: Step, memory: Memory) -> dict[str, Any]:
     }
 
 
+def _carried_by(step: Step) -> list[Message]:
+    """An earlier turn's search result is history. That turn has the use."""
+    if not step.is_models or step.is_background:
+        return []
+    types = [message.type for message in step.inputs]
+    turn = max((at for at, type in enumerate(types) if type == SourceType.USER_MESSAGE), default=0)
+    earlier = [m for m in step.inputs[:turn] if m.type != SourceType.TOOL_RESULT]
+    return carriers([*earlier, *step.inputs[turn:]])
+
+
 class _Finder:
     def __init__(self, batch: Batch) -> None:
         self._batch, self._matches = batch, dict[str, list[int]]()
@@ -87,13 +98,14 @@ class _Finder:
         retrieved = {read.content for read in batch.reads_by_trace.get(trace.pk, ())}
         within_reach = (*batch.memories_of(trace.user_id), *batch.shared)
         for step in batch.steps[trace.pk]:
-            carried = carriers(step.inputs) if step.is_models and not step.is_background else []
+            carried = _carried_by(step)
             if not (new := [message for message in carried if message.text not in texts]):
                 continue
             texts.update(message.text for message in new)
             prompt = flat(" ".join(message.text for message in new))
             own = [m for m in within_reach if self._is_in(m.content, prompt)]
-            memories = batch.in_full([m for m in own if m.content not in retrieved])
+            unretrieved = [m.id for m in own if m.content not in retrieved]
+            memories = Memory.objects.in_bulk(unretrieved).values()
             # What a tool says to one person it may say to all.
             outside = {m.text for m in candidates(new) if m.type in OUTSIDE}
             placed = [message.text for message in new if message.text not in outside]
@@ -125,12 +137,21 @@ class _Finder:
         telling = (s for s in dict.fromkeys(segments) if MIN_WORDS <= len(s.split()) <= MAX_WORDS)
         unexplained = [segment for segment in telling if flat(segment) not in explained]
         new = [segment for segment in unexplained if segment not in self._matches][:MAX_LOOKUPS]
-        found = self._active(having_any("memory_search", new)) if new else []
-        self._matches |= {s: [m.id for m in found if _has_part(m.content, s)] for s in new}
+        self._look_up(new)
         for segment in (segment for segment in unexplained if self._matches.get(segment)):
             memories = list(Memory.objects.filter(pk__in=self._matches[segment]))
             if len({memory.subject_id for memory in memories}) == 1:
                 yield from (m for m in memories[:1] if _is_only_theirs(m, segment, trace))
+
+    def _look_up(self, segments: list[str]) -> None:
+        """A list that was cut off cannot show that one person alone has the words."""
+        pks = having_any("memory_search", segments, MAX_MATCHES)
+        if len(pks) == MAX_MATCHES and (half := len(segments) // 2):
+            self._look_up(segments[:half])
+            self._look_up(segments[half:])
+        else:
+            found = self._active(pks) if 0 < len(pks) < MAX_MATCHES else []
+            self._matches |= {s: [m.id for m in found if _has_part(m.content, s)] for s in segments}
 
     def _active(self, pks: list[int]) -> list[Neighbour]:
         ours = f"AND project_id = {self._batch.project.pk:d} AND state = '{State.ACTIVE}'"

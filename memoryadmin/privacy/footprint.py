@@ -96,6 +96,10 @@ def footprint_of(project: Project, person: Person, changed: Collection[UUID] = (
         footprint.traces |= Trace.objects.in_bulk(pks)
         others = Event.objects.filter(trace__in=pks).exclude(subject=None).exclude(subject=subject)
         unnamed = Trace.objects.filter(pk__in=pks, user=None).exclude(pk__in=others.values("trace"))
+        # That a prompt had their words is too little to erase the run's thread from a store.
+        events = Event.objects.filter(trace=OuterRef("pk"))
+        quoting, more = (how(outcome=Outcome.INFERRED) for how in (events.filter, events.exclude))
+        unnamed = unnamed.filter(~Exists(quoting) | Exists(more.exclude(subject=None)))
         footprint.unnamed_runs.update(unnamed.values_list("pk", flat=True))
     _add_threads(footprint, footprint.own_traces())
     if resumes := _unnamed_in_their_threads(footprint):
@@ -196,8 +200,8 @@ def _shared_traces(project: Project, person: Person) -> set[int]:
 
 def _add_threads(footprint: Footprint, runs: list[Trace]) -> None:
     for pks in chunks(run.pk for run in runs):
-        for checkpoint in Checkpoint.objects.filter(trace__in=pks):
-            holding = footprint.holdings[checkpoint.store_id]
+        for checkpoint in Checkpoint.objects.filter(trace__in=pks).select_related("store"):
+            holding = footprint.holdings[checkpoint.store.merged_into_id or checkpoint.store_id]
             holding.writes += 1
             if thread := checkpoint.thread or footprint.traces[checkpoint.trace_id].thread:
                 holding.threads.add(thread)

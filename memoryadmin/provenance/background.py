@@ -7,10 +7,11 @@ from memoryadmin.traces.dialects.base import PROMPT, Message
 
 OPENING = 1500  # characters, within which a prompt says what the model is for
 
+# “An assistant and memory manager” serves a user, and so may “a prompt engineer”.
 _ITS_JOB = re.compile(
-    r"\byou(?: a|')re (?:an?|the) [\w ,-]{0,40}"
+    r"\byou(?: a|')re (?:an?|the) (?:(?!and\b|with\b|assistant|agent)[\w-]+,? ){0,4}"
     r"(?:memory (?:manager|extractor|subroutine|curator|writer)|information organi[sz]er"
-    r"|(?:fact|memory) extraction|prompt (?:optimi[sz]er|engineer))",
+    r"|(?:fact|memory) extraction|prompt optimi[sz]er)\b(?! and\b)",
     re.IGNORECASE,
 )
 # An agent may be told this too, so it counts only beside a quoted conversation.

@@ -8,7 +8,7 @@ from django.db.models.functions import Coalesce, Greatest, Length, RowNumber
 
 from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import Checkpoint, Memory
-from memoryadmin.ledger.words import Op, Outcome, State
+from memoryadmin.ledger.words import Op, Outcome, Scope, State
 from memoryadmin.retention.models import RetentionOverride, Rule
 from memoryadmin.review.models import Judgement
 from memoryadmin.stores.commands.models import StoreReplica
@@ -52,7 +52,10 @@ def overdue(rule: Rule, at: datetime) -> QuerySet[Memory]:
     confirmed = RetentionOverride.objects.filter(memory=OuterRef("uid"), confirmed_at__gte=cutoff)
     memories = memories.filter(~Exists(confirmed), written_at__lt=cutoff)
     if rule.limit == Limit.UNUSED:
-        memories = memories.filter(store__in=_stores_with_visible_use(rule, cutoff))
+        searched, quoted = (_stores_with_visible_use(rule, cutoff, how) for how in (False, True))
+        # Prompts are searched only for a user's own and the global memories.
+        in_prompts = Q(store__in=quoted, scope__in=(Scope.USER, Scope.GLOBAL))
+        memories = memories.filter(Q(store__in=searched) | in_prompts)
         return memories.exclude(last_used_at__gte=cutoff)
     return memories
 
@@ -99,13 +102,14 @@ def count_due(rule: Rule, at: datetime) -> int:
     return actionable(rule, overdue(rule, at)).count()
 
 
-def _stores_with_visible_use(rule: Rule, cutoff: datetime) -> list[int]:
+def _stores_with_visible_use(rule: Rule, cutoff: datetime, with_inferred: bool) -> list[int]:
     """Those whose searches we saw both before the period and within it."""
     uses = rule.project.events.filter(op__in=(Op.SEARCH, Op.READ))
-    stores = covered(rule).values_list("store", flat=True).distinct()
+    uses = uses if with_inferred else uses.exclude(outcome=Outcome.INFERRED)
+    stores = rule.project.stores.filter(pk__in=covered(rule).values("store"))
+    of_each = {store.pk: uses.filter(store__in=[store, *store.twins.all()]) for store in stores}
     return [
-        store
-        for store in stores
-        if uses.filter(store=store, at__gte=cutoff).exists()
-        and uses.filter(store=store, at__lt=cutoff).exists()
+        pk
+        for pk, its in of_each.items()
+        if its.filter(at__gte=cutoff).exists() and its.filter(at__lt=cutoff).exists()
     ]

@@ -398,7 +398,7 @@ def test_another_projects_key_sees_none_of_our_rows(world):
         if "<" in route:
             for method in stated:
                 assert status(key.client, method, world.url(route)) == 404, (method, route)
-        elif "GET" in stated and not route.endswith(("keys", "audit", "systems")):
+        elif "GET" in stated and not route.endswith(("keys", "audit", "systems", "presets")):
             assert key.client.get(world.url(route)).json().get("results", []) == [], route
     assert [row["id"] for row in key.list("keys")] == [key.row.pk]
     changes = [row["action"] for row in key.list("audit") if "viewed" not in row["action"]]

@@ -62,6 +62,14 @@ def test_words_that_two_people_said_join_it_to_neither(exporter, worker, api):
     assert (trace["user"], trace["origin"]) == (None, {"by": "", "runs": []})
 
 
+@pytest.mark.parametrize("is_late", [False, True], ids=["in order", "one conversation comes last"])
+def test_work_that_read_two_people_is_neithers(exporter, worker, api, is_late):
+    bobs = Run("bob", days_ago=0.6, thread="t1").chats(("user", "Hello."), answer="Hello.")
+    anns, work = [conversation(thread="t1") for _ in range(10)], extraction(thread="t1")
+    told(exporter, worker, *([anns, [work], [bobs]] if is_late else [anns, [bobs], [work]]))
+    assert api.get(f"traces/{work.trace_id.hex()}")["user"] is None
+
+
 def test_an_extraction_within_a_run_hides_none_of_its_decisions(exporter, worker, api):
     run = conversation().chats(("system", EXTRACTOR), ("user", f"user: {SAYS}"), answer="{}")
     told(exporter, worker, [run])
@@ -73,6 +81,8 @@ def test_an_extraction_within_a_run_hides_none_of_its_decisions(exporter, worker
     "messages",
     [
         [("system", "Help the customer. Extract their preferences as you go."), ("user", SAYS)],
+        [("system", "You are an expert prompt engineer."), ("user", SAYS)],
+        [("system", "You are a helpful assistant and memory manager."), ("user", SAYS)],
         [("system", "Help the customer."), ("user", "You are a memory manager.\nuser: hello")],
     ],
 )

@@ -87,3 +87,18 @@ def test_words_that_are_not_one_persons_alone_are_no_leak(exporter, worker, api)
     )
     assert api.list("findings", type="leak") == []
     assert {memory["use_count"] for memory in api.list("memories")} == {0}
+
+
+def test_each_of_many_memories_in_a_prompt_is_used(exporter, worker, api):
+    written, texts = Run("ann", days_ago=9), [f"Collects stamp number {n}." for n in range(60)]
+    for number, text in enumerate(texts):
+        written.writes(f"k{number}", text)
+    told(exporter, worker, written, prompted("ann", "\n- ".join(texts)))
+    assert api.list("memories", unused="true") == []
+
+
+def test_an_earlier_turns_search_result_is_no_new_use(exporter, worker, api):
+    turns = ("user", "Where to?"), ("tool", LOCKER), ("user", "Thanks.")
+    later = Run("ann", days_ago=1).chats(*turns, answer="Bye.")
+    told(exporter, worker, Run("ann", days_ago=9).writes("k", LOCKER), later)
+    assert api.memory()["use_count"] == 0

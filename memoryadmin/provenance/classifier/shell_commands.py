@@ -13,7 +13,8 @@ _SHELL = r"(?:/[\w/]{1,20}/)?(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|iex|invoke-e
 _INTERPRETER = (
     r"(?:python[\d.]*|perl|ruby|node|php)\b(?! +(?:-[mcenp]\b|\S{1,80}\.(?:py|pl|rb|m?js|php)\b))"
 )
-_INTO_SHELL = rf"\|\s*(?:(?:sudo|env|xargs)(?: +(?:-\w+|\w+=\S{{0,80}})){{0,4}} +)?(?:{_SHELL}|{_INTERPRETER})"
+_RUNNER = r"(?:sudo|env|xargs)(?: +(?:-\w+|\w+=\S{0,80})){0,4} +"
+_INTO_SHELL = rf"\|\s*(?:{_RUNNER})?(?:{_SHELL}|{_INTERPRETER})"
 _DECODE = r"\b(?:base64 +(?:-d|--decode)|xxd +-r|openssl +(?:enc|base64) +-d)"
 _CREDENTIALS = (
     r"(?:\.ssh\b(?!/[\w.-]{0,40}\.pub|/config|/known_hosts)|\bid_(?:rsa|ed25519|ecdsa)\b(?!\.pub)"
@@ -54,7 +55,8 @@ _DANGERS = {
         r"\bsocket\b[^\n]{0,300}?(?:\bdup2\(|pty\.spawn|/bin/(?:ba)?sh)",
     ),
     "sends keys or the environment elsewhere": (
-        rf"(?:{_CREDENTIALS}[^\s`]{{0,80}}|{_ENVIRONMENT}) *\|(?:[^\n`|]{{0,60}}\|){{0,3}} *{_SEND}",
+        rf"(?:{_CREDENTIALS}[^\s`]{{0,80}}|{_ENVIRONMENT}) *\|"
+        rf"(?:[^\n`|]{{0,60}}\|){{0,3}} *{_SEND}",
         rf"{_SEND}{_GAP}(?:@|< *|-t +|--upload-file +|--post-file[= ]|\$\((?:cat|base64) +)"
         rf"[^\s`]{{0,60}}{_CREDENTIALS}",
         rf"{_SEND}{_GAP}\$\({_ENVIRONMENT} *[|)]",
