@@ -37,6 +37,7 @@ from memoryadmin.review.models import Judgement
 from memoryadmin.review.near_copies import Groups
 from memoryadmin.review.policy.rules import SECRETS, Verdict
 from memoryadmin.review.privacy_objections import (
+    STALE,
     erased_parts_in,
     erased_text,
     is_said_anew,
@@ -107,6 +108,7 @@ def ask_gate(question: Question, *, actor: Actor) -> Answer:
                 write_id=None,
                 content=None,
                 parts=(),
+                is_stale=reason == STALE,
             )
         if question.dry_run:
             return answer

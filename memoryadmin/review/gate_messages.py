@@ -88,3 +88,4 @@ class Answer:
     wait: bool = False
     parts: Sequence[str] = ()  # of a document, those at fault
     content: str | None = None  # what to write instead, with `in_parts`
+    is_stale: bool = False  # blocked only for building on an old version of the document

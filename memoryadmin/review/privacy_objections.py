@@ -15,6 +15,11 @@ from memoryadmin.ledger.spellings import match_key
 from memoryadmin.ledger.words import SourceType
 from memoryadmin_sdk.parts import parts_of, spelt
 
+STALE = (
+    "It brings back a part that was erased from this document. "
+    "Read the document again, and make the change to that, without the erased part."
+)
+
 
 def objection(
     project: Project,
@@ -37,10 +42,7 @@ def objection(
     if not is_said_anew(source) and tombstones.cutoffs(erased_text(project, write, subject)):
         return "This was erased, and the person has not said it again."
     if not all(erased_parts_in(project, write.memory_id, write.content, source, user).values()):
-        return (
-            "It brings back a part that was erased from this document. "
-            "Read the document again, and make the change to that."
-        )
+        return STALE
     return None
 
 

@@ -32,7 +32,14 @@ TURN_SECONDS = 1
 CLAIM_SECONDS = 150  # after which the process that claimed a waiting write is taken for dead
 MAX_FOLLOWED = 20
 
-_OUTDATED = "Its record changed while it waited for the server."
+_OUTDATED = {
+    "verdict": "block",
+    "reasons": [
+        "Its record changed while it waited for the server. "
+        "Read it again, and make the change to that."
+    ],
+    "is_stale": True,
+}
 
 
 class Gate:
@@ -195,6 +202,7 @@ class Gate:
             answer.get("promotion"),
             answer.get("parts", []),
             saved_in_part,
+            answer.get("is_stale", False),
         )
 
     def _can_reduce(self, write: Write) -> bool:
@@ -218,7 +226,7 @@ class Gate:
         expected = (write.base_hash, *write.follows, hash_of(write.value["value"]))
         if verdict.is_written and hash_of(self._current(write)) not in expected:
             logger.warning("A waiting write was dropped, because its record has changed since.")
-            verdict = self._verdict(write, {"verdict": "block", "reasons": [_OUTDATED]})
+            verdict = self._verdict(write, _OUTDATED)
         elif verdict.is_written:
             with self.reporting(write):
                 where = write.address, write.record_id

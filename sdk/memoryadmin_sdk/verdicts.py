@@ -29,6 +29,7 @@ class Verdict:
     promotion: str | None = None  # its id, if it is held
     parts: Sequence[str] = ()  # of a document, the lines and fields at fault
     saved_in_part: bool = False  # the other parts are being written
+    is_stale: bool = False  # blocked for building on an old version, so worth making again
 
     @property
     def is_written(self) -> bool:
@@ -41,6 +42,8 @@ class Verdict:
         if self.saved_in_part:
             listed = "".join(f"\n{part}" for part in self.parts)
             return f"Saved in part. This awaits a person's review; do not try it again:{listed}"
+        if self.is_stale:
+            return " ".join(["Not saved.", *self.reasons])
         reasons = self.reasons if self.outcome == "block" else ()
         return " ".join([_FOR_MODEL[self.outcome], *reasons])
 

@@ -70,6 +70,24 @@ def test_lines_appended_meanwhile_all_arrive(cut_off, start_agent, tmp_path):
     assert (folder / "facts.md").read_text() == "Likes tea\nHas a cat\n"
 
 
+def test_a_waiting_write_that_is_outdated_may_be_made_again(cut_off, start_agent, tmp_path):
+    seen = []
+
+    def notes(agent):
+        options = {"subject": "ann", "on_verdict": seen.append, "connection": agent.connection}
+        return govern(tmp_path / "ann", name="notes", **options)
+
+    notes(cut_off).mkdir()
+    (notes(cut_off) / "drink").write_text("Likes tea")
+    cut_off.close()
+    (tmp_path / "ann" / "drink").write_text("Likes coffee")
+    notes(restarted := start_agent())
+    restarted.attends()
+
+    assert "Do not try" not in seen[-1].for_model and "Read it again" in seen[-1].for_model
+    assert (seen[-1].outcome, seen[-1].is_stale) == ("block", True)
+
+
 def test_a_delete_cancels_the_write_that_waits(cut_off, start_agent):
     cut_off.hears("ann", "Likes tea", id="k")
     cut_off.store.delete(("memories", "ann"), "k")

@@ -101,6 +101,9 @@ class AnswerSerializer(serializers.Serializer[Any]):
     content = serializers.CharField(
         allow_null=True, help_text="With `in_parts`: the document without its held changes."
     )
+    is_stale = serializers.BooleanField(
+        help_text="It was blocked for building on an old version. Read the document, and try again."
+    )
 
 
 # Made once: copying their fields for each call would take a tenth of its time.
