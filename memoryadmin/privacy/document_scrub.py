@@ -88,6 +88,9 @@ def _disown(events: QuerySet[Event], subjects: Sequence[Subject], landed: set[in
     """Their versions stay, with no author, so that other people's keep their blame."""
     theirs = events.filter(Q(user__in=subjects) | Q(subject__in=subjects, user=None))
     theirs = theirs.filter(op__in=(Op.PROPOSE, Op.WRITE, Op.APPROVE, Op.NOTE))
+    # Their run may only have shown another's live parts. `_scrub_promotion` takes out their own.
+    flags = Promotion.objects.filter(proposal__in=events, live=True).exclude(parts=[])
+    theirs = theirs.exclude(pk__in=flags.values("proposal"))
     write_ids = theirs.exclude(write_id="").values("write_id")
     writes = events.filter(Q(pk__in=theirs) | Q(write_id__in=write_ids))
     for pks in chunks(list(writes.values_list("pk", flat=True))):

@@ -3,7 +3,7 @@
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from memoryadmin.database.bulk import chunks
@@ -11,7 +11,7 @@ from memoryadmin.ledger import journal
 from memoryadmin.ledger.acts import act_on, record_acts
 from memoryadmin.ledger.holds import Held, held_in
 from memoryadmin.ledger.journal import TombstoneEntry
-from memoryadmin.ledger.models import Store, Subject, Trace
+from memoryadmin.ledger.models import Event, Store, Subject, Trace
 from memoryadmin.ledger.scrub import ScrubTargets, scrub
 from memoryadmin.ledger.tombstones import bury_meanwhile, erect, salt_of
 from memoryadmin.ledger.words import Op, Outcome, State
@@ -162,6 +162,8 @@ def erase_here(
     for uid in entry.documents:
         traces = quoting[uid] if uid in quoting else quoting_traces(project, uid)
         scrub_document(project, uid, [f.subject for f in footprints if f.subject], traces)
+    shared = {uid for f in footprints for uid, each in f.unclaimed.items() if each.is_cowritten}
+    _keep_live_promotions(shared.union(entry.documents), doomed)
     scrub(doomed)
 
     # What names them without a link to their row.
@@ -173,6 +175,16 @@ def erase_here(
         drop_mail_to(project, footprint.person.external_id)
     _drop_stores_named_after(footprints)
     request.named = request.reason = None
+
+
+def _keep_live_promotions(shared: set[UUID], doomed: ScrubTargets) -> None:
+    """A flag on a shared record bears its last writer's subject, and must outlast that person."""
+    shown = Event.objects.filter(memory=OuterRef("memory"), op__in=(Op.WRITE, Op.READ, Op.LIST))
+    stays = Exists(shown.exclude(subject__in=doomed.subjects))
+    flags = Event.objects.filter(stays, promotion__live=True, subject__in=doomed.subjects)
+    for uids in chunks(shared - doomed.memories):
+        flags.filter(memory__in=uids, user=None).update(source=None)  # it may quote their run
+        flags.filter(memory__in=uids).update(subject=None)
 
 
 def _drop_stores_named_after(footprints: list[Footprint]) -> None:

@@ -191,7 +191,9 @@ def _places(
     editing = {command.store_id for command in commands if command.kind == Kind.WRITE}
     for c in commands:
         result, how = _result(c), without_ids(c.checked, people)
-        if c.kind == Kind.WRITE:
+        if c.kind == Kind.WRITE and c.found == 0:
+            how = f"This copy did not have a shared document that the person wrote in. {how}"
+        elif c.kind == Kind.WRITE:
             how = f"Only the person's parts were taken out of a shared document. {how}"
         elif c.store_id in keeping and c.state == Command.State.DONE:
             result = "partial"

@@ -94,11 +94,16 @@ def claim_promotion(promotion: Promotion, *, actor: Actor) -> bool:
 
 def cancel_promotions(subject: Subject) -> None:
     """Keep writes about someone who is being erased from reaching a store. Call in `write_lock`."""
-    theirs = Q(proposal__subject=subject) | Q(proposal__user=subject, live=False)
+    # A team's file bears the subject of its last writer, and so do its flags and its repairs.
+    claims = subject.events.filter(~Q(named_subject="") | Q(address="")).values("memory")
+    held = Q(live=False) & (Q(proposal__subject=subject) | Q(proposal__user=subject))
+    theirs = held | Q(proposal__subject=subject, proposal__memory__in=claims)
     waiting = Promotion.objects.filter(theirs, project=subject.project_id, state=Pending)
     waiting.update(state=Promotion.State.CANCELLED, exact_write=None, decided_at=timezone.now())
     pending = Command.objects.filter(state=Command.State.PENDING, project=subject.project_id)
-    pending.filter(cause__subject=subject, cause__op=Op.APPROVE).delete()
+    approved = Promotion.objects.filter(proposal__subject=subject, live=False).values("result")
+    writes = pending.filter(cause__subject=subject, cause__op=Op.APPROVE)
+    writes.filter(Q(cause__in=approved) | Q(cause__memory__in=claims)).delete()
     for move in pending.filter(kind=Command.Kind.MOVE):
         to = move.payload["to"]
         if (to["tenant"], to["subject"]) == (subject.tenant, subject.external_id):

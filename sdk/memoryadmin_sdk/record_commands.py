@@ -51,6 +51,10 @@ def rewrite(store: RecordAdapter, order: Order) -> Result:
 
 def _merge(store: RecordAdapter, order: Order, current: Any, options: dict[str, Any]) -> Result:
     """For a record that has changed since the order was made. The result has its text."""
+    if current is None and order.get("erases") and is_stored_id(order["record_id"]):
+        if _may_yet_appear(store, order):
+            return waiting(store.lag)
+        return _ABSENT | {"found": 0} | doubt_about(store)
     if current is None or "changes" not in order:
         return _OVERTAKEN
     changes = [Change.from_json(change) for change in order["changes"]]

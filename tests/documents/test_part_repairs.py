@@ -53,6 +53,13 @@ def test_a_line_with_a_secret_can_be_deleted(notes, api):
     assert (notes.lines(), api.memory()["has_secret"]) == (["- Likes tabs"], False)
 
 
+def test_a_line_is_gone_if_its_file_is(notes, api):
+    notes.appends("- Likes tabs", "- Likes short functions")
+    notes.bare.unlink()
+    repair(api, "quarantine", "- Likes tabs")
+    assert (notes.lines(), api.memory()["state"]) == ([], "deleted")
+
+
 def test_one_field_is_rolled_back_or_corrected(profile, api):
     profile.sets(name="Ann", city="Oslo")
     profile.sets(name="Anne", city="Bergen")

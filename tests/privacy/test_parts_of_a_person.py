@@ -13,7 +13,9 @@ from langgraph.store.memory import InMemoryStore
 from memoryadmin.demo.agent import PLAYBOOK
 from memoryadmin.ledger.text_redaction import TextRedaction
 from memoryadmin_sdk import govern, serving, verdicts
+from memoryadmin_sdk.record_commands import RECORD_COMMANDS
 from tests.cast import Key, bytes_under, database_text
+from tests.documents.conftest import CURL
 from tests.privacy.asking import request_deletion, request_of, settle
 from tests.spans import Run
 from tests.traces.test_unspanned_calls import create, model_calls, replace
@@ -129,7 +131,10 @@ def test_a_stale_copy_does_not_bring_them_back(team, erase_parts, worker):
     erase_parts(team)
 
     for said in ("Carry on", "My aunt drives a canary-yellow van"):
-        assert team.writes("bob", LUNCH, "- Keeps a canary", said=said).outcome == "block"
+        verdict = team.writes("bob", LUNCH, "- Keeps a canary", said=said)
+        assert (verdict.outcome, verdict.is_stale) == ("block", True)
+        assert "Read the document again" in verdict.for_model
+        assert "Do not try" not in verdict.for_model
     assert team.appends("bob", PRINTER).outcome == "allow"
     assert leaks() == []
 
@@ -181,20 +186,93 @@ def test_fields_and_items_of_a_shared_record(connection, hold_outside_text, eras
 
 
 @pytest.mark.slow
-def test_a_store_that_does_not_confirm_leaves_it_to_the_member(team, api, carry_out, administrator):
+def test_a_store_that_does_not_confirm_leaves_it_to_the_member(
+    team, api, carry_out, administrator, monkeypatch
+):
     team.appends("bob", LUNCH)
     team.appends("zelda", HERS)
     [referral] = carry_out(request := request_deletion(api, "zelda"), team)["referrals"]
-    text = team.bare.read_text()
-    team.bare.unlink()
     settle(api, request, "erase_parts", memories=[referral["memory"]])
 
-    assert carry_out(request, team)["state"] == "deciding"
+    with monkeypatch.context() as patch:  # an executor that cannot merge
+        patch.setitem(RECORD_COMMANDS, "write", lambda store, order: {"outcome": "overtaken"})
+        assert carry_out(request, team)["state"] == "deciding"
     assert "The store did not confirm" in administrator.reads(f"/privacy/{request}")
 
-    team.bare.write_text(text)
     settle(api, request, "erase_parts", memories=[referral["memory"]])
     assert (carry_out(request, team)["state"], team.lines()) == ("completed", [LUNCH])
+
+
+@pytest.mark.slow
+def test_a_copy_that_lacks_the_document_holds_nothing_up(
+    connection, hold_outside_text, erase_parts, api
+):
+    full, empty = InMemoryStore(), InMemoryStore()
+    store, _ = (
+        govern(bare, name="board", scope="global", copy=copy, connection=connection)
+        for copy, bare in [("full", full), ("empty", empty)]
+    )
+    for user, todo in [("zelda", ["Feed the canary"]), ("bob", ["Feed the canary", "Buy tea"])]:
+        with serving(user):
+            store.put(("team",), "board", {"todo": todo})
+        connection.attend()
+
+    request = erase_parts(SimpleNamespace(attends=connection.attend))
+
+    assert request["state"] == "completed"
+    [lacking] = [p for p in request["receipt"]["places"] if "did not have" in p["checked"]]
+    assert (lacking["result"], lacking["found"]) == ("verified", 0)
+    assert full.get(("team",), "board").value == {"todo": ["Buy tea"]}
+    assert empty.get(("team",), "board") is None
+    assert (api.memory()["state"], leaks()) == ("active", [])
+
+
+@pytest.mark.slow
+def test_a_document_that_no_copy_has_is_entered_as_deleted(team, erase_parts, api):
+    team.appends("bob", LUNCH)
+    team.appends("zelda", HERS)
+    team.bare.unlink()
+
+    assert erase_parts(team)["state"] == "completed"
+    assert (team.bare.exists(), api.memory()["state"], leaks()) == (False, "deleted", [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("reader", "do"), [("bob", "erase_parts"), ("zelda", "erase_parts"), ("bob", "keep")]
+)
+def test_a_line_that_is_not_theirs_stays_in_the_queue(team, api, worker, carry_out, reader, do):
+    rule = {"name": "Commands", "verdict": "hold", "signals": ["dangerous_command"]}
+    api.put("policy", {"rules": [rule]})
+    team.appends("bob", LUNCH)
+    team.appends("zelda", HERS)
+    team.bare.write_text(f"{LUNCH}\n{HERS}\n{CURL}\n")
+    team.appends(reader, PRINTER)
+    team.appends("zelda", "- The canary is yellow")
+    worker.sweeps()
+    [live] = api.list("promotions")
+
+    [referral] = carry_out(request := request_deletion(api, "zelda"), team)["referrals"]
+    assert api.get(f"promotions/{live['id']}")["state"] == "pending"
+    settle(api, request, do, memories=[referral["memory"]])
+    assert carry_out(request, team)["state"] == "completed"
+    assert leaks(*["zelda"] * (do == "keep")) == []
+
+    api.post(f"promotions/{live['id']}/reject")
+    assert LUNCH in team.lines() and CURL not in team.lines()
+
+
+@pytest.mark.slow
+def test_a_repair_of_another_persons_line_is_still_carried_out(team, api):
+    team.appends("bob", LUNCH)
+    team.appends("zelda", HERS)
+    memory = api.memory()
+    line = {"memory": memory["id"], "part": memory["parts"][0]["id"]}
+    api.post("repairs", {"action": "quarantine", **line}, 201)
+
+    request_deletion(api, "zelda")
+
+    assert team.lines() == [HERS]
 
 
 @pytest.mark.slow

@@ -112,15 +112,20 @@ def _follow_new_ids(commands: Sequence[Command]) -> None:
 
 
 def _enter_outcomes(causes: set[Event]) -> None:
-    states = defaultdict(set)
-    for pk, state, partial in select_rows(
-        Command, ("cause_id", "state", "partial"), "cause_id", [c.pk for c in causes]
+    states, counts = defaultdict(set), defaultdict(set)
+    for pk, state, partial, found in select_rows(
+        Command, ("cause_id", "state", "partial", "found"), "cause_id", [c.pk for c in causes]
     ):
         states[pk].add(_UNREAD if partial else state)
+        counts[pk].add(found)
     acts = []
     for cause in sorted(causes, key=lambda cause: cause.pk):  # as they were carried out
+        is_nowhere = (states[cause.pk], counts[cause.pk]) == ({Command.State.DONE}, {0})
+        if is_nowhere and cause.op == Op.APPROVE:  # no copy had the record that was to lose parts
+            acts.append(act_on(cause, Op.WRITE, Outcome.OVERTAKEN))
+            acts.append(act_on(cause, Op.DELETE, Outcome.LISTED, write_id=""))
         # A held write that was moved never had a record here.
-        if Command.State.PENDING not in states[cause.pk] and cause.op != Op.REJECT:
+        elif Command.State.PENDING not in states[cause.pk] and cause.op != Op.REJECT:
             outcome = next(o for state, o in _WEAKEST_FIRST.items() if state in states[cause.pk])
             acts.append(
                 act_on(cause, Op.WRITE if cause.op == Op.APPROVE else Op(cause.op), outcome)

@@ -91,6 +91,8 @@ def change_parts(
     told = {"content": text, "source": source, "write_id": uuid.uuid4().hex} | told
     payload: dict[str, Any] = {"changes": [change._asdict() for change in changes], "edit": text}
     payload |= {"quarantines": True} if quarantines else {}
+    # A copy that lacks the whole record lacks these parts too, and has nothing left to do.
+    payload |= {"erases": True} if changes and all(c.new is None for c in changes) else {}
     if text and not secrets_in(text + memory.content):
         return _order(Command.Kind.REWRITE, memory, Op.APPROVE, payload, **told)
     # An executor must not put this text in whole, as it would with a rewrite.
