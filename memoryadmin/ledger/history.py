@@ -112,6 +112,8 @@ def fold(facts: Iterable[EventRow]) -> History | None:
     writes: dict[object, list[EventRow]] = defaultdict(list)
     reads, removals, notes, is_restricted = [], [], [], False
     for fact in sorted(facts, key=_in_time):
+        if fact.outcome == Outcome.INFERRED:
+            continue  # it rests on the memory, so the memory cannot rest on it
         if fact.op in (Op.RESTRICT, Op.UNRESTRICT):
             is_restricted = fact.op == Op.RESTRICT
         elif fact.op == Op.NOTE or (fact.op == Op.READ and fact.source):

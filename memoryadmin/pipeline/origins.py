@@ -19,7 +19,7 @@ from memoryadmin.provenance.runs import Step
 from memoryadmin.traces.spans import LINKS
 
 PATIENCE = timedelta(days=2)  # how long after a run its extraction may come
-MAX_RUNS, MAX_REQUESTS = 10, 3000
+MAX_RUNS, MAX_REQUESTS, MAX_QUOTING = 10, 3000, 900
 MIN_QUOTED = 20  # characters. Many people say “yes, please”.
 
 
@@ -75,11 +75,15 @@ def _candidates(
     recent = Decision.objects.filter(
         project=trace.project_id, at__range=(trace.started_at - PATIENCE, trace.ended_at)
     )
-    requests = recent.order_by("-at").values_list("request", "trace", "trace__user")
+    requests = recent.order_by("-at").values_list("pk", "request")[:MAX_REQUESTS]
+    asked = [pk for pk, text in requests if text and flat(text) in prompt][:MAX_QUOTING]
+    columns = ("trace", "trace__user", "request", "arguments", "result")
     quoted: dict[str, dict[int, int | None]] = defaultdict(dict)
-    for text, pk, user in set(requests[:MAX_REQUESTS]):
-        if len(text) >= MIN_QUOTED and flat(text) in prompt:
-            quoted[flat(text)][pk] = user
+    for pk, user, request, *answers in Decision.objects.filter(pk__in=asked).values_list(*columns):
+        if len(words := flat(request)) < MIN_QUOTED:  # it counts together with what it led to
+            words += "".join(text for text in map(flat, answers) if text in prompt)
+        if len(words) >= MIN_QUOTED:
+            quoted[words][pk] = user
     # Words that two people said point to neither.
     telling = (pk for said in quoted.values() if len({*said.values()}) == 1 for pk in said)
-    yield "quote", runs.filter(pk__in=sorted(telling)[-900:])
+    yield "quote", runs.filter(pk__in=set(telling))

@@ -31,7 +31,10 @@ def note_prompt_uses(batch: Batch) -> bool:
     shown = {(r.trace_id, r.memory_id) for r in batch.reads if r.outcome != Outcome.INFERRED}
     inferred = [read for read in batch.reads if read.outcome == Outcome.INFERRED]
     # An earlier inference stands, though its memory may have changed since.
-    needless = [read for read in inferred if (read.trace_id, read.memory_id) in shown]
+    real = _existing({read.memory_id for read in inferred})
+    needless = [
+        r for r in inferred if (r.trace_id, r.memory_id) in shown or r.memory_id not in real
+    ]
     known, finder = {(read.trace_id, read.memory_id) for read in batch.reads}, _Finder(batch)
     rows = [
         _row(trace, step, memory)
@@ -43,9 +46,7 @@ def note_prompt_uses(batch: Batch) -> bool:
         return False
     with pipeline_lock(batch.project.pk, gives_way=True):
         revisions = set(lock_rows(Trace, ("id", "revision"), "id", batch.traces))
-        there = {
-            uid for (uid,) in select_rows(Memory, ["uid"], "uid", {r["memory_id"] for r in rows})
-        }
+        there = _existing({row["memory_id"] for row in rows})
         rows = [
             row
             for row in rows
@@ -56,6 +57,11 @@ def note_prompt_uses(batch: Batch) -> bool:
         insert_rows(Event, rows)
         fold_in(batch.project.pk, rows, whole={read.memory_id for read in needless})
     return True
+
+
+def _existing(uids: set[UUID]) -> set[UUID]:
+    """A write that proves to be another span's echo takes its memory with it."""
+    return {uid for (uid,) in select_rows(Memory, ["uid"], "uid", uids)}
 
 
 def _row(trace: Trace, step: Step, memory: Memory) -> dict[str, Any]:
@@ -95,7 +101,8 @@ class _Finder:
     def quoted_in(self, trace: Trace) -> Iterator[tuple[Step, Memory]]:
         """Each memory once, with the first model call that had it."""
         batch, seen, texts = self._batch, set[UUID](), set[str]()
-        retrieved = {read.content for read in batch.reads_by_trace.get(trace.pk, ())}
+        reads = batch.reads_by_trace.get(trace.pk, ())
+        retrieved = {read.content for read in reads if read.outcome != Outcome.INFERRED}
         within_reach = (*batch.memories_of(trace.user_id), *batch.shared)
         for step in batch.steps[trace.pk]:
             carried = _carried_by(step)

@@ -89,3 +89,12 @@ def test_an_extraction_within_a_run_hides_none_of_its_decisions(exporter, worker
 def test_an_agent_is_not_taken_for_an_extractor(exporter, worker, api, messages):
     told(exporter, worker, [Run().chats(*messages, answer="Done.")])
     assert [decision["name"] for decision in api.list("decisions")] == ["answer"]
+
+
+def test_a_short_message_counts_together_with_its_answer(exporter, worker, api):
+    def shipping(user, place):
+        return Run(user, days_ago=0.5).chats(("user", "Ship it."), answer=f"Sent to {place}.")
+
+    work = extraction("user: Ship it.\nassistant: Sent to the harbour.")
+    told(exporter, worker, [shipping("ann", "the harbour"), shipping("bob", "the mill")], [work])
+    assert api.get(f"traces/{work.trace_id.hex()}")["user"] == "ann"

@@ -102,3 +102,13 @@ def test_an_earlier_turns_search_result_is_no_new_use(exporter, worker, api):
     later = Run("ann", days_ago=1).chats(*turns, answer="Bye.")
     told(exporter, worker, Run("ann", days_ago=9).writes("k", LOCKER), later)
     assert api.memory()["use_count"] == 0
+
+
+def test_an_inferred_use_follows_the_write_to_its_real_store(exporter, worker, api):
+    run = Run("ann", days_ago=9).calls("save_memory", {"content": LOCKER}, "Saved.")
+    run.writes("k", LOCKER, parent=run.spans[-1])
+    told(exporter, worker, *run.spans[:-1], prompted("ann", LOCKER))
+    assert (api.memory()["store"], api.memory()["use_count"]) == ("shop", 1)
+
+    told(exporter, worker, run.spans[-1])
+    assert (api.memory()["store"], api.memory()["use_count"]) == ("notes", 1)

@@ -142,8 +142,16 @@ class Story:
             "/api/v1/privacy-requests", json={"type": "deletion", "subject": person}
         )
         address = f"/api/v1/privacy-requests/{made.raise_for_status().json()['id']}"
-        state = lambda: self.api.get(address).json()  # noqa: E731
-        self._until(lambda: state()["state"] == "completed", state)
+
+        def is_done():
+            request = self.api.get(address).json()
+            # An optimiser's trace names no user, and only quotes the person. A member decides.
+            traces = [t["trace"] for t in request["trace_referrals"] if t["erase"] is None]
+            if request["state"] == "deciding" and traces:
+                self.api.post(f"{address}/settle", json={"do": "erase", "traces": traces})
+            return request["state"] == "completed"
+
+        self._until(is_done, lambda: self.api.get(address).json())
 
     def _until(self, check, *shown):
         try:
