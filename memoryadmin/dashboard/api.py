@@ -31,6 +31,7 @@ class Status(ProjectAPIView[Trace]):
                 "spans": total(project.pk, "traces", of="size"),
                 "memories": total(project.pk, "memories"),
                 "backlog": backlog_of(project.pk),
+                "unchecked": total(project.pk, "unchecked"),
             }
         )
 

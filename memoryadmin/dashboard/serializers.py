@@ -20,6 +20,7 @@ class StatusSerializer(serializers.Serializer[Any]):
     spans = serializers.IntegerField()
     memories = serializers.IntegerField()
     backlog = serializers.IntegerField(help_text="Traces that wait to be recorded or analysed.")
+    unchecked = serializers.IntegerField(help_text="Memories that await the quality checks.")
 
 
 class SourceSummarySerializer(serializers.Serializer[Memory]):
@@ -40,7 +41,7 @@ class MemorySerializer(serializers.ModelSerializer[Memory]):
             *("id", "store", "record_id", "subject", "tenant", "layer", "scope", "kind"),
             *("state", "evidence", "content", "source", "created_at", "first_seen_at"),
             *("last_used_at", "use_count", "version_count", "has_secret", "subject_inferred"),
-            "expires_at",
+            *("expires_at", "release", "support"),
         ]
 
 

@@ -40,6 +40,7 @@ class EventRow(NamedTuple):
     memory_id: Any = None  # its uid. None for a search.
     user_id: int | None = None
     named_subject: str = ""
+    release: str | None = None
 
 
 class VersionStatus(StrEnum):

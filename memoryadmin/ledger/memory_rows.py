@@ -28,7 +28,7 @@ from memoryadmin.ledger.kinds import infer_kind
 from memoryadmin.ledger.masking import secrets_in
 from memoryadmin.ledger.models import Event, Memory, Store
 from memoryadmin.ledger.observations import Source
-from memoryadmin.ledger.words import Op, SourceType, State
+from memoryadmin.ledger.words import UNSUPPORTED, Layer, Op, SourceType, State
 
 Row = dict[str, Any]
 
@@ -53,6 +53,8 @@ class _Stored(NamedTuple):
     last_used_at: datetime | None
     sightings: list[int] | None
     baseline: Baseline | None
+    support: str | None
+    unchecked: bool | None
 
 
 def refold(project_id: int, uids: Collection[UUID]) -> None:
@@ -104,8 +106,11 @@ def fold_in(
         _save(project_id, rows, stored)
 
 
-def _save(project_id: int, rows: dict[UUID, Row], locked: Collection[UUID]) -> None:
-    whole = [{"project_id": project_id, "uid": uid, **row} for uid, row in rows.items()]
+def _save(project_id: int, rows: dict[UUID, Row], locked: Mapping[UUID, _Stored]) -> None:
+    whole = [
+        row | {"project_id": project_id, "uid": uid, "unchecked": _is_due(row, locked.get(uid))}
+        for uid, row in rows.items()
+    ]
     stores, merged = {row["store_id"] for row in whole}, "AND merged_into_id IS NOT NULL"
     successors = dict(select_rows(Store, ("id", "merged_into_id"), "id", stores, merged))
     for row in whole if successors else ():
@@ -115,6 +120,15 @@ def _save(project_id: int, rows: dict[UUID, Row], locked: Collection[UUID]) -> N
     new = [row for row in whole if row["uid"] not in locked]
     if insert_new_rows(Memory, new) < len(new):
         refold(project_id, {row["uid"] for row in new})
+
+
+def _needs_check(row: Row, before: _Stored | None) -> bool | None:
+    """The quality checks look at each text that an agent can recall, once."""
+    if not (row["state"] == State.ACTIVE and row["layer"] == Layer.LONG_TERM and row["content"]):
+        return None
+    checked = ("content", "state", "subject_id", "support")
+    is_same = before and all(row[column] == getattr(before, column) for column in checked)
+    return before.unchecked if before and is_same else True
 
 
 def _as_plain_uses(memory: _Stored, reads: list[Mapping[str, Any]]) -> Row | None:
@@ -177,7 +191,16 @@ def set_sources(project_id: int, sources: Mapping[Event, Source | None]) -> None
         if not (write.write_id or write.patch)
     ]
     update_rows(Memory, rows, by=("uid", "version_at", "content"))
+    doubted = {w.memory_id for w, s in sources.items() if _is_doubted(s) or _is_doubted(w.source)}
+    for uids in chunks(doubted):  # the checks may have run before the source was known
+        active = Memory.objects.filter(uid__in=uids, state=State.ACTIVE, layer=Layer.LONG_TERM)
+        active.update(unchecked=True)
     fold_in(project_id, changed=[(w.memory_id, w.at) for w in sources if w.write_id or w.patch])
+
+
+def _is_doubted(source: Source | None) -> bool:
+    each = [source, *source.get("parts", {}).values()] if source else []
+    return any(told.get("support") in UNSUPPORTED for told in each)
 
 
 def _source_columns(source: Source | None) -> dict[str, Any]:
@@ -185,6 +208,7 @@ def _source_columns(source: Source | None) -> dict[str, Any]:
         "source_type": source["type"] if source else str(SourceType.UNKNOWN),
         "source_inferred": bool(source and source["inferred"]),
         "outsiders": source.get("outsiders") if source else None,
+        "support": source.get("support") if source else None,
     }
 
 
@@ -214,6 +238,7 @@ def _row(history: History, events: MemoryEvents) -> dict[str, Any]:
         "evidence": history.evidence.outcome,
         "evidence_at": history.evidence.at,
         **_source_columns(current.source if current else None),
+        "release": next((f.release for f in told if f.release and f.op != Op.READ), None),
         "first_seen_at": min(fact.at for fact in facts),
         "created_at": first.facts[0].at if first and first.fate != VersionStatus.SIGHTED else None,
         "version_at": current.decisive.at if current else None,

@@ -65,6 +65,7 @@ class Trace(models.Model):
     otel_id = models.CharField(max_length=32)
     name = models.TextField()
     service = models.TextField()
+    release = models.TextField(null=True, help_text="`service.version`.")
     user = models.ForeignKey(
         Subject, models.SET_NULL, null=True, related_name="traces", db_index=False
     )
@@ -139,7 +140,7 @@ class Span(models.Model):
 
 
 class Memory(models.Model):
-    """A summary of one record's events. Only `memory_rows` writes it."""
+    """A summary of one record's events. Only `memory_rows` writes it, but for clearing `unchecked`."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="memories", db_index=False)
     uid = models.UUIDField(unique=True, help_text="See `identity.memory_uid`.")
@@ -160,6 +161,9 @@ class Memory(models.Model):
     source_type = models.CharField(max_length=20)
     source_inferred = models.BooleanField()
     outsiders = models.JSONField(null=True, help_text="See `observations.Outsider`.")
+    support = models.CharField(max_length=20, null=True, help_text="See `words.Support`.")
+    release = models.TextField(null=True, help_text="The one that wrote its current version.")
+    unchecked = models.BooleanField(null=True, help_text="It awaits the quality checks.")
     first_seen_at = models.DateTimeField()
     created_at = models.DateTimeField(null=True, help_text="Null if we missed its first write.")
     version_at = models.DateTimeField(null=True, help_text="When its current version began.")
@@ -178,6 +182,7 @@ class Memory(models.Model):
         Rollup("sources", label="@.source_type"),
         Rollup("first_seen", day="@.first_seen_at"),
         Rollup("created", "@.state = 'active'", day="@.created_at"),
+        Rollup("unchecked", "@.unchecked"),
         Rollup("unused", "@.state = 'active' AND @.use_count = 0"),
         Rollup(
             "dated", "@.state = 'active' AND @.expires_at IS NOT NULL AND NOT @.expiry_reviewed"
@@ -195,6 +200,9 @@ class Memory(models.Model):
             ),
             models.Index(fields=["store", "first_seen_at"], name="memory_by_store"),
             models.Index(fields=["record_id", "store"], name="memory_by_record"),
+            models.Index(
+                fields=["project", "id"], condition=models.Q(unchecked=True), name="unchecked"
+            ),
             models.Index(
                 fields=["project", "first_seen_at"],
                 condition=models.Q(has_secret=True),
@@ -263,6 +271,7 @@ class Event(models.Model):
     named_subject = models.TextField(default="")
     subject_guess = models.TextField(default="")
     service = models.TextField(default="", help_text="Its span's.")
+    release = models.TextField(null=True, help_text="Its span's `service.version`.")
     base_hash = models.TextField(null=True, help_text="Of the value that a proposal replaces.")
     value_hash = models.TextField(null=True, help_text="Of the value that it writes.")
     shows_nothing = models.BooleanField(default=False, help_text="A search with no result shown.")

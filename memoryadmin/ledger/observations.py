@@ -47,6 +47,7 @@ class Source(TypedDict):
     derived_from: NotRequired[list[str]]  # record ids, as the agent declared them
     memories: NotRequired[list[str]]  # the uids of the memories that it derives from
     outsiders: NotRequired[list[Outsider]]
+    support: NotRequired[str]  # a `Support`. Absent if we cannot tell.
     parts: NotRequired[dict[str, "Source"]]  # of each part that it changed in a document, by key
 
 
@@ -111,5 +112,6 @@ class Observation:
     events: list[MemoryEvent] = field(default_factory=list)
     checkpoint: CheckpointEvent | None = None
     tool: str = ""
+    release: str = ""
     answers: str | None = None  # for a tool's span that shows a result: the call's id, or ""
     requests: Sequence[tuple[str, str]] = ()  # the memory tools that a model asks for, and call ids

@@ -163,6 +163,7 @@ class _Batch:
         spans, people = arrival.family.in_order, self.people[arrival.otel_id]
         stored = arrival.stored
         joins_calls = bool(stored and stored.joins_calls) or arrival.has_unspanned_call()
+        releases = (stored and stored.release, *(span.release for span in arrival.new_spans))
         return {
             "project_id": self.project.pk,
             "otel_id": arrival.otel_id,
@@ -177,6 +178,7 @@ class _Batch:
             "kept_since": self.now,
             "revision": stored.revision + 1 if stored else 1,
             "joins_calls": joins_calls,
+            "release": next(filter(None, releases), None),
         }
 
     def _event_row(self, arrival: Arrival, placement: Placement) -> Row:
@@ -206,6 +208,7 @@ class _Batch:
             "named_subject": event.subject,
             "subject_guess": event.subject_guess,
             "service": span.service,
+            "release": span.release or None,
             "shows_nothing": is_answered_search and all(e.op != Op.READ for e in span.events),
             **self._placed(placement),
         }

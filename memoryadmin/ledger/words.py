@@ -51,6 +51,18 @@ class SourceType(StrEnum):
     UNKNOWN = "unknown"
 
 
+class Support(StrEnum):
+    """Whether the conversation bears a memory out. It is an inference."""
+
+    SUPPORTED = "supported"
+    NEVER_SAID = "never_said"
+    SAID_BY_MODEL = "said_by_model"
+    FROM_PROMPT = "from_prompt"
+
+
+UNSUPPORTED = (Support.NEVER_SAID, Support.SAID_BY_MODEL, Support.FROM_PROMPT)
+
+
 class Role(StrEnum):
     """What a span does in a run."""
 

@@ -10,7 +10,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from memoryadmin.traces.spans import LINKS, MIN_VECTOR, VECTORS, Span
+from memoryadmin.traces.spans import LINKS, MIN_VECTOR, RELEASE, VECTORS, Span
 
 MAX_TIME_NS = 2**63 - 1
 MAX_NAME, MAX_LINKS = 1024, 20
@@ -35,11 +35,14 @@ class Batch:
 def read_spans(request: ExportTraceServiceRequest) -> Batch:
     batch = Batch()
     for resource_spans in request.resource_spans:
-        service, host = _sender(resource_spans.resource)
+        service, host, release = _sender(resource_spans.resource)
         for scope_spans in resource_spans.scope_spans:
             scope = _name(scope_spans.scope.name)
             for span in scope_spans.spans:
-                batch.add(_span(span, service, host, scope))
+                read = _span(span, service, host, scope)
+                if release:
+                    read.attributes.setdefault(RELEASE, release)
+                batch.add(read)
     return batch
 
 
@@ -47,7 +50,7 @@ def read_logs(request: ExportLogsServiceRequest) -> Batch:
     """Only the GenAI events that belong to a span. An application's other logs are not ours."""
     batch = Batch()
     for resource_logs in request.resource_logs:
-        service, host = _sender(resource_logs.resource)
+        service, host, _ = _sender(resource_logs.resource)
         for scope_logs in resource_logs.scope_logs:
             scope = _name(scope_logs.scope.name)
             for record in scope_logs.log_records:
@@ -57,10 +60,12 @@ def read_logs(request: ExportLogsServiceRequest) -> Batch:
     return batch
 
 
-def _sender(resource: Any) -> tuple[str, str]:
+def _sender(resource: Any) -> tuple[str, str, str]:
+    """Its service, host and release."""
     told = _attributes(resource.attributes, [])
     host = told.get("host.name") or told.get("service.instance.id") or ""
-    return _name(str(told.get("service.name") or "unknown_service")), _name(str(host))
+    service = told.get("service.name") or "unknown_service"
+    return _name(str(service)), _name(str(host)), _name(str(told.get(RELEASE) or ""))
 
 
 def _name(name: str) -> str:

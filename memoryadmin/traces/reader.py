@@ -13,7 +13,7 @@ from memoryadmin.traces.cleanup import encode
 from memoryadmin.traces.dialects import OTHER, declared, dialect_of
 from memoryadmin.traces.dialects.base import Dialect
 from memoryadmin.traces.dialects.values import first_id, identifier
-from memoryadmin.traces.spans import Span
+from memoryadmin.traces.spans import RELEASE, Span
 from memoryadmin.traces.tools.agno import records_named
 from memoryadmin.traces.tools.names import may_name_memory_tool
 from memoryadmin.traces.tools.unspanned_calls import requests_of, unspanned_calls
@@ -89,6 +89,7 @@ class Reader:
             detail,
             dialect.name,
             dialect.memory_events(span),
+            release=first_id(attributes, RELEASE),
         )
         if role == Role.TOOL and (call := dialect.tool_call(span)):
             observation.tool = identifier(call.name)

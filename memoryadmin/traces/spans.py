@@ -2,6 +2,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 LINKS = "memoryadmin.links"  # the attribute that keeps the ids of the traces that a span links to
+RELEASE = "service.version"  # the resource's, kept among each span's attributes
 MIN_VECTOR = 32
 VECTORS = "an embedding vector was left out"
 

@@ -3,20 +3,24 @@
 from django.urls import URLPattern, path
 
 from memoryadmin.accounts import api as accounts
+from memoryadmin.costs import urls as costs_urls
 from memoryadmin.dashboard import api as dashboard
 from memoryadmin.decisions.api import decisions, reports
 from memoryadmin.findings import api as findings
 from memoryadmin.notifications import api as notify
 from memoryadmin.operations.monitoring import api as operations
 from memoryadmin.operations.server import views as server
+from memoryadmin.outcomes import urls as outcomes_urls
 from memoryadmin.privacy.api import lists, people
 from memoryadmin.privacy.api import requests as privacy
 from memoryadmin.repairs import api as repairs
+from memoryadmin.replays import urls as replays_urls
 from memoryadmin.retention import api as retention
 from memoryadmin.review.api import gate, policy
 from memoryadmin.review.api import promotions as review
 from memoryadmin.stores.commands import api as commands
 from memoryadmin.stores.connections import api as connect
+from memoryadmin.suites import urls as suites_urls
 from memoryadmin.traces import api as ingest
 from memoryadmin.traces.proxy_api import MappingLookup
 
@@ -125,4 +129,8 @@ urlpatterns: list[URLPattern] = [
     path("deliveries", notify.Deliveries.as_view()),
     path("audit", accounts.AuditLog.as_view()),
     path("audit/chain", accounts.AuditChain.as_view()),
+    *outcomes_urls.api,
+    *costs_urls.api,
+    *replays_urls.api,
+    *suites_urls.api,
 ]

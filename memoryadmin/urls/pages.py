@@ -3,18 +3,22 @@
 from django.urls import URLPattern, path
 
 from memoryadmin.accounts import audit_views, settings_views
+from memoryadmin.costs import urls as costs_urls
 from memoryadmin.dashboard.views import costs, memories, stores, subjects, traces
 from memoryadmin.decisions.views import decisions, lineage
 from memoryadmin.findings import views as findings
 from memoryadmin.notifications import views as notify
 from memoryadmin.operations.monitoring import views as operations
+from memoryadmin.outcomes import urls as outcomes_urls
 from memoryadmin.privacy.views import lists, people
 from memoryadmin.privacy.views import requests as privacy
 from memoryadmin.repairs import views as repairs
+from memoryadmin.replays import urls as replays_urls
 from memoryadmin.retention import views as retention
 from memoryadmin.review.views import policy, queue, verdicts
 from memoryadmin.stores.commands import views as commands
 from memoryadmin.stores.connections import views as connect
+from memoryadmin.suites import urls as suites_urls
 from memoryadmin.traces import views as ingest
 
 urlpatterns: list[URLPattern] = [
@@ -102,4 +106,8 @@ urlpatterns: list[URLPattern] = [
     path("channels/<int:pk>/remove", notify.remove, name="remove-channel"),
     path("audit", audit_views.audit_log, name="audit"),
     path("audit/export", audit_views.export, name="export-audit"),
+    *outcomes_urls.pages,
+    *costs_urls.pages,
+    *replays_urls.pages,
+    *suites_urls.pages,
 ]
