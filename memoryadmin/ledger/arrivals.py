@@ -25,6 +25,7 @@ class StoredTrace(NamedTuple):
     user_id: int | None
     revision: int
     joins_calls: bool
+    release: str | None
     kept_since: datetime | None
     origin: Origin | None
 

@@ -122,7 +122,7 @@ def _save(project_id: int, rows: dict[UUID, Row], locked: Mapping[UUID, _Stored]
         refold(project_id, {row["uid"] for row in new})
 
 
-def _needs_check(row: Row, before: _Stored | None) -> bool | None:
+def _is_due(row: Row, before: _Stored | None) -> bool | None:
     """The quality checks look at each text that an agent can recall, once."""
     if not (row["state"] == State.ACTIVE and row["layer"] == Layer.LONG_TERM and row["content"]):
         return None

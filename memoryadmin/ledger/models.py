@@ -140,7 +140,7 @@ class Span(models.Model):
 
 
 class Memory(models.Model):
-    """A summary of one record's events. Only `memory_rows` writes it, but for clearing `unchecked`."""
+    """A summary of one record's events. `memory_rows` writes it; the checks clear `unchecked`."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="memories", db_index=False)
     uid = models.UUIDField(unique=True, help_text="See `identity.memory_uid`.")
