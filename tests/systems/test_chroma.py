@@ -142,6 +142,13 @@ def test_a_wrong_setting_is_named(change, said, served):
         connect("chroma", served[1] | change, name="notes")
 
 
+def test_a_wrong_key_leaves_an_erasure_unproven(notes, trial):
+    notes.add("a", None, {"customer": "ann"}, "Tea")
+    result = erase(trial, "ann")
+    assert (result["found"], result["partial"]) == (0, True)
+    assert "“user_id”. Check the store's `subject_key`" in result["checked"]
+
+
 def test_an_async_collection(served, chroma, trial):
     async def application():
         client = await chromadb.AsyncHttpClient("127.0.0.1", int(chroma.port))

@@ -239,6 +239,31 @@ def test_an_erasure_finds_nested_and_numeric_ids_and_clears_the_files(tmp_path, 
         assert b"secret of 42." not in bytes_under(tmp_path / "qdrant")
 
 
+@pytest.mark.parametrize(
+    ("keys", "tenant", "named"),
+    [
+        ({"subject_key": "user"}, "", "“user”. Check the store's `subject_key`"),
+        ({"subject_key": "about"}, "", "“about”. Check the store's `subject_key`"),
+        ({"tenant_key": "org"}, "acme", "“org”. Check the store's `tenant_key`"),
+    ],
+)
+def test_a_wrong_key_leaves_an_erasure_unproven(keys, tenant, named, trial):
+    with opened() as bare:
+        bare.upsert("notes", [point(1, "ann", "Tea", tenant="acme", about={"id": "ann"})])
+        govern(bare, name="notes", collection="notes", connection=trial.connection, **keys)
+        result = trial.order("erase", **trial.about("ann") | {"tenant": tenant})
+    assert (result["found"], result["partial"]) == (0, True)
+    assert named in result["checked"]
+    assert "None is left" not in result["checked"]
+
+
+def test_erasing_the_last_person_is_proven_beside_shared_points(client, bare, trial):
+    assert not erase(trial, "ann")["partial"]
+    done(bare.upsert("notes", [point(1, None, "Opening hours"), point(2, "ann", "Tea")]))
+    assert not erase(trial, "ann")["partial"]
+    assert texts(bare) == {1: "Opening hours"}
+
+
 def test_an_async_application_is_repaired_while_its_loop_runs(trial):
     async def application(bare):
         client = govern(bare, name="notes", collection="notes", connection=trial.connection)

@@ -5,7 +5,7 @@ An address is the point's subject and tenant. A value is its text, and the rest 
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple
@@ -21,6 +21,11 @@ from memoryadmin_sdk.system import System
 from memoryadmin_sdk.waiting import Loop
 
 PAGE = 250  # Chroma Cloud refuses more than 300
+
+_NO_SUCH_KEY = (
+    "The person's records could not be looked for, because no record has an id under the key "
+    "“{key}”. Check the store's `{setting}`."
+)
 
 Payload = dict[str, Any]
 
@@ -179,7 +184,15 @@ class PointAdapter(RecordAdapter):
         next(self.points.scan(), None)
 
     def searched(self, person: Wanted) -> Searched:
+        """It is asked before an erasure, which may delete the last point that has these keys."""
         checked, partial = super().searched(person)
+        needed = {"subject_key": self.keys.subject_key}
+        if person.tenant and self.keys.tenant_key:
+            needed["tenant_key"] = self.keys.tenant_key
+        for setting, key in needed.items():
+            if _lacks(self.points, key, _is_id):
+                checked, partial = _NO_SUCH_KEY.format(key=key, setting=setting), True
+                break
         keeps = self.points.keeps
         return Searched(f"{checked} {keeps}".strip(), partial or bool(keeps))
 
@@ -208,16 +221,31 @@ def connected(points: Collection, settings: dict[str, str], name: str) -> PointA
     """With a misspelt key, every erasure would find nothing and pass."""
     keys = Keys(**{key: value for key, value in settings.items() if key in Keys.__annotations__})
     try:
-        sample = list(islice(points.scan(), PAGE))
-        for key in (keys.text_key, *keys.owners) if sample else ():
-            found = points.scan()
-            if not any(value_at(point.payload, key) is not None for point in found):
+        for key in (keys.text_key, *keys.owners):
+            if _lacks(points, key, lambda value: value is not None):
+                sample = islice(points.scan(), PAGE)
                 there = ", ".join(sorted({name for point in sample for name in point.payload})[:30])
                 raise ValueError(f"No record has the key “{key}”. The first records have {there}.")
     except Exception:
         points.close()
         raise
     return PointAdapter(points, keys, name, Ownership(), None)
+
+
+def _lacks(points: Collection, key: str, fits: Callable[[Any], bool]) -> bool:
+    """Whether there are points, and none has such a value. A right key ends the scan early."""
+    is_empty = True
+    for point in points.scan():
+        if fits(value_at(point.payload, key)):
+            return False
+        is_empty = False
+    return not is_empty
+
+
+def _is_id(value: Any) -> bool:
+    if isinstance(value, list):
+        return any(map(_is_id, value))
+    return value not in (None, "") and not isinstance(value, dict)
 
 
 def value_at(payload: Any, key: str) -> Any:
