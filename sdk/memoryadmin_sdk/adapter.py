@@ -6,7 +6,7 @@ in an adapter may count as a use, extend a time to live, or create what it looks
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from functools import cache
 from itertools import groupby
@@ -252,8 +252,13 @@ class RecordAdapter(Adapter):
     def abilities(self) -> list[str]:
         return ["merge", *["move"] * bool(self.ownership.address_for), *super().abilities]
 
+    def reading_once(self) -> AbstractContextManager[object]:
+        """Around many reads and no write, for a store that can only be fetched whole. It nests."""
+        return nullcontext()
+
     def read_all(self, places: Sequence[Where]) -> list[Any]:
-        return [self.read(*where) for where in places]
+        with self.reading_once():
+            return [self.read(*where) for where in places]
 
     def delete_all(self, places: Sequence[Where]) -> None:
         for where in places:
@@ -273,6 +278,10 @@ class RecordAdapter(Adapter):
         ]
 
     def find(self, person: Wanted) -> list[Found]:
+        with self.reading_once():
+            return self._find(person)
+
+    def _find(self, person: Wanted) -> list[Found]:
         homes = self.homes_of(person) | {
             a for a, _ in person.records if self._is_in_the_name_of(a, person)
         }
@@ -290,8 +299,9 @@ class RecordAdapter(Adapter):
         ]
 
     def find_remnants(self, cutoff_of: Cutoffs) -> list[Found]:
-        erased = filter(cutoff_of, self.known_addresses())
-        return [item for address in erased for item in self._found_at(address)]
+        with self.reading_once():
+            erased = filter(cutoff_of, self.known_addresses())
+            return [item for address in erased for item in self._found_at(address)]
 
     def remove(self, found: Sequence[Found]) -> None:
         for address, group in groupby(sorted(found), lambda item: item.address):

@@ -30,11 +30,12 @@ class Lister:
         if "places" in order:
             return self._done(self._by_id(adapter, order["places"]))
         place, self._place = self._place, None  # a failure midway must not skip what it had read
-        if place != (order["inventory"], order["offset"]):
-            self._note_addresses(order)
-            everything = (r for address in self._addresses for r in adapter.records(address))
-            self._rest = islice(everything, order["offset"], None)
-        page, is_last = self._page(self._rest)
+        with adapter.reading_once():
+            if place != (order["inventory"], order["offset"]):
+                self._note_addresses(order)
+                everything = (r for address in self._addresses for r in adapter.records(address))
+                self._rest = islice(everything, order["offset"], None)
+            page, is_last = self._page(self._rest)
         self._place = None if is_last else (order["inventory"], order["offset"] + len(page))
         share = self._share(page[-1]["address"]) if page and not is_last else 1
         return self._done({"records": page, "more": not is_last, "share": share})

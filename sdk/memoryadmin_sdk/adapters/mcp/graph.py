@@ -4,16 +4,20 @@ A record is an observation, as text, or a relation that starts at the entity, as
 """
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
-from memoryadmin_sdk.adapter import Found, Record, Wanted, Where
+from memoryadmin_sdk.adapter import Found, Record, Searched, Wanted, Where
 from memoryadmin_sdk.adapters.mcp import GRAPH
 from memoryadmin_sdk.adapters.mcp.adapter import Options, Proposal, ToolStore
 from memoryadmin_sdk.adapters.mcp.tools import Call, Caller, Json, ToolError
+from memoryadmin_sdk.ids import same_id
 from memoryadmin_sdk.ownership import Ownership
 
 UNTYPED = "entity"  # the type of an entity that an approved observation has to create
@@ -47,6 +51,19 @@ _LISTS: dict[str, tuple[str, TypeAdapter[Any]]] = {
 }
 
 
+class _Snapshot:
+    """The whole graph, since `open_nodes` may leave out the relations of a non-entity."""
+
+    def __init__(self, graph: Json, id_of: Callable[[Any], str]) -> None:
+        # The entities, and the names at which a relation ends.
+        self.nodes = {e["name"] for e in graph["entities"]} | {r["to"] for r in graph["relations"]}
+        values = defaultdict[str, list[Any]](list)
+        for name, value in _values_in(graph):
+            values[name].append(value)
+        self.names = self.nodes | values.keys()
+        self.values_at = cache(lambda name: {id_of(value): value for value in values[name]})
+
+
 class Graph(ToolStore):
     system = GRAPH
     does = {
@@ -60,15 +77,25 @@ class Graph(ToolStore):
         self.caller, self.options = caller, options
         # The server rewrites its whole file for each change, so of two at once, one is lost.
         self.turn = threading.Lock()
+        self._reading = threading.local()  # a command's snapshot is not for a client's thread
+
+    @contextmanager
+    def reading_once(self) -> Iterator[None]:
+        outer = getattr(self._reading, "fetch", None)
+        self._reading.fetch = outer or cache(self._fetch)
+        try:
+            yield
+        finally:
+            self._reading.fetch = outer
 
     def addresses(self) -> set[str]:
-        graph = self.ask("read_graph", {})
-        return {e["name"] for e in graph["entities"]} | {
-            relation[end] for relation in graph["relations"] for end in ("from", "to")
-        }
+        return self._snapshot().names
 
     def records(self, address: str) -> list[Record]:
-        return [r for r in self._records_in(self._around(address)) if r.address == address]
+        return [Record(address, *item) for item in self._snapshot().values_at(address).items()]
+
+    def read(self, address: str, record_id: str) -> Any:
+        return self._snapshot().values_at(address).get(record_id)
 
     def write(self, address: str, record_id: str, value: Any, options: Json) -> str | None:
         old = self.read(address, record_id)
@@ -89,24 +116,47 @@ class Graph(ToolStore):
         return self.id_of(value)
 
     def delete(self, address: str, record_id: str) -> None:
-        value = self.read(address, record_id)
-        if isinstance(value, str):
-            deletion = {"entityName": address, "observations": [value]}
-            self.ask("delete_observations", {"deletions": [deletion]})
-        elif value:
-            self.ask("delete_relations", {"relations": [value]})
+        self.delete_all([(address, record_id)])
+
+    def delete_all(self, places: Sequence[Where]) -> None:
+        observations, relations = defaultdict[str, list[str]](list), []
+        for (address, _), value in zip(places, self.read_all(places), strict=True):
+            if isinstance(value, str):
+                observations[address].append(value)
+            elif value:
+                relations.append(value)
+        if deletions := [{"entityName": k, "observations": v} for k, v in observations.items()]:
+            self.ask("delete_observations", {"deletions": deletions})
+        if relations:
+            self.ask("delete_relations", {"relations": relations})
 
     def side_rows(self, address: str) -> Iterator[Found]:
         """The entity itself, and the relations that end at it."""
-        graph = self._around(address)
-        if graph["entities"] or any(relation["to"] == address for relation in graph["relations"]):
+        if address in self._snapshot().nodes:
             yield Found(address, table="entity")
 
     def wipe(self, address: str) -> None:
-        self.ask("delete_entities", {"entityNames": [address]})
+        self.remove([Found(address, table="entity")])
+
+    def remove(self, found: Sequence[Found]) -> None:
+        """Entities go first, in one call, and take their records with them."""
+        if names := {item.address for item in found if item.table}:
+            self.ask("delete_entities", {"entityNames": sorted(names)})
+        self.delete_all([(item.address, item.id) for item in found if item.address not in names])
 
     def probe(self, person: Wanted) -> None:
         self.ask("open_nodes", {"names": []})
+
+    def searched(self, person: Wanted) -> Searched:
+        """With a mistaken pattern, every erasure would find nothing and pass."""
+        if (pattern := self.options.person_entity) and not same_id(
+            person.subject, self.options.user
+        ):
+            names = self.addresses()
+            if names and not any(_person_in(name, pattern) for name in names):
+                why = f"No entity's name fits “{pattern}”, so the person's could not be looked for."
+                return Searched(f"{why} Check the proxy's `--person-entity`.", True)
+        return super().searched(person)
 
     def proposals(self, call: Call) -> list[Proposal]:
         """Without what the server would ignore: an entity or a record that it already has."""
@@ -162,19 +212,21 @@ class Graph(ToolStore):
     def hits(self, call: Call, data: Any) -> list[Record]:
         return self._records_in(data)
 
-    def _around(self, name: str) -> Json:
-        """`open_nodes` leaves out the relations of a name that is no entity."""
-        graph = self.ask("read_graph", {})
-        return {
-            "entities": [entity for entity in graph["entities"] if entity["name"] == name],
-            "relations": [r for r in graph["relations"] if name in (r["from"], r["to"])],
-        }
+    def _snapshot(self) -> _Snapshot:
+        fetch: Callable[[], _Snapshot] = getattr(self._reading, "fetch", None) or self._fetch
+        return fetch()
+
+    def _fetch(self) -> _Snapshot:
+        return _Snapshot(self.ask("read_graph", {}), self.id_of)
 
     def _records_in(self, graph: Json) -> list[Record]:
-        found = [(e["name"], text) for e in graph["entities"] for text in e["observations"]]
-        found += [(relation["from"], relation) for relation in graph["relations"]]
-        records = (Record(name, self.id_of(value), value) for name, value in found)
+        records = (Record(name, self.id_of(value), value) for name, value in _values_in(graph))
         return list({record[:2]: record for record in records}.values())
+
+
+def _values_in(graph: Json) -> Iterator[tuple[str, Any]]:
+    yield from ((e["name"], text) for e in graph["entities"] for text in e["observations"])
+    yield from ((relation["from"], relation) for relation in graph["relations"])
 
 
 def _items(call: Call) -> list[Any]:
@@ -191,10 +243,11 @@ def _ownership(options: Options) -> Ownership:
     tenant = options.tenant or None
     if not options.person_entity:
         return Ownership(options.user or None, tenant=tenant)
-    prefix, _, suffix = options.person_entity.partition("*")
+    pattern = options.person_entity
+    return Ownership(lambda name: _person_in(name, pattern) or options.user, tenant=tenant)
 
-    def person_in(name: str) -> str:
-        fits = name.startswith(prefix) and name.endswith(suffix)
-        return name[len(prefix) : len(name) - len(suffix)] if fits else options.user
 
-    return Ownership(person_in, tenant=tenant)
+def _person_in(name: str, pattern: str) -> str:
+    prefix, _, suffix = pattern.partition("*")
+    fits = name.startswith(prefix) and name.endswith(suffix)
+    return name[len(prefix) : len(name) - len(suffix)] if fits else ""
