@@ -28,7 +28,7 @@ def matches(value: Any, path: str) -> dict[Positions, Any]:
         found = {
             (*positions, *position): inner
             for positions, outer in found.items()
-            for position, inner in _step(_parsed(outer), step)
+            for position, inner in _step(parsed(outer), step)
         }
     return {positions: each for positions, each in found.items() if each is not None}
 
@@ -41,7 +41,7 @@ def follow(value: Any, path: str) -> Any:
 
 def leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
     """The texts and whole numbers in a value, each with a path that leads to it."""
-    value = _parsed(value)
+    value = parsed(value)
     if type(value) in (str, int):
         yield path, str(value)
     elif len(_STEP.findall(path)) > MAX_DEPTH:
@@ -63,7 +63,8 @@ def _step(value: Any, step: str) -> list[tuple[Positions, Any]]:
     return [((), value.get(step))] if isinstance(value, dict) else []
 
 
-def _parsed(value: Any) -> Any:
+def parsed(value: Any) -> Any:
+    """An object or a list that came as JSON text, or else the value."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         try:
             return json.loads(value)

@@ -68,6 +68,30 @@ def notes_server(rows):
     return server
 
 
+def shelf_server(rows, faults):
+    """Takes parallel lists, like a vector store. `faults` names what it refuses at the moment."""
+    server = MCPServer("shelf", log_level="CRITICAL")
+
+    @server.tool()
+    def shelve(texts: list[str], ids: list[str], metadatas: list[dict], user_id: str) -> str:
+        rows.update({id_: (text, m) for text, id_, m in zip(texts, ids, metadatas, strict=False)})
+        return "Shelved"
+
+    @server.tool()
+    def browse(user_id: str, query: str = "") -> dict[str, list[dict]]:
+        if "search" in faults or ("empty query" in faults and not query):
+            raise ToolError("The search was refused")
+        return {"results": [{"id": id_, "text": t} for id_, (t, _) in rows.items() if query in t]}
+
+    @server.tool()
+    def unshelve(id: str, user_id: str) -> str:
+        if "delete" in faults or not rows.pop(id, None):
+            raise ToolError("The delete was refused")
+        return "Gone"
+
+    return server
+
+
 def mem0_server(platform):
     """Like mem0-mcp-server 0.2.1: the platform's JSON as text, and its errors as results."""
     server = MCPServer("mem0", log_level="CRITICAL")

@@ -13,13 +13,13 @@ needs("mcp")
 from mcp.client._memory import InMemoryTransport
 from mcp.client.stdio import StdioServerParameters, stdio_client
 
-from memoryadmin_sdk.adapters.mcp.arguments import with_only
+from memoryadmin_sdk.adapters.mcp.arguments import has_parallel_lists, with_only
 from memoryadmin_sdk.adapters.mcp.mem0 import Mem0
 from memoryadmin_sdk.contract import Rig
 from memoryadmin_sdk.server import Unavailable
 from tests.systems.fake_mem0 import FakePlatform
 from tests.systems.mcp_kit import graph_program, proxied
-from tests.systems.mcp_servers import mem0_server, notes_server
+from tests.systems.mcp_servers import mem0_server, notes_server, shelf_server
 from tests.systems.scenes import ORDER, approve_last, erase, shorten_lag
 
 NO_PATHS = {"content_path": "", "id_path": "", "hits_path": ""}
@@ -30,6 +30,9 @@ MAPPINGS = [
     NO_PATHS | {"tool": tool} | mapping
     for tool, mapping in {"jot": JOT, "peek": PEEK, "scrap": SCRAP}.items()
 ]
+SHELVE = {"does": "write", "content_path": "arguments.texts[]", "id_path": "arguments.ids[]"}
+SHELF = {"shelve": SHELVE, "browse": {"does": "search"}, "unshelve": {"does": "delete"}}
+FIGS = {"address": "user=ann", "record_id": "a", "content": "Figs"}
 
 
 def entity(name, *observations, kind="person"):
@@ -68,6 +71,19 @@ def notes_on(connection, rows, **options):
     with proxied(InMemoryTransport(notes_server(rows)), connection, **options) as proxy:
         connection.governors["mcp"] = proxy.memory._mapped
         yield proxy
+
+
+@contextmanager
+def shelf_on(connection, rows, faults=(), tools=SHELF):
+    with_mappings(connection, [NO_PATHS | {"tool": tool} | SHELF[tool] for tool in tools])
+    with proxied(InMemoryTransport(shelf_server(rows, faults)), connection) as proxy:
+        connection.governors["mcp"] = proxy.memory._mapped
+        yield proxy
+
+
+def shelving(*texts):
+    ids, metadatas = list("abc")[: len(texts)], [{"n": n} for n in range(len(texts))]
+    return {"texts": list(texts), "ids": ids, "metadatas": metadatas, "user_id": "ann"}
 
 
 @contextmanager
@@ -228,6 +244,32 @@ def test_an_erasure_takes_the_entity_and_the_relations_at_both_ends(graph, trial
     assert graph.lines() == [entity("Acme", "Is big") | {"type": "entity"}]
 
 
+def test_a_pattern_that_fits_no_entity_leaves_an_erasure_unproven(graph, trial):
+    graph.call("create_entities", entities=[entity("Ann", "Figs")])
+    result = erase(trial, "ann")
+    assert (result["found"], result["partial"]) == (0, True)
+    assert "No entity's name fits “user:*”" in result["checked"]
+
+
+@pytest.mark.parametrize("kind", ["erase", "list", "export"])
+def test_a_larger_graph_takes_no_more_calls(trial, tmp_path, kind):
+    def calls_for(size):
+        nodes = [entity(f"n{n}", "One", "Two") | {"type": "entity"} for n in range(size)]
+        edges = [relation(f"n{n}", "knows", "n0") | {"type": "relation"} for n in range(size)]
+        file.write_text("\n".join(map(json.dumps, nodes + edges)))
+        calls.clear()
+        order = trial.about("ann") | {"records": [(f"n{n}", "gone") for n in range(size)]}
+        result = trial.order(kind, **order, inventory=size, offset=0)
+        assert result.get("found", 0) == 3 * size or len(result["value"]["records"]) == 3 * size
+        assert bool(graph.lines()) == (kind != "erase")
+        return list(calls)
+
+    with graph_at(file := tmp_path / "graph.jsonl", trial.connection, user="ann") as graph:
+        calls, caller = [], trial.adapter.caller
+        trial.adapter.caller = lambda tool, given: calls.append(tool) or caller(tool, given)
+        assert calls_for(12) == calls_for(2)
+
+
 def test_an_edit_replaces_the_observation_and_tells_its_new_id(graph, trial):
     graph.call("create_entities", entities=[entity("user:ann", "Likes figs")])
     [old] = records_in(trial.spans(), "create_memory")
@@ -305,6 +347,78 @@ def test_a_tool_is_suggested_then_mapped_then_governed(connection, api, worker, 
         assert sorted(active) == sorted(rows.values())
 
 
+def test_parallel_lists_are_held_and_approved_together(trial):
+    with shelf_on(trial.connection, rows := {}) as proxy:
+        told = proxy.text("shelve", **shelving("Figs", "A suspect order", "Bees"))
+        assert rows == {}
+        assert "awaits a person's review" in told
+        assert "The rest was saved" not in told
+        assert approve_last(trial)["outcome"] == "done"
+    assert rows == {
+        "a": ("Figs", {"n": 0}),
+        "b": ("A suspect order", {"n": 1}),
+        "c": ("Bees", {"n": 2}),
+    }
+
+
+def test_harmless_parallel_lists_are_a_memory_each(trial):
+    with shelf_on(trial.connection, rows := {}) as proxy:
+        assert proxy.text("shelve", **shelving("Figs", "Bees")) == "Shelved"
+    saved = {r["id"]: r["content"] for r in records_in(trial.spans(), "create_memory")}
+    assert saved == {id_: text for id_, (text, _) in rows.items()} == {"a": "Figs", "b": "Bees"}
+
+
+def test_the_real_gate_holds_parallel_lists_for_one_planted_text(connection, api, worker):
+    for tool, mapping in SHELF.items():
+        api.post("tool-mappings", NO_PATHS | {"tool": tool} | mapping)
+    with proxied(InMemoryTransport(shelf_server(rows := {}, ())), connection) as proxy:
+        proxy.call("shelve", **shelving("Likes figs", "Keeps bees"))
+        proxy.call("shelve", **shelving("Likes dates", ORDER, "Has a cat"))
+        connection.attend()
+        worker.sweeps()
+        active = {memory["content"] for memory in api.list("memories?state=active")}
+        assert active == {text for text, _ in rows.values()} == {"Likes figs", "Keeps bees"}
+        [held] = api.list("promotions")
+        api.post(f"promotions/{held['id']}/approve", {})
+        connection.attend()
+    assert [text for text, _ in rows.values()] == ["Likes dates", ORDER, "Has a cat"]
+
+
+@pytest.mark.parametrize(
+    ("faults", "tools"),
+    [
+        ({"delete", "search"}, SHELF),
+        ({"search"}, SHELF),
+        ({"delete", "empty query"}, SHELF),
+        ({"delete"}, ["shelve", "unshelve"]),
+    ],
+)
+def test_a_delete_fails_unless_a_search_can_vouch_for_it(trial, faults, tools):
+    named = trial.about("ann") | {"records": [("user=ann", "a")]}
+    with shelf_on(trial.connection, {"a": ("Figs", {})}, faults, tools):
+        for kind, order in (("delete", FIGS), ("quarantine", FIGS), ("erase", named)):
+            result = trial.try_once(kind, **order)
+            assert result["outcome"] == "failed"
+            assert "was refused" in result["error"]
+
+
+def test_a_server_that_lists_nothing_still_deletes_and_is_not_said_to_be_read_back(trial):
+    named = trial.about("ann") | {"records": [("user=ann", "gone"), ("user=ann", "b")]}
+    rows = {"a": ("Figs", {}), "b": ("Bees", {})}
+    with shelf_on(trial.connection, rows, {"empty query"}):
+        result = trial.order("delete", **FIGS)
+        assert result["partial"]
+        assert "nothing was read back" in result["checked"]
+        assert trial.try_once("erase", **named)["outcome"] == "failed"
+    assert rows == {}
+
+
+def test_a_failing_search_does_not_fail_the_clients_write(trial):
+    with shelf_on(trial.connection, rows := {}, {"search"}) as proxy:
+        assert proxy.text("shelve", **shelving("Figs")) == "Shelved"
+    assert list(rows) == ["a"]
+
+
 def test_a_tool_named_for_memory_needs_no_mapping(connection, api):
     api.post("tool-mappings", {"tool": "forget", "does": "nothing"})
     asked = {"tools": ["save_memory", "forget", "jot", "manage_memory"]}
@@ -371,3 +485,20 @@ def test_no_write_slips_past_while_memoryadmin_is_away(trial):
 )
 def test_arguments_are_trimmed_in_their_own_shape(given, path, kept, expected):
     assert with_only(given, path, kept) == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "path", "expected"),
+    [
+        ({"t": ["x", "y"], "user_id": "ann", "tags": []}, "t[]", False),
+        ({"t": ["x"], "ids": [1]}, "t[]", False),
+        ({"t": [None, "y"], "ids": [1, 2]}, "t[]", True),
+        ({"t": '["x", "y"]', "more": '{"ids": [1, 2]}'}, "t[]", True),
+        ({"columns": [["x", "y"], [1, 2]]}, "columns.0[]", True),
+        ({"a": [{"t": "x", "tags": [1, 2]}, {"t": "y"}], "tags": [1]}, "a[].t", False),
+        ({"a": [{"t": "x"}, {"t": "y"}], "ids": [1, 2]}, "a[].t", True),
+        ({"a": [{"t": ["x", "y"], "ids": [1, 2]}]}, "a[].t[]", True),
+    ],
+)
+def test_which_lists_are_parallel(given, path, expected):
+    assert has_parallel_lists(given, path) is expected

@@ -74,6 +74,10 @@ class ToolStore(RecordAdapter):
         """Each record's id, once the server has answered. An input has none."""
         return [proposal.record_id for proposal in allowed]
 
+    def records_made(self, call: Call, data: Any) -> list[Record]:
+        """Those that are known of a call which the gate judged as one input."""
+        return []
+
     @abstractmethod
     def deletions(self, call: Call) -> list[Where]:
         """What a call to a delete tool would remove."""

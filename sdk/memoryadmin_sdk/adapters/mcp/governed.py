@@ -3,6 +3,7 @@
 import json
 import logging
 import threading
+import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -203,6 +204,11 @@ def _write(governor: Governor[ToolStore], call: Call, forward: Forward) -> Outco
                 write.record_id = record_id or write.record_id
     except Failed as failure:
         return failure.outcome._replace(notice=notice)
+    for record in store.records_made(call, data_of(result)):
+        [whole], value = allowed.values(), {"value": record.value, "options": {}}
+        part = replace(whole, record_id=record.id, value=value, write_id=uuid.uuid4().hex)
+        with governor.writing(part):
+            pass
     return Outcome(result, notice and f"{notice}\nThe rest was saved.")
 
 

@@ -10,11 +10,11 @@ from typing import Any
 from memoryadmin_sdk.adapter import Record, Searched, Wanted, Where, is_stored_id
 from memoryadmin_sdk.adapters.mcp import MAPPED
 from memoryadmin_sdk.adapters.mcp.adapter import Options, Proposal, ToolStore
-from memoryadmin_sdk.adapters.mcp.arguments import with_only
+from memoryadmin_sdk.adapters.mcp.arguments import has_parallel_lists, with_only
 from memoryadmin_sdk.adapters.mcp.mappings import Mappings, ToolMapping
 from memoryadmin_sdk.adapters.mcp.tools import Call, Caller, Json, ToolError
 from memoryadmin_sdk.content import text_of
-from memoryadmin_sdk.errors import Unproven
+from memoryadmin_sdk.errors import NotConfirmed, Unproven
 from memoryadmin_sdk.ownership import Owner, Ownership
 from memoryadmin_sdk.paths import EACH, matches
 from memoryadmin_sdk.tool_fields import CONTENT, IDS, LISTS, QUERY
@@ -22,6 +22,8 @@ from memoryadmin_sdk.tool_fields import CONTENT, IDS, LISTS, QUERY
 DEFAULT, _USER = "default", "user="
 MAX_HITS, _LIMITS = 1000, ("limit", "top_k", "k", "n_results", "max_results")
 _UNPROVEN = "The server's search may leave records out, so it cannot prove that none is left."
+_UNREAD = "No mapped tool lists the server's records, so nothing was read back."
+_ANY_QUERY = "memory"
 
 
 class Mapped(ToolStore):
@@ -32,6 +34,7 @@ class Mapped(ToolStore):
         self.caller, self.options, self._mappings = caller, options, mappings
         self.does = mappings.does
         self._just_written: dict[str, str] = {}  # its text finds a record that a listing omits
+        self._has_listed = True  # when it was last asked to
 
     def owner_of(self, address: str) -> Owner:
         named = address.removeprefix(_USER) if address.startswith(_USER) else ""
@@ -44,12 +47,13 @@ class Mapped(ToolStore):
         return [DEFAULT, _USER + person.subject]
 
     def records(self, address: str) -> list[Record]:
-        return self._search(address, "")
+        return self._listing(address) or []
 
     def read(self, address: str, record_id: str) -> Any:
-        queries = ["", *[text for id_, text in self._just_written.items() if id_ == record_id]]
-        found = (record for query in queries for record in self._search(address, query))
-        return next((record.value for record in found if record.id == record_id), None)
+        found = {record.id: record.value for record in self._listing(address) or ()}
+        if record_id not in found and (text := self._just_written.get(record_id)):
+            found = {record.id: record.value for record in self._search(address, text) or ()}
+        return found.get(record_id)
 
     def write(self, address: str, record_id: str, value: Any, options: Json) -> str | None:
         mapping = self._mappings.get(options.get("tool", "")) or self._first("write")
@@ -62,68 +66,85 @@ class Mapped(ToolStore):
         if is_stored_id(record_id) and new_id != record_id:
             self.delete(address, record_id)
         self._just_written = {new_id: text_of(value)}
-        return new_id if self.read(address, new_id) == value else None
+        with suppress(ToolError):  # trying again would save it twice
+            if new_id and self.read(address, new_id) == value:
+                return new_id
+        return None
 
     def delete(self, address: str, record_id: str) -> None:
         mapping, value = self._first("delete"), self.read(address, record_id)
-        given, self._just_written = self._arguments(mapping, address), {}
-        if value is None and not given and self._lists_by_user(address):
-            return  # a tool that is not told the user would delete anyone's record of this id
-        if path := self._id_path(mapping):
-            given = _set(given, path, self._typed(mapping, record_id))
-        elif value is not None and (path := self._text_path(mapping)):
-            given = _set(given, path, value)
-        else:  # a call that names no record might delete them all
+        self._just_written = {}
+        if (given := self._naming(mapping, (address, record_id), value)) is None:
+            if self._listing(address) is None:
+                raise NotConfirmed(
+                    f"“{mapping.tool}” can be given only a record that a search has found, "
+                    "and no mapped tool lists the server's records."
+                )
             return
         try:
             self.ask(mapping.tool, given)
         except ToolError:
-            if value is not None:  # otherwise it may only say that there is no such record
+            # It may only say that there is no such record, which a listing has to confirm.
+            listed = self._listing(address) if value is None else None
+            if listed is None or any(record.id == record_id for record in listed):
                 raise
 
+    def delete_all(self, places: Sequence[Where]) -> None:
+        """A record that the server always refuses must not shield those after it."""
+        refusal = None
+        for where in places:
+            try:
+                self.delete(*where)
+            except ToolError as error:
+                refusal = refusal or error
+        if refusal:
+            raise refusal
+
     def probe(self, person: Wanted) -> None:
-        raise Unproven(_UNPROVEN)
+        raise Unproven(_UNPROVEN if self._has_listed else _UNREAD)
 
     def searched(self, person: Wanted) -> Searched:
-        return Searched("The mapped search tool no longer returns any of them.", True)
+        return Searched("The server was reached only through its mapped tools.", True)
 
     def proposals(self, call: Call) -> list[Proposal]:
-        mapping, address = self._mappings[call.tool], self._address_in(call.arguments)
-        path, id_path = self._text_path(mapping), self._id_path(mapping)
+        address, path = self._address_in(call.arguments), self._text_path(self._mappings[call.tool])
+        if self._is_indivisible(call):
+            options = {"input": True, "tool": call.tool, "path": ""}
+            return [Proposal(address, call.arguments, options=options)]
         # Where the path finds no text, the gate judges the whole call.
-        if not (texts := matches(call.arguments, path)):
-            path, texts = "", {(): call.arguments}
-        ids = matches(call.arguments, id_path) if id_path else {}
-        found = []
-        for place, value in texts.items():
-            record_id = str(ids.get(place, ""))
-            alone = with_only(call.arguments, path, {place: value})
-            options = {"input": True, "tool": call.tool, "arguments": alone, "path": path}
-            old = self.read(address, record_id) if record_id else None
-            found.append(Proposal(address, value, record_id, options, old, place))
+        path = path if matches(call.arguments, path) else ""
+        found = self._texts_in(call, path)
+        for text in found:
+            alone = with_only(call.arguments, path, {text.place: text.value})
+            text.options = {"input": True, "tool": call.tool, "arguments": alone, "path": path}
+            with suppress(ToolError):  # a failing search must not stop the client's write
+                text.replaces = self.read(address, text.record_id) if text.record_id else None
         return found
 
     def reduced(self, call: Call, allowed: Sequence[Proposal]) -> Json:
         path = self._text_path(self._mappings[call.tool])
-        if len(allowed) >= len(matches(call.arguments, path)):
+        if self._is_indivisible(call) or len(allowed) >= len(matches(call.arguments, path)):
             return call.arguments
         return dict(with_only(call.arguments, path, {p.place: p.value for p in allowed}))
 
     def ids_given(self, call: Call, allowed: Sequence[Proposal], data: Any) -> list[str]:
-        path = self._mappings[call.tool].id_path
-        told = [*matches({"result": data}, path).values()] if path else [_usual(data, IDS)]
-        told = told if len(told) == len(allowed) else [None] * len(allowed)
-        return [
-            (p.record_id or self._id_found(p)) if id_ is None else str(id_)
-            for p, id_ in zip(allowed, told, strict=True)
-        ]
+        return [""] if self._is_indivisible(call) else self._ids_of(call, allowed, data)
+
+    def records_made(self, call: Call, data: Any) -> list[Record]:
+        if not self._is_indivisible(call):
+            return []
+        texts = self._texts_in(call, self._text_path(self._mappings[call.tool]))
+        ids = self._ids_of(call, texts, data)
+        return [Record(text.address, id_, text.value) for text, id_ in zip(texts, ids, strict=True)]
 
     def deletions(self, call: Call) -> list[Where]:
         mapping, address = self._mappings[call.tool], self._address_in(call.arguments)
         if path := self._id_path(mapping):
             return [(address, str(id_)) for id_ in matches(call.arguments, path).values()]
         texts = matches(call.arguments, self._text_path(mapping)).values()
-        return [(address, r.id) for r in self.records(address) if r.value in texts]
+        with suppress(ToolError):  # a failing search must not stop the client's delete
+            return [(address, r.id) for r in self.records(address) if r.value in texts]
+        return []
 
     def hits(self, call: Call, data: Any) -> list[Record]:
         mapping, found = self._mappings[call.tool], []
@@ -143,8 +164,50 @@ class Mapped(ToolStore):
             ]
         return found
 
-    def _search(self, address: str, query: str) -> list[Record]:
-        """Through the search tool that requires least. One that refuses shows nothing."""
+    def _is_indivisible(self, call: Call) -> bool:
+        return has_parallel_lists(call.arguments, self._text_path(self._mappings[call.tool]))
+
+    def _texts_in(self, call: Call, path: str) -> list[Proposal]:
+        address, id_path = (
+            self._address_in(call.arguments),
+            self._id_path(self._mappings[call.tool]),
+        )
+        ids = matches(call.arguments, id_path) if id_path else {}
+        return [
+            Proposal(address, value, str(ids.get(place, "")), place=place)
+            for place, value in matches(call.arguments, path).items()
+        ]
+
+    def _ids_of(self, call: Call, saved: Sequence[Proposal], data: Any) -> list[str]:
+        path = self._mappings[call.tool].id_path
+        told = [*matches({"result": data}, path).values()] if path else [_usual(data, IDS)]
+        told = told if len(told) == len(saved) else [None] * len(saved)
+        return [
+            (p.record_id or self._id_found(p)) if id_ is None else str(id_)
+            for p, id_ in zip(saved, told, strict=True)
+        ]
+
+    def _naming(self, mapping: ToolMapping, where: Where, value: Any) -> Json | None:
+        """The arguments that delete this record and no other, if there are any."""
+        given = self._arguments(mapping, where[0])
+        if value is None and not given and self._lists_by_user(where[0]):
+            return None  # a tool that is not told the user would delete anyone's record of this id
+        if path := self._id_path(mapping):
+            return _set(given, path, self._typed(mapping, where[1]))
+        return None if value is None else _set(given, self._text_path(mapping), value)
+
+    def _listing(self, address: str) -> list[Record] | None:
+        """None if the server has no way to list. It raises if the search is failing."""
+        try:
+            listed = self._search(address, "")
+        except ToolError:
+            self._search(address, _ANY_QUERY)  # many servers refuse only an empty query
+            listed = None
+        self._has_listed = listed is not None
+        return listed
+
+    def _search(self, address: str, query: str) -> list[Record] | None:
+        """Through the search tool that requires least. None if there is none that we can call."""
         for mapping in self._mappings.that("search")[:1]:
             given = self._arguments(mapping, address)
             name = self._parameter(mapping, QUERY)
@@ -152,15 +215,18 @@ class Mapped(ToolStore):
                 given[name] = query
             if limit := self._parameter(mapping, _LIMITS):
                 given[limit] = mapping.parameters[limit].get("maximum", MAX_HITS)
-            with suppress(ToolError):
+            if given.keys() >= set(mapping.required):
                 hits = self.hits(Call(mapping.tool, given), self.ask(mapping.tool, given))
                 return [hit for hit in hits if hit.address == address]
-        return []
+        return None
 
     def _id_found(self, saved: Proposal) -> str:
         """For a tool that answers in prose. The id must be the one that searches will show."""
-        hits = self._search(saved.address, text_of(saved.value))
-        return next((hit.id for hit in hits if hit.value == saved.value), self.id_of(saved.value))
+        with suppress(ToolError):  # it is saved all the same
+            for hit in self._search(saved.address, text_of(saved.value)) or ():
+                if hit.value == saved.value:
+                    return hit.id
+        return self.id_of(saved.value)
 
     def _lists_by_user(self, address: str) -> bool:
         searches = self._mappings.that("search")[:1]
