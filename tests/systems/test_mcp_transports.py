@@ -152,6 +152,25 @@ def test_a_personal_server_is_governed_in_the_clients_trace(variables, api, work
     assert api.get(f"traces/{'ab' * 16}")
 
 
+def test_the_store_is_served_before_the_client_asks_for_a_tool(variables, api):
+    arguments = [*PROXY[1:], "--", graph_program()]
+
+    async def idle():
+        async with Client(StdioServerParameters(command=PROXY[0], args=arguments, env=variables)):
+            await asyncio.to_thread(eventually, lambda: api.list("stores"))
+
+    asyncio.run(idle())
+    assert [store["name"] for store in api.list("stores")] == ["notes"]
+
+
+def test_a_port_in_use_is_named_without_a_traceback(variables):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        command = [*PROXY, "--port", str(taken.getsockname()[1]), "--", graph_program()]
+        ran = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=60)
+    assert (ran.returncode, "Traceback" in ran.stderr) == (2, False)
+    assert "Address already in use" in ran.stderr
+
+
 def test_the_proxy_ends_with_its_server_and_answers_the_open_call(variables):
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
     hello["clientInfo"] = {"name": "test", "version": "1"}

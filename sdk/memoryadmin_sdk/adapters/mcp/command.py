@@ -109,6 +109,8 @@ async def _over_http(
                 return listener.result()
         except (Refused, OSError) as error:
             problem = f"The proxy could not start. {error}"
+        finally:
+            server.cancel()  # or it would fail on the closed streams, with a traceback
     raise RuntimeError(problem)
 
 

@@ -1,7 +1,7 @@
 """Passes messages between one client and the memory server. Only tool calls are looked into."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
@@ -56,13 +56,27 @@ class Relay:
             message = received.message
             if isinstance(message, JSONRPCRequest):
                 self._open[message.id] = received
-                self._tasks.add(task := asyncio.create_task(self._answer(message)))
-                task.add_done_callback(self._tasks.discard)
+                self._start(self._answer(message))
                 await asyncio.sleep(0)  # so that it is sent before the next message
                 continue
             await self._session.send(message)
-            if isinstance(message, JSONRPCNotification) and message.method.endswith("/cancelled"):
+            if not isinstance(message, JSONRPCNotification):
+                continue
+            if message.method.endswith("/cancelled"):
                 await self._cancel((message.params or {}).get("requestId"))
+            elif message.method == "notifications/initialized":
+                self._start(self._learn_early())
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+
+    async def _learn_early(self) -> None:
+        """Approvals and erasures must not wait for a client to list or call a tool."""
+        async with self._learning:
+            if not self._memory.tools:
+                with suppress(Exception):  # the client's first call tries again, and is told
+                    await in_thread(self._memory.note_tools, await self._session.list_tools())
 
     async def _cancel(self, request_id: Any) -> None:
         if isinstance(request_id, int | str) and (asked := self._open.pop(request_id, None)):
