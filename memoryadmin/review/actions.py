@@ -157,8 +157,7 @@ def close(promotion: Promotion, state: Promotion.State, *, actor: Actor) -> None
         act = (Op.WRITE, Outcome.OVERTAKEN) if overtaken else (Op.REJECT, Outcome.BLOCKED)
         record_act(promotion.proposal, *act)
     promotion.state, promotion.exact_write = state, None
-    is_partial = state == Promotion.State.APPROVED and "without" in promotion.changes
-    promotion.rejects = is_partial or state == Promotion.State.REJECTED
+    promotion.rejects = promotion.is_approved_in_part or state == Promotion.State.REJECTED
     promotion.decided_by, promotion.decided_at = actor.reference, timezone.now()
     promotion.save()
     audit.record(

@@ -154,6 +154,10 @@ class Promotion(models.Model):
         return self.ticked_parts if self.state == Promotion.State.APPROVED else []
 
     @property
+    def is_approved_in_part(self) -> bool:
+        return self.state == Promotion.State.APPROVED and "without" in self.changes
+
+    @property
     def text(self) -> str:
         """What is decided on: the memory as edited, or a document's parts at fault."""
         if self.parts:

@@ -76,9 +76,17 @@ def signal_stats(project: Project) -> dict[str, SignalStats]:
     verdicts = project.promotions.filter(decided_at__isnull=False).exclude(state__in=lapsed)
     verdicts = verdicts.order_by("-decided_at")[:COUNTED]
     decided, upheld = Counter[str](), Counter[str]()
-    for signals, state, changes in verdicts.values_list("signals", "state", "changes"):
+    partly = []
+    for pk, signals, state, changes in verdicts.values_list("pk", "signals", "state", "changes"):
         decided.update(signals.keys())
-        upheld.update(signals.keys() if changes or state == Promotion.State.REJECTED else ())
+        if state == Promotion.State.APPROVED and changes.keys() == {"without"}:
+            partly.append(pk)
+        elif changes or state == Promotion.State.REJECTED:
+            upheld.update(signals.keys())
+    # A signal that only the approved parts raised was overruled.
+    for promotion in Promotion.objects.only("signals", "parts", "changes").in_bulk(partly).values():
+        raised = {name for part in promotion.left_out_parts for name in part.signals}
+        upheld.update(raised.intersection(promotion.signals))
     return {
         name: SignalStats(name, module.LABEL, decided[name], upheld[name])
         for name, module in SIGNALS.items()

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from memoryadmin.review.queue import signal_stats
 from memoryadmin_sdk import serving
 from tests.cast import PLANTED, database_text
 from tests.documents.conftest import CURL, README
@@ -120,6 +121,22 @@ def test_a_reviewer_approves_some_parts_and_the_others_count_as_rejected(
 
     notes.appends(lines[1], read=lines[1])
     assert api.get(f"promotions/{held(api)}")["returns"] == promotion
+
+
+def test_a_part_that_was_left_out_is_not_shown_as_approved(
+    notes, api, reviewer, project, hold_outside_text
+):
+    notes.appends("- Port is 8080", CURL, read=f"Port is 8080\n{README}")
+    api.post(f"promotions/{(promotion := held(api))}/approve", {"parts": [1]})
+    notes.appends("- Cache is off", "- Clean up with `rm -rf ~`", read="Cache is off\nrm -rf ~")
+    api.post(f"promotions/{held(api)}/approve", {"parts": [2]})
+
+    decided = reviewer.reads("/review?decided=1")
+    assert f"Left out: {CURL}" in decided and decided.count("approved in part") == 2
+    assert "Approved in part" in reviewer.reads(f"/review/{promotion}")
+    stats = signal_stats(project)
+    assert (stats["untrusted_tool"].upheld, stats["untrusted_tool"].decided) == (2, 2)
+    assert (stats["dangerous_command"].upheld, stats["dangerous_command"].decided) == (1, 2)
 
 
 def test_an_edit_by_the_reviewer_is_merged_too(notes, api, hold_outside_text):
