@@ -183,8 +183,8 @@ def _keep_live_promotions(shared: set[UUID], doomed: ScrubTargets) -> None:
     stays = Exists(shown.exclude(subject__in=doomed.subjects))
     flags = Event.objects.filter(stays, promotion__live=True, subject__in=doomed.subjects)
     for uids in chunks(shared - doomed.memories):
-        flags.filter(memory__in=uids, user=None).update(source=None)  # it may quote their run
-        flags.filter(memory__in=uids).update(subject=None)
+        flags.filter(memory__uid__in=uids, user=None).update(source=None)  # it may quote their run
+        flags.filter(memory__uid__in=uids).update(subject=None)
 
 
 def _drop_stores_named_after(footprints: list[Footprint]) -> None:
