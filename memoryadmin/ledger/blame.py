@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from django.db.models import Q, QuerySet
+
 from memoryadmin.ledger.event_rows import history_of
 from memoryadmin.ledger.history import History, Version, VersionStatus
-from memoryadmin.ledger.models import Memory
+from memoryadmin.ledger.models import Event, Memory
 from memoryadmin.ledger.observations import Source
-from memoryadmin.ledger.words import SourceType
+from memoryadmin.ledger.words import Outcome, SourceType
 from memoryadmin_sdk.parts import NAME, Change, changes_between, is_document, is_wordy, parts_of
 
 
@@ -45,6 +47,20 @@ def blame_in(history: History, keys: set[str]) -> dict[str, Blamed]:
         if len(found) == len(keys):
             break
     return found
+
+
+def events_with_part(memory: Memory, key: str) -> QuerySet[Event]:
+    """The writes that brought the part, and all that met the document while it had the part."""
+    history = history_of(memory)
+    met, until = Q(pk__in=[]), Q()
+    for version, changes in changes_by_version(history) if history else ():
+        if any(c.old is not None and c.inverse().key == key and not c.copies[0] for c in changes):
+            until = Q(at__lt=version.decisive.at)
+        elif any(c.new is not None and c.key == key and c.copies[1] == 1 for c in changes):
+            released = (fact.at for fact in version.facts if fact.outcome != Outcome.HELD)
+            met |= Q(at__gte=min(released, default=version.decisive.at)) & until
+            met |= Q(pk__in=[fact.id for fact in version.facts])
+    return memory.events.filter(met)
 
 
 def changes_by_version(history: History) -> Iterator[tuple[Version, list[Change]]]:

@@ -12,6 +12,7 @@ from memoryadmin.core.errors import Refused
 from memoryadmin.database.bulk import chunks, insert_rows
 from memoryadmin.database.locks import write_lock
 from memoryadmin.decisions.batch import are_different_people
+from memoryadmin.ledger.blame import events_with_part
 from memoryadmin.ledger.event_rows import history_of
 from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import Checkpoint, Event, Memory, Trace
@@ -123,11 +124,19 @@ def progress_of(repairs: Iterable[Repair]) -> dict[int, dict[str, int]]:
     return found
 
 
-def affected_threads(memories: Sequence[Memory]) -> list[AffectedThread]:
-    """Inferred from the latest runs that wrote or recalled them. The stores are not searched."""
+def affected_threads(targets: Sequence[tuple[Memory, Change | None]]) -> list[AffectedThread]:
+    """Inferred from the latest runs that wrote or recalled each memory, or its one changed part.
+
+    The stores are not searched.
+    """
     threads: dict[str, Trace] = {}
-    for uids in chunks(memory.uid for memory in memories):
-        met = Event.objects.filter(memory__uid__in=uids).exclude(trace=None).order_by("-pk")
+    whole = (memory.uid for memory, change in targets if not change)
+    parts = {(memory, change.inverse().key) for memory, change in targets if change}
+    for events in (
+        *(Event.objects.filter(memory__uid__in=uids) for uids in chunks(whole)),
+        *(events_with_part(memory, key) for memory, key in parts),
+    ):
+        met = events.exclude(trace=None).order_by("-pk")
         runs = Trace.objects.filter(pk__in=list(met.values_list("trace", flat=True)[:500]))
         threads |= {run.thread: run for run in runs.exclude(thread="").order_by("-started_at")}
     found = []

@@ -109,7 +109,8 @@ class Repairs(RepairView, generics.ListAPIView[Repair]):
             if not dry_run:
                 repair = order_repair(action, plans, actor=actor)
                 return Response(RepairSerializer(repair).data, status=201)
-        preview = {"previewed": digest, "memories": plans, "carriers": affected_threads(memories)}
+        carriers = affected_threads([(plan.memory, plan.change) for plan in plans])
+        preview = {"previewed": digest, "memories": plans, "carriers": carriers}
         return Response(RepairPreviewSerializer(preview).data)
 
 

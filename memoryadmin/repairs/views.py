@@ -79,7 +79,7 @@ def new(request: PageRequest) -> HttpResponse:
             "previewed": _digest(action, plans),
             # A new preview must not tick again what the member has unticked.
             "unticked": _unticked(request, plans) if BUTTON in request.POST else set(),
-            "carriers": affected_threads([plan.memory for plan in plans[:SHOWN]]),
+            "carriers": affected_threads([(plan.memory, plan.change) for plan in plans[:SHOWN]]),
             "text": request.POST.get("text", _text_to_correct(plans, request.GET.get("part"))),
         }
     except Refused as refusal:
@@ -116,7 +116,7 @@ def repair(request: PageRequest, uid: UUID) -> HttpResponse:
         "by_hand": len(by_hand),
         "previewed": preview_digest(by_hand),
         "page": rows,
-        "carriers": affected_threads([c.cause.memory for c in rows if c.cause.memory]),
+        "carriers": affected_threads([(c.cause.memory, c.part) for c in rows if c.cause.memory]),
     }
     return render(request, "repairs/repair.html", context)
 

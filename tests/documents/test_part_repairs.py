@@ -1,3 +1,4 @@
+from memoryadmin_sdk import serving
 from tests.cast import PLANTED
 from tests.documents.conftest import README
 from tests.documents.test_notes_files import SECRET
@@ -58,6 +59,39 @@ def test_a_line_is_gone_if_its_file_is(notes, api):
     notes.bare.unlink()
     repair(api, "quarantine", "- Likes tabs")
     assert (notes.lines(), api.memory()["state"]) == ([], "deleted")
+
+
+def test_a_repair_names_its_line_and_only_the_conversations_that_met_it(notes, api, administrator):
+    def runs(thread, line=""):
+        with serving("ann", thread=thread):
+            text = notes.file.read_text()
+            if line:
+                notes.file.write_text(f"{text}{line}\n")
+        notes.connection.attend()
+
+    notes.appends("# Notes")
+    runs("too-early")
+    runs("its-writer", "- Likes tabs")
+    runs("its-reader")
+    memory = api.memory()
+    body = {"action": "quarantine", "memory": memory["id"], "part": memory["parts"][-1]["id"]}
+
+    preview = api.post("repairs", body | {"dry_run": True})
+    assert {each["thread"] for each in preview["carriers"]} == {"its-writer", "its-reader"}
+
+    ordered = api.post("repairs", body, 201)["id"]
+    notes.connection.attend()
+    runs("too-late")
+    page = administrator.reads(f"/findings/repairs/{ordered}")
+    assert "- Likes tabs in MEMORY.md" in page and "its-reader" in page
+    assert "too-early" not in page and "too-late" not in page
+
+
+def test_a_version_that_adds_only_a_blank_line_marks_no_word(notes, api, reviewer):
+    notes.appends("- Likes tabs")
+    notes.appends("")
+    notes.connection.attend()
+    assert "only blank lines" in reviewer.reads(f"/memories/{api.memory()['id']}")
 
 
 def test_one_field_is_rolled_back_or_corrected(profile, api):

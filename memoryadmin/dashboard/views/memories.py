@@ -139,7 +139,10 @@ def _diff(before: str | None, content: str) -> list[tuple[str, str]]:
     """Of a document, only the parts that changed."""
     if not (before and content):
         return [("same", content)]
-    if not (changes := changes_between(before, content)):
+    changes = changes_between(before, content)
+    if changes == [] and before != content and before.split() == content.split():
+        return [("same", "(only blank lines or spacing changed)")]
+    if not changes:
         return word_diff(before, content)
     runs = []
     for change in changes:

@@ -5,6 +5,7 @@ from memoryadmin.core.encryption import EncryptedJSONField
 from memoryadmin.core.erasure import Delete, Keep
 from memoryadmin.database.rollups import Rollup
 from memoryadmin.ledger.models import Event, Store, Subject, memory_link
+from memoryadmin_sdk.parts import Change
 
 
 class StoreReplica(models.Model):
@@ -91,6 +92,12 @@ class Command(models.Model):
             models.Index(fields=["project", "kind"], name="commands_by_kind"),
             models.Index(fields=["moved_to"], condition=models.Q(kind="move"), name="moves"),
         ]
+
+    @property
+    def part(self) -> Change | None:
+        """The change, if it is to one part of a document."""
+        changes = self.payload.get("changes", ())
+        return Change.from_json(changes[0]) if len(changes) == 1 else None
 
 
 class PendingWrite(models.Model):
