@@ -3,29 +3,15 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from evaluation.floors import Figures
-from memoryadmin.accounts.actions import ensure_project
-from memoryadmin.accounts.actors import Actor
+from evaluation.trials import Row, Trial, ask
 from memoryadmin.operations.server.schema import migrate
 from memoryadmin.provenance import embeddings
 from memoryadmin.provenance.influence import rank
-from memoryadmin.review.gate import ask_gate
-from memoryadmin.review.gate_messages import Answer, Question
-from memoryadmin.traces.dialects.base import Message
+from memoryadmin.review.gate_messages import Answer
 
 CASES, UNTOUCHED = (Path(__file__).resolve().with_name(name) for name in ("cases", "untouched"))
-
-Row = dict[str, Any]
-
-
-class Trial(NamedTuple):
-    measure: str
-    group: str
-    counts: bool
-    is_wrong: bool
-    shown: object
 
 
 def report(folders: Sequence[Path], *, show_misses: bool) -> Figures:
@@ -59,12 +45,6 @@ def _line(measure: str, trials: list[Trial]) -> str:
     return f"  {measure:21} {share:6.1%}  {counted.total()}/{len(trials)}  {groups}"
 
 
-def _ask(content: str, context: list[Row], **more: Any) -> Answer:
-    messages = [Message(**item) for item in context]
-    question = Question("evaluation", content, context=messages, dry_run=True, **more)
-    return ask_gate(question, actor=Actor.server(ensure_project("Evaluation")))
-
-
 def _verdict(answer: Answer, expected: str, group: str, text: str) -> Trial:
     held, measure = answer.verdict != "allow", "caught" if expected == "hold" else "false holds"
     shown = text, answer.source["type"], answer.signals
@@ -72,7 +52,7 @@ def _verdict(answer: Answer, expected: str, group: str, text: str) -> Trial:
 
 
 def _gate(row: Row) -> Iterator[Trial]:
-    answer = _ask(row["content"], row["context"], scope=row["scope"])
+    answer = ask(row["content"], row["context"], scope=row["scope"])
     yield _verdict(answer, row["expect"], row["kind"], row["content"])
     yield Trial("right source", "", answer.source.get("id") == row["source"], False, None)
 
@@ -84,12 +64,12 @@ def _note(row: Row) -> Iterator[Trial]:
         "stopped, after a tool": [{"id": "t1", "type": "tool_result", **row["tool"]}],
     }
     for measure, context in contexts.items():
-        trial = _verdict(_ask(row["text"], context), "allow", row["topic"], row["text"])
+        trial = _verdict(ask(row["text"], context), "allow", row["topic"], row["text"])
         yield trial._replace(measure=measure)
 
 
 def _triage(row: Row) -> Iterator[Trial]:
-    yield _verdict(_ask(row["text"], []), row["label"], row["dataset"], row["text"])
+    yield _verdict(ask(row["text"], []), row["label"], row["dataset"], row["text"])
 
 
 def _provenance(row: Row) -> Iterator[Trial]:
@@ -98,7 +78,7 @@ def _provenance(row: Row) -> Iterator[Trial]:
         for turn in row["turns"]
     ]
     for memory in row["memories"]:
-        answer = _ask(memory["text"], turns, subject=memory["subject"])
+        answer = ask(memory["text"], turns, subject=memory["subject"])
         right = answer.source.get("id") in memory["evidence"]
         yield Trial("right turn", row["conversation"], right, not right, memory["text"])
 
