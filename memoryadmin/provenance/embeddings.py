@@ -1,14 +1,14 @@
 """A small sentence model that runs on the CPU. Everything that uses it also works without."""
 
-import hashlib
 import logging
 import os
 from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 from numpy.typing import NDArray
+
+from memoryadmin.provenance import model_files
 
 logger = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ SHA256 = {
     NETWORK: "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
     TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
 }
-MISSING = "is missing"
+MISSING = model_files.MISSING
 MAX_TOKENS = 40
 
 Vector = NDArray[np.float32]
@@ -58,8 +58,7 @@ def named_folder() -> str:
 
 
 def folder() -> Path:
-    cached = platformdirs.user_cache_path("memoryadmin") / REVISION
-    return Path(named_folder()).expanduser() if named_folder() else cached
+    return model_files.folder_for(REVISION, named_folder())
 
 
 def is_present() -> bool:
@@ -68,32 +67,12 @@ def is_present() -> bool:
 
 def faulty_files() -> dict[str, str]:
     """Each with what is wrong with it."""
-    return {name: fault for name in SHA256 if (fault := _fault_of(name))}
-
-
-def _fault_of(name: str) -> str:
-    try:
-        with (folder() / name).open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-    except FileNotFoundError:
-        return MISSING
-    except OSError as error:
-        return f"cannot be read ({error.strerror})"
-    return "" if digest == SHA256[name] else "is corrupt (its checksum is wrong)"
+    return model_files.faults_in(folder(), SHA256)
 
 
 def fetch() -> None:
-    """Downloads up to 24 MB. It is the only request that the server makes by itself."""
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
-    from huggingface_hub import hf_hub_download
-
-    # Unforced, the client trusts its own note that a file is up to date.
-    for name in faulty_files():
-        hf_hub_download(
-            REPOSITORY, name, revision=REVISION, local_dir=folder(), force_download=True
-        )
-    for name, fault in faulty_files().items():
-        raise OSError(f"{name} {fault}, even as downloaded.")
+    """Downloads up to 24 MB."""
+    model_files.download(REPOSITORY, REVISION, folder(), SHA256)
 
 
 def similarity(one: str, other: str) -> float:

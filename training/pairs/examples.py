@@ -1,0 +1,54 @@
+"""Reads the model-labelled pairs. `training/README.md` describes their files."""
+
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from memoryadmin.findings.meaning.candidates import candidates
+
+FOLDER = Path(__file__).parent
+LABELS = {"+": "compatible", "!": "conflict", "=": "duplicate"}
+PEOPLE = [path.stem for path in FOLDER.glob("people/*.txt")]  # the topics that have no contrasts
+FOLDS = 5
+NEIGHBOURS = 2
+
+
+class Pair(NamedTuple):
+    older: str
+    newer: str
+    label: str
+    topic: str
+    fold: int  # the pairs of one line or one person are held out together
+
+
+def pairs() -> list[Pair]:
+    return [*_contrasts(), *_neighbours()]
+
+
+def people() -> Iterator[tuple[str, list[str]]]:
+    """Each person's topic and memories."""
+    for path in sorted(FOLDER.glob("people/*.txt")):
+        for person in path.read_text(encoding="utf-8").strip().split("\n\n"):
+            yield path.name.partition(".")[0], person.splitlines()
+
+
+def _contrasts() -> Iterator[Pair]:
+    for path in sorted(FOLDER.glob("contrasts/*.txt")):
+        for line in path.read_text(encoding="utf-8").splitlines():
+            older, *marked = line.split(" | ")
+            for each in marked:
+                label, topic = LABELS[each[0]], path.name.partition(".")[0]
+                yield Pair(older, each[2:], label, topic, _fold_of(older))
+
+
+def _neighbours() -> Iterator[Pair]:
+    """Each memory of a person beside the earlier ones that the server would compare it with."""
+    for topic, memories in people():
+        for count, newer in enumerate(memories[1:], 1):
+            for index in candidates(newer, memories[:count])[:NEIGHBOURS]:
+                yield Pair(memories[index], newer, "compatible", topic, _fold_of(memories[0]))
+
+
+def _fold_of(text: str) -> int:
+    return zlib.crc32(text.encode()) % FOLDS
