@@ -15,6 +15,7 @@ class Permission(StrEnum):
     AUDIT = "audit"
     ADMINISTER = "administer"
     ACT_AS_AGENT = "act_as_agent"
+    GIVE_FEEDBACK = "give_feedback"
 
 
 class Role(models.TextChoices):
@@ -51,7 +52,7 @@ MEMBER_PERMISSIONS: dict[str, frozenset[Permission]] = {
 }
 
 KEY_PERMISSIONS: dict[str, frozenset[Permission]] = {
-    KeyRole.AGENT: frozenset({Permission.ACT_AS_AGENT}),
+    KeyRole.AGENT: frozenset({Permission.ACT_AS_AGENT, Permission.GIVE_FEEDBACK}),
     KeyRole.PRIVACY: frozenset({Permission.PRIVACY}),
     KeyRole.ADMIN: _ADMINISTRATOR,
 }
@@ -66,4 +67,5 @@ PURPOSES = {
     Permission.AUDIT: "read the audit log",
     Permission.ADMINISTER: "change the project's settings",
     Permission.ACT_AS_AGENT: "send spans, ask the gate or carry out commands: use an agent key",
+    Permission.GIVE_FEEDBACK: "give feedback on runs: use an agent key or an admin key",
 }

@@ -1,0 +1,1 @@
+"""What model calls and memories cost, in tokens and in money."""

@@ -26,7 +26,7 @@ from memoryadmin.ledger.stores_and_subjects import (
     subject_ids,
     trace_ids,
 )
-from memoryadmin.ledger.words import CHECKPOINT_LAYERS, Op, Outcome, Role
+from memoryadmin.ledger.words import CHECKPOINT_LAYERS, EVALUATION, Op, Outcome, Role
 
 Row = dict[str, Any]
 
@@ -161,9 +161,11 @@ class _Batch:
 
     def _trace_row(self, arrival: Arrival) -> Row:
         spans, people = arrival.family.in_order, self.people[arrival.otel_id]
+        spans = [span for span in spans if span.name != EVALUATION] or spans  # it may be days late
         stored = arrival.stored
         joins_calls = bool(stored and stored.joins_calls) or arrival.has_unspanned_call()
-        releases = (stored and stored.release, *(span.release for span in arrival.new_spans))
+        own = (span for span in arrival.new_spans if span.name != EVALUATION)
+        releases = (stored and stored.release, *(span.release for span in own))
         return {
             "project_id": self.project.pk,
             "otel_id": arrival.otel_id,
@@ -174,7 +176,7 @@ class _Batch:
             "thread": next((span.thread for span in spans if span.thread), ""),
             "started_at": moment(min(span.start_ns for span in spans)),
             "ended_at": moment(max(span.end_ns for span in spans)),
-            "span_count": sum(span.role != Role.LOG for span in spans),
+            "span_count": sum(span.role != Role.LOG for span in arrival.family.in_order),
             "kept_since": self.now,
             "revision": stored.revision + 1 if stored else 1,
             "joins_calls": joins_calls,

@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 MAX_ID_LENGTH = 256
+EVALUATION = "gen_ai.evaluation.result"  # a span of this name is about its run, and no part of it
 
 
 class Layer(StrEnum):

@@ -1,0 +1,1 @@
+"""How runs went, and how those that used a memory compare with those that did not."""

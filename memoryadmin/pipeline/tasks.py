@@ -17,6 +17,8 @@ from memoryadmin.jobs.worker import finish, handles
 from memoryadmin.ledger.identity_guesses import return_strays
 from memoryadmin.ledger.models import Trace
 from memoryadmin.ledger.record_joins import join_traced
+from memoryadmin.outcomes.corrections import correction_rows, place_corrections, save_corrections
+from memoryadmin.outcomes.ratings import rating_rows, save_ratings
 from memoryadmin.pipeline.later_traces import affected_later_traces
 from memoryadmin.pipeline.origins import join_background_work
 from memoryadmin.pipeline.prompt_uses import note_prompt_uses
@@ -47,6 +49,7 @@ def analyse(project: Project, jobs: list[Job]) -> None:
     sourced = trace_sources(traces, batch.steps)
     judged = judge_observed(project, sourced)
     rows = rows_of(batch)
+    ratings, corrections = list(rating_rows(batch)), list(correction_rows(batch))
     _report(project, traces, judged, find_all(batch), suspected_comebacks(project, sourced))
 
     for some in chunks(traces, share_of(TRACES_A_BATCH)):
@@ -55,6 +58,8 @@ def analyse(project: Project, jobs: list[Job]) -> None:
             done = _unchanged(some, lock_rows(Trace, ("id", "revision"), "id", pks))
             pks = {trace.pk for trace in done}
             save_rows(rows, done)
+            save_ratings([row for row in ratings if row["trace_id"] in pks])
+            save_corrections([row for row in corrections if row["said_in_id"] in pks], pks)
             save_sources(project.pk, [item for item in sourced if item.event.trace_id in pks])
             save_judgements(project, [item for item in judged if item.write.trace_id in pks])
     # After those commits, so that a run which is recorded from now on will find what they saved.
@@ -62,6 +67,7 @@ def analyse(project: Project, jobs: list[Job]) -> None:
     with pipeline_lock(project.pk, gives_way=True):
         done = _unchanged(traces, lock_rows(Trace, ("id", "revision"), "id", batch.traces))
         Trace.objects.filter(pk__in=[t.pk for t in done]).update(analysed_revision=F("revision"))
+        place_corrections(project, done)
         enqueue(project.pk, Job.Kind.ANALYSE, later)
         finish(jobs)  # a trace that changed has been queued again
 

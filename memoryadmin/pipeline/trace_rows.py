@@ -1,10 +1,12 @@
-"""The rows that a batch of traces gives: decisions, and the results of checks."""
+"""The rows that a batch of traces gives: decisions, the results of checks, and tokens used."""
 
 from bisect import bisect
 from collections.abc import Collection, Iterator
 from operator import itemgetter
 from typing import Any
 
+from memoryadmin.costs.models import Usage
+from memoryadmin.costs.usage_rows import usage_rows
 from memoryadmin.database.bulk import insert_rows, select_rows
 from memoryadmin.decisions.batch import Batch
 from memoryadmin.decisions.models import Decision
@@ -22,7 +24,7 @@ Row = dict[str, Any]
 
 
 def rows_of(batch: Batch) -> dict[Any, list[Row]]:
-    readers = {Decision: _decisions, CheckResult: _check_results}
+    readers = {Decision: _decisions, CheckResult: _check_results, Usage: usage_rows}
     return {model: list(read(batch)) for model, read in readers.items()}
 
 

@@ -20,6 +20,7 @@ from memoryadmin.ledger.models import Derivation, Event, Span, Subject, Trace
 from memoryadmin.ledger.redaction import Redaction
 from memoryadmin.ledger.tombstones import buried_parts
 from memoryadmin.ledger.words import Op
+from memoryadmin.outcomes.models import Outcome
 from memoryadmin.review.models import Judgement, Promotion
 from memoryadmin.stores.commands.models import Command
 from memoryadmin.stores.commands.repairs import NO_BASE
@@ -122,6 +123,7 @@ def _scrub_readers(
         _rewrite(Span.objects.filter(trace__in=pks), detail=detail)
         decisions = Decision.objects.filter(trace__in=pks)
         _rewrite(decisions, arguments=text, result=text, request=text)
+        _rewrite(Outcome.objects.filter(Q(trace__in=pks) | Q(said_in__in=pks)), comment=text)
         theirs = Event.objects.filter(trace__in=pks)
         _rewrite(theirs.filter(op=Op.SEARCH), content=text)
         asked = Event.objects.filter(write_id__gt="", write_id__in=theirs.values("write_id"))

@@ -1,7 +1,8 @@
-"""Expires our own copies: raw spans, and the history of memories that are gone."""
+"""Expires our own copies: raw spans, the history of memories that are gone, and runs' figures."""
 
 from datetime import datetime, timedelta
 from functools import partial
+from typing import Any
 
 from django.db.models import (
     DurationField,
@@ -10,6 +11,7 @@ from django.db.models import (
     ExpressionWrapper,
     F,
     IntegerField,
+    Model,
     OuterRef,
     Q,
     QuerySet,
@@ -21,6 +23,7 @@ from django.utils import timezone
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.sweeps import round_robin
+from memoryadmin.costs.models import Usage
 from memoryadmin.database import partitions
 from memoryadmin.database.locks import exclusive_lock, write_lock
 from memoryadmin.database.probes import NOW, probe
@@ -31,9 +34,11 @@ from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import Checkpoint, Event, Memory, Span, Trace
 from memoryadmin.ledger.scrub import ScrubTargets, scrub
 from memoryadmin.ledger.words import Op, Outcome, State
+from memoryadmin.outcomes import models as outcomes
 from memoryadmin.retention.models import OwnData
 
 BATCH = 300
+_FIGURES = (Usage, outcomes.Outcome)  # they outlast their run's spans, without any text
 # How long a span that is due may wait for the rest of its partition.
 MAX_WAIT = partitions.OPEN_FOR + timedelta(hours=1)
 
@@ -58,14 +63,21 @@ def _projects_with_old_data(now: Expression) -> QuerySet[Project]:
 
     traces = Trace.objects.filter(project=OuterRef("pk"), kept_since__lt=cutoff("span_days"))
     gone = _gone_before(cutoff("history_days")).filter(project=OuterRef("pk"))
-    return Project.objects.filter(Exists(traces) | Exists(gone))
+    usage, rated = (
+        Exists(_figures_before(model, cutoff("history_days")).filter(project=OuterRef("pk")))
+        for model in _FIGURES
+    )
+    return Project.objects.filter(Exists(traces) | Exists(gone) | usage | rated)
 
 
 def expire_a_batch(project: Project, now: datetime | None = None) -> bool:
     """Returns whether anything was due."""
     terms, now = own_data_of(project), now or timezone.now()
-    return _expire_spans(project, now - timedelta(days=terms.span_days)) or _expire_history(
-        project, now - timedelta(days=terms.history_days)
+    history_cutoff = now - timedelta(days=terms.history_days)
+    return (
+        _expire_spans(project, now - timedelta(days=terms.span_days))
+        or _expire_history(project, history_cutoff)
+        or any(_expire_figures(project, model, history_cutoff) for model in _FIGURES)
     )
 
 
@@ -100,6 +112,11 @@ def _gone_before(cutoff: datetime | Expression) -> QuerySet[Memory]:
     ).exclude(evidence=Outcome.ORDERED)
 
 
+def _figures_before(model: type[Model], cutoff: datetime | Expression) -> QuerySet[Any]:
+    has_expired = Exists(Trace.objects.filter(pk=OuterRef("trace"), kept_since=None))
+    return model._default_manager.filter(has_expired, at__lt=cutoff)
+
+
 _has_old_data = probe(_projects_with_old_data(NOW))
 
 
@@ -113,6 +130,19 @@ def _expire_history(project: Project, cutoff: datetime) -> bool:
     return True
 
 
+def _expire_figures(project: Project, model: type[Model], cutoff: datetime) -> bool:
+    def due() -> QuerySet[Any]:
+        free = _not_held(project, Trace.objects.filter(pk=OuterRef("trace")))
+        return _figures_before(model, cutoff).filter(Exists(free), project=project)
+
+    if not due().exists():
+        return False
+    with exclusive_lock(project.pk):
+        pks = list(due().values_list("pk", flat=True)[:BATCH])
+        model._default_manager.filter(pk__in=pks).delete()
+    return True
+
+
 def _add_to(project: Project, column: str, amount: int) -> None:
     OwnData.objects.get_or_create(project=project)
     OwnData.objects.filter(project=project).update(**{column: F(column) + amount})
@@ -121,6 +151,8 @@ def _add_to(project: Project, column: str, amount: int) -> None:
 def _expire_traces(pks: list[int]) -> None:
     """The trace's row stays. It keeps its events' place, and turns the same spans away."""
     Decision.objects.filter(trace__in=pks).delete()
+    outcomes.Outcome.objects.filter(said_in__in=pks).delete()
+    outcomes.Outcome.objects.filter(trace__in=pks, said_in=None).update(comment="")
     Event.objects.filter(trace__in=pks, op=Op.SEARCH).exclude(content=None).update(content=None)
     Trace.objects.filter(pk__in=pks).update(kept_since=None, span_count=0)
 

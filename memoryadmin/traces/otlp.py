@@ -1,7 +1,7 @@
 """From OTLP's messages to plain spans."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
@@ -10,11 +10,14 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1 import trace_pb2
 
+from memoryadmin.ledger.words import EVALUATION, Role
+from memoryadmin.traces.dialects import dialect_of
 from memoryadmin.traces.spans import LINKS, MIN_VECTOR, RELEASE, VECTORS, Span
 
 MAX_TIME_NS = 2**63 - 1
 MAX_NAME, MAX_LINKS = 1024, 20
 DROPPED = "the sender dropped attributes: raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"
+NO_RUN = "an evaluation must carry the trace id of the run that it is about"
 
 _NO_TRACE, _NO_SPAN = "0" * 32, "0" * 16
 _ERROR = trace_pb2.Status.STATUS_CODE_ERROR
@@ -42,12 +45,14 @@ def read_spans(request: ExportTraceServiceRequest) -> Batch:
                 read = _span(span, service, host, scope)
                 if release:
                     read.attributes.setdefault(RELEASE, release)
+                if read.events and len(span.links) == 1:
+                    batch.spans += _take_evaluations(read, span.links[0])
                 batch.add(read)
     return batch
 
 
 def read_logs(request: ExportLogsServiceRequest) -> Batch:
-    """Only the GenAI events that belong to a span. An application's other logs are not ours."""
+    """Only evaluations, and GenAI events that belong to a span. Other logs are not ours."""
     batch = Batch()
     for resource_logs in request.resource_logs:
         service, host, _ = _sender(resource_logs.resource)
@@ -55,9 +60,28 @@ def read_logs(request: ExportLogsServiceRequest) -> Batch:
             scope = _name(scope_logs.scope.name)
             for record in scope_logs.log_records:
                 span = _log(record, service, host, scope)
-                if span.name.startswith("gen_ai.") and span.parent_id:
+                if span.name == EVALUATION and not any(record.trace_id):
+                    batch.rejections.append((service, NO_RUN))
+                elif span.name == EVALUATION or (
+                    span.name.startswith("gen_ai.") and span.parent_id
+                ):
                     batch.add(span)
     return batch
+
+
+def _take_evaluations(span: Span, link: trace_pb2.Span.Link) -> list[Span]:
+    """A vote or a judge often has a trace of its own, and links to the span that it rates.
+
+    Its evaluations become log records of that span, and so are erased with the rated run.
+    """
+    events = [event for event in span.events if event["name"] == EVALUATION]
+    if not events or dialect_of(span).role(span) != Role.OTHER:
+        return []
+    rated = replace(span, trace_id=link.trace_id.hex(), parent_id=link.span_id.hex())
+    if _defect(rated) or rated.trace_id == span.trace_id:
+        return []
+    span.events = [event for event in span.events if event["name"] != EVALUATION]
+    return [replace(rated, name=EVALUATION, attributes={}, events=events, is_log=True, cuts=[])]
 
 
 def _sender(resource: Any) -> tuple[str, str, str]:

@@ -53,7 +53,6 @@ urlpatterns: list[URLPattern] = [
     path("memories/<uuid:uid>/lineage", reports.MemoryLineage.as_view()),
     path("subjects/<int:pk>/knowledge", reports.Knowledge.as_view()),
     path("thread", reports.Thread.as_view()),
-    path("costs", reports.CostReport.as_view()),
     path("decisions", decisions.Decisions.as_view()),
     path("decisions/<uuid:uid>", decisions.OneDecision.as_view()),
     path("findings", findings.Findings.as_view()),

@@ -12,6 +12,7 @@ from memoryadmin_sdk.connection import Connection, default_connection, open_conn
 from memoryadmin_sdk.conversation import serving
 from memoryadmin_sdk.declaring import declaring, trusted
 from memoryadmin_sdk.erasures import Erased
+from memoryadmin_sdk.feedback import feedback
 from memoryadmin_sdk.governor import Governor, Setup
 from memoryadmin_sdk.ownership import Locator, Ownership
 from memoryadmin_sdk.portal import portal_link
@@ -24,6 +25,7 @@ __all__ = [
     "Rejected",
     "Verdict",
     "declaring",
+    "feedback",
     "flush",
     "govern",
     "govern_adapter",

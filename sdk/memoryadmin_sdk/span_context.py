@@ -138,7 +138,7 @@ class Spans:
     def said(self, tenant: str, subject: str) -> list[Item]:
         """What the current trace has shown of the person whom it serves."""
         try:
-            if isinstance(span := _current_span(), Span):
+            if isinstance(span := current_span(), Span):
                 return self._said(span, Person(tenant, canonical_id(subject)))
         except Exception:  # the application's write matters more than its context
             logger.debug("A trace could not be read.", exc_info=True)
@@ -203,7 +203,7 @@ class Spans:
         return [item for item in said if item[:2] != (TOOL, "") or item[2] not in named]
 
 
-def _current_span() -> trace.Span | None:
+def current_span() -> trace.Span | None:
     """OpenInference does not make its LangChain spans current."""
     module = sys.modules.get("openinference.instrumentation.langchain")
     if module and module.LangChainInstrumentor().is_instrumented_by_opentelemetry:

@@ -15,6 +15,8 @@ from memoryadmin.database.rollups import compact
 from memoryadmin.ledger.models import Event
 from memoryadmin.operations.recovery.contents import is_carried
 from memoryadmin.privacy.models import Options
+from tests.costs.calls import usage
+from tests.outcomes.scenes import rate
 from tests.recovery.databases import new_postgresql_url, on_a_new_database
 from tests.spans import Run
 
@@ -26,6 +28,8 @@ def shop(project, exporter, worker, monkeypatch):
     monkeypatch.setattr(transfer, "ROWS_A_BATCH", 2)
     for name in ("ann", "bob", "zoë"):
         exporter.export(Run(name).writes("k", "Likes tea\t\\N 🍵\n").calls("refund", {}, "Done"))
+    exporter.export(rated := Run("ann").chats(("user", "Hi"), attributes=usage(100, 10)))
+    rate(exporter, rated, score=0.1, scale={"worst": 0, "best": 1}, comment="Slow")
     worker.sweeps()
     Event.objects.update(score=float("inf"))
     Options.objects.create(project=project, logo=bytes(range(256)))

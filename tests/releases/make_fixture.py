@@ -21,12 +21,14 @@ from memoryadmin.accounts.actions import invite_member
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Attempt, Identity, SecondFactor
 from memoryadmin.accounts.sign_in import mint_sign_in_path
+from memoryadmin.costs.models import PriceList, Usage
 from memoryadmin.demo import incidents, kiosk
 from memoryadmin.jobs.models import Job
 from memoryadmin.jobs.queue import Work, enqueue
 from memoryadmin.ledger.models import Derivation, Redirect
 from memoryadmin.notifications.mail import send_later
 from memoryadmin.operations.recovery.contents import is_carried
+from memoryadmin.outcomes.feedback import give_feedback
 from memoryadmin.privacy.models import Options
 from memoryadmin.retention.models import OwnData
 from memoryadmin.review.policy.default import DEFAULT
@@ -112,6 +114,12 @@ def add_what_is_rare_or_brief(project):
     project.imports.create(name="monday.json", digest="0" * 64, percent=100, finished=True)
     enqueue(project.pk, Job.Kind.RESCAN, [Work(payload=b'["jot", 0]')])
     project.channels.get().deliveries.create(project=project, text="A test.", state="sent")
+    give_feedback(trace_id=trace.otel_id, name="stars", score=4, actor=Actor.server(project))
+    project.scales.create(name="stars", worst=1, best=5)
+    PriceList.objects.create(project=project, prices={"gpt-4o": {"input": 2.5, "output": 10}})
+    tokens = {"input_tokens": 100, "output_tokens": 10, "memory_tokens": 5}
+    sort = '["1.0","gpt-4o",false,false]'
+    Usage.objects.create(project=project, trace=trace, at=now, store_id=0, sort=sort, **tokens)
     project.occasions.create(digest=project.keyed_hash("occasion"))
     send_later(project, "ann@shop.example", "Your link", "It works once.")
 

@@ -11,8 +11,9 @@ from memoryadmin.dashboard.links import linked_filters
 from memoryadmin.dashboard.timeline import Row, lay_out
 from memoryadmin.decisions.models import Decision
 from memoryadmin.ledger.models import Checkpoint, Trace
+from memoryadmin.ledger.observations import unix_ns_of
 from memoryadmin.ledger.queries import TraceFilter
-from memoryadmin.ledger.words import Op
+from memoryadmin.ledger.words import EVALUATION, Op
 from memoryadmin.traces import dialects
 from memoryadmin.traces.dialects.values import parsed
 from memoryadmin.traces.stored_spans import restore
@@ -53,7 +54,10 @@ def trace(request: PageRequest, otel_id: str) -> HttpResponse:
         return render(
             request, "dashboard/expired_trace.html", {"trace": trace, "memories": memories}
         )
-    rows = lay_out(list(trace.spans.defer("detail").order_by("start_ns", "span_id")))
+    spans = list(trace.spans.defer("detail").order_by("start_ns", "span_id"))
+    for span in (span for span in spans if span.name == EVALUATION):
+        span.start_ns = span.end_ns = unix_ns_of(trace.ended_at)  # or it would stretch the axis
+    rows = lay_out(spans)
     events = trace.events.filter(echo=False).select_related("memory").order_by("position")
     for event in events:
         rows[event.span_id].events.append(event)

@@ -16,7 +16,6 @@ from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.api import validate
 from memoryadmin.decisions.api.decisions import BriefDecisionSerializer, PartPlaceSerializer
-from memoryadmin.decisions.costs import Costs
 from memoryadmin.decisions.knowledge import known_of
 from memoryadmin.decisions.lineage import Lineage
 from memoryadmin.decisions.search import matching_part, search
@@ -44,10 +43,6 @@ class TimesQuery(serializers.Serializer[Any]):
 
 class ThreadQuery(serializers.Serializer[Any]):
     id = serializers.CharField()
-
-
-class DaysQuery(serializers.Serializer[Any]):
-    days = serializers.IntegerField(min_value=1, max_value=3650, default=30)
 
 
 def _taking(query: type[serializers.Serializer[Any]]) -> Callable[[Get], Get]:
@@ -145,21 +140,6 @@ class Thread(ReportView):
             for run in timeline(self.actor.project, thread)
         ]
         return Response({"runs": runs})
-
-
-class CostReport(ReportView):
-    """Tokens are estimated from the length of what was retrieved."""
-
-    @_taking(DaysQuery)
-    def get(self, request: Request) -> Response:
-        costs = Costs(self.actor.project, validate(DaysQuery, request.query_params)["days"])
-        groups = {
-            "by_agent": costs.by_agent(),
-            "by_store": costs.by_store(),
-            "by_memory": [cost for _, cost in costs.by_memory()],
-        }
-        listed = {name: [cost._asdict() for cost in rows] for name, rows in groups.items()}
-        return Response(costs.figures() | listed)
 
 
 def _operation(point: TimelinePoint) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from memoryadmin.ledger.tombstones import salt_of
 from memoryadmin.privacy.actions import note_download
 from memoryadmin.privacy.export.bystanders import Bystanders
 from memoryadmin.privacy.export.conversations import conversations_of, in_threads
+from memoryadmin.privacy.export.feedback import feedback_of
 from memoryadmin.privacy.export.html_file import as_html
 from memoryadmin.privacy.export.json_file import as_json
 from memoryadmin.privacy.export.listings import listings_of, stored_messages, stores_of
@@ -82,6 +83,7 @@ def _document(person: Person, request: PrivacyRequest | None, actor: Actor) -> D
     participation = Participation(project, subjects, person)
     listings = listings_of(request) if request else []
     conversations: Iterator[dict[str, Any]]
+    bystanders = None
     if request or not Options.of(project).requires_approval:
         bystanders = Bystanders(project, subjects, participation.runs, person.external_id)
         stored = stored_messages(listings, participation, omissions)
@@ -101,6 +103,7 @@ def _document(person: Person, request: PrivacyRequest | None, actor: Actor) -> D
         "facts": dict(OwnedFact.objects.filter(subject__in=subjects).values_list("name", "value")),
         "memories": memories_of(subjects, omissions),
         "conversations": conversations,
+        "feedback": feedback_of(project, participation, bystanders, omissions),
     }
     if request:
         document["stores"] = iter(stores_of(request, listings, subjects, omissions))

@@ -28,6 +28,10 @@ def as_html(document: dict[str, Any]) -> Iterator[str]:
     yield _part("conversations_heading")
     yield from _rows("messages", _messages(document["conversations"]))
 
+    feedback = (each | {"why": _why(each)} for each in document["feedback"])
+    for number, some in enumerate(chunks(feedback, ROWS_AT_ONCE)):
+        yield _part("feedback", rows=some, is_first=not number)
+
     yield _part("stores_heading", stores=stores)
     for store in stores:
         yield _part("store", **store)

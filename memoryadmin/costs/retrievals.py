@@ -22,7 +22,7 @@ class Cost(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Costs:
+class Retrievals:
     """Of whole days in UTC, ending today. Tokens are estimated, once for each retrieval."""
 
     project: Project

@@ -1,0 +1,67 @@
+from django.contrib import messages
+from django.http import HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect, render
+
+from memoryadmin.accounts.access import PageRequest, page
+from memoryadmin.accounts.roles import Permission
+from memoryadmin.core.errors import Refused
+from memoryadmin.core.pages import paginate
+from memoryadmin.core.spreadsheets import csv_download
+from memoryadmin.costs.costs import Report
+from memoryadmin.costs.forms import price_rows
+from memoryadmin.costs.prices import price_list_of, set_prices
+from memoryadmin.costs.retrievals import Retrievals
+from memoryadmin.database.totals import totals_by
+
+PERIODS = {"7": 7, "30": 30, "90": 90}
+
+
+def _retrievals(request: PageRequest) -> Retrievals:
+    return Retrievals(request.project, PERIODS.get(request.GET.get("days", ""), 30))
+
+
+@page(GET=Permission.VIEW)
+def health(request: PageRequest) -> HttpResponse:
+    project, retrievals = request.project, _retrievals(request)
+    context = {
+        **retrievals.figures(),
+        "days": retrievals.days,
+        "periods": PERIODS.values(),
+        "since": retrievals.since,
+        "calls": Report(project, retrievals.first_day),
+        "groups": {"agent": retrievals.by_agent(), "store": retrievals.by_store()},
+        "costliest": retrievals.by_memory(),
+        "new_by_day": totals_by("day", project.pk, "first_seen", day__gte=retrievals.first_day),
+    }
+    return render(request, "costs/health.html", context)
+
+
+@page(GET=Permission.VIEW)
+def empty_searches(request: PageRequest) -> HttpResponseBase:
+    found = _retrievals(request).empty_searches().order_by("-at")
+    if "csv" in request.GET:
+        columns = ("at", "content", "user__external_id", "store__name", "trace__otel_id")
+        rows = ([cell or "" for cell in row] for row in found.values_list(*columns).iterator())
+        return csv_download("empty-searches", ("at", "query", "person", "store", "trace"), rows)
+    context = {"page": paginate(request, found.select_related("trace", "user", "store"))}
+    return render(request, "costs/empty_searches.html", context)
+
+
+@page(GET=Permission.VIEW, POST=Permission.ADMINISTER)
+def prices(request: PageRequest) -> HttpResponse:
+    project, is_sent = request.project, request.method == "POST"
+    price_list = price_list_of(project)
+    called = Report(project, Retrievals(project, max(PERIODS.values())).first_day).by_model()
+    unpriced = [model.name for model in called if model.name and model.unpriced_tokens]
+    rows = price_rows(request.POST if is_sent else None, price_list, unpriced)
+    currency = request.POST.get("currency", price_list.currency).strip()
+    if is_sent and rows.is_valid():
+        try:
+            set_prices(currency=currency, prices=rows.prices(), actor=request.actor)
+        except Refused as refusal:
+            messages.error(request, str(refusal))
+        else:
+            messages.success(request, "The prices are saved.")
+            return redirect("prices", project.slug)
+    return render(request, "costs/prices.html", {"rows": rows, "currency": currency})
