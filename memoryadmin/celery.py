@@ -25,6 +25,8 @@ _BULK = {
     "database.compact_totals": 12,
     "review.close_overtaken": 60,
     "findings.settle": 6,
+    "replays.call": 1,
+    "replays.expire": 12,
     "retention.expire": 2,
     "retention.expire_own": 60,
     "connections.take_stock": 1,

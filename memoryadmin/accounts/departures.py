@@ -80,6 +80,7 @@ def leftovers(project: Project) -> list[Leftover]:
             (ItemKind.CHANNEL, project.channels.only("project", "name", "kind")),
             (ItemKind.CONNECTION, project.connectors.select_related("store").defer("settings")),
             (ItemKind.GROUP_ROLE, project.group_roles.all()),
+            (ItemKind.LANGUAGE_MODEL, project.endpoints.defer("key")),
         )
         for leftover in _leftovers_among(rows, kind, makers)
     ]
@@ -117,6 +118,8 @@ def _name_of(kind: ItemKind, row: Any) -> str:
             return f"The {row.kind} channel “{row.name}”"
         case ItemKind.CONNECTION:
             return f"The connection to “{row.store.name}”"
+        case ItemKind.LANGUAGE_MODEL:
+            return f"The language model at {row.host}"
         case _:
             return f"The {row.get_role_display().lower()} role of the group “{row.group}”"
 

@@ -1,4 +1,4 @@
-"""Who made a key, an invitation, a channel, a connection or a group's role: the audit log says."""
+"""Who made a key, an invitation, a channel, a connection and the like: the audit log says."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -17,6 +17,7 @@ class ItemKind(StrEnum):
     CHANNEL = "channel"
     CONNECTION = "connection"
     GROUP_ROLE = "group_role"
+    LANGUAGE_MODEL = "language_model"
 
 
 # The action that makes each, and the name of its id in that entry.
@@ -26,6 +27,7 @@ _CREATIONS = {
     ItemKind.CHANNEL: ("channel.added", "channel"),
     ItemKind.CONNECTION: ("store.connected", "store"),
     ItemKind.GROUP_ROLE: ("group.mapped", "mapping"),
+    ItemKind.LANGUAGE_MODEL: ("language_model.set", "endpoint"),
 }
 
 

@@ -78,28 +78,37 @@ def _addresses_of(host: str) -> list[str]:
     return [str(address[0]) for *_, address in found]
 
 
-def post(url: str, body: bytes, headers: Mapping[str, str]) -> Answer:
+def post(
+    url: str,
+    body: bytes,
+    headers: Mapping[str, str],
+    *,
+    seconds: float | None = None,
+    max_bytes: int = MAX_ANSWER_BYTES,
+) -> Answer:
     """One request, with no proxy and no redirect. Only the start of the answer's body is read."""
     check_url(url)
-    parts, deadline = urlsplit(url), time.monotonic() + TIMEOUT_SECONDS
+    seconds = seconds or TIMEOUT_SECONDS
+    parts, deadline = urlsplit(url), time.monotonic() + seconds
     host, target = parts.hostname or "", (parts.path or "/") + (parts.query and f"?{parts.query}")
     tls = ssl.create_default_context() if parts.scheme == "https" else None
     port = parts.port or (443 if tls else 80)
     client = HTTPSConnection(host, port, context=tls) if tls else HTTPConnection(host, port)
     try:
         with _connect(host, port, deadline) as sock, _cut_at(deadline, sock), closing(client):
+            sock.settimeout(seconds)
             client.sock = tls.wrap_socket(sock, server_hostname=host) if tls else sock
             client.request("POST", target, body, {"User-Agent": "memoryadmin", **headers})
             with client.getresponse() as response:
                 start = b""
                 with suppress(OSError, HTTPException):  # the status stands, whatever follows it
-                    start = response.read(MAX_ANSWER_BYTES)
+                    start = response.read(max_bytes)
                 return Answer(response.status, response.headers, start)
     except ssl.SSLCertVerificationError:
         raise Unreachable("The host's TLS certificate could not be verified.") from None
     except (OSError, HTTPException):
         if time.monotonic() >= deadline:
-            raise Unreachable(f"No answer came within {TIMEOUT_SECONDS:g} seconds.") from None
+            raise Unreachable(f"No answer came within {seconds:g} seconds.") from None
         raise Unreachable("The connection was refused or broke off.") from None
 
 
@@ -109,9 +118,7 @@ def _connect(host: str, port: int, deadline: float) -> socket.socket:
         # An address that is silent leaves the others their share of the time.
         share = (deadline - time.monotonic()) / (len(addresses) - tried)
         with suppress(OSError):
-            sock = socket.create_connection((address, port), timeout=max(share, 0.01))
-            sock.settimeout(TIMEOUT_SECONDS)
-            return sock
+            return socket.create_connection((address, port), timeout=max(share, 0.01))
     raise ConnectionError
 
 

@@ -16,7 +16,7 @@ _SECTION = re.compile(r"(?:p/<str:project>|api/v1)/?([\w-]*)")
 _IMPERSONAL = {
     *("audit", "channels", "checks", "connect", "connections", "costs", "coverage", "deliveries"),
     *("group-roles", "imports", "invitations", "keys", "mask-patterns", "masking", "members"),
-    *("notifications", "operations", "own-data", "privacy-options"),
+    *("language-model", "notifications", "operations", "own-data", "privacy-options"),
     *("retention-rules", "retention-runs"),
     *("schema", "services", "signals", "status", "store-patterns", "systems", "tool-mappings"),
 }

@@ -21,6 +21,7 @@ from memoryadmin.ledger.redaction import Redaction
 from memoryadmin.ledger.tombstones import buried_parts
 from memoryadmin.ledger.words import Op
 from memoryadmin.outcomes.models import Outcome
+from memoryadmin.replays.expiry import forget_answers_about, forget_answers_in
 from memoryadmin.review.models import Judgement, Promotion
 from memoryadmin.stores.commands.models import Command
 from memoryadmin.stores.commands.repairs import NO_BASE
@@ -44,6 +45,7 @@ def scrub_document(
     events, landed = _events(uid), _landed(uid)
     redaction = _redaction(project, uid, [subject.external_id for subject in subjects])
     _scrub_readers(project, uid, quoting, redaction)
+    forget_answers_about(uid)
 
     # A patch would no longer fit the version before it.
     for version in (v for v in landed if v.decisive.patch and v.content is not None):
@@ -124,6 +126,7 @@ def _scrub_readers(
         decisions = Decision.objects.filter(trace__in=pks)
         _rewrite(decisions, arguments=text, result=text, request=text)
         _rewrite(Outcome.objects.filter(Q(trace__in=pks) | Q(said_in__in=pks)), comment=text)
+        forget_answers_in(pks)
         theirs = Event.objects.filter(trace__in=pks)
         _rewrite(theirs.filter(op=Op.SEARCH), content=text)
         asked = Event.objects.filter(write_id__gt="", write_id__in=theirs.values("write_id"))

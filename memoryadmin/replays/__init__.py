@@ -1,0 +1,1 @@
+"""Replays of recorded model calls, and second opinions, from a model that the project sets."""

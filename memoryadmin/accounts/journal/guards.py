@@ -70,7 +70,7 @@ def note_group_role(project: Project, group: str, role: str | None) -> None:
 
 
 def note_removal(project: Project, row: Model) -> None:
-    """Of a channel, a connection or a retention rule."""
+    """Of a channel, a connection, a retention rule or a language model's endpoint."""
     label = row._meta.label_lower
     note(project, Guard.REMOVAL, f"{label} {row.pk}", model=label, id=row.pk)
 

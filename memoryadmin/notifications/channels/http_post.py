@@ -36,11 +36,11 @@ def post_json(
     raise Undelivered(
         f"The receiver answered {answer.status}. {reason}".strip(),
         permanent=answer.status < 500 and answer.status not in TRY_LATER,
-        retry_after=_wait(answer.headers.get("Retry-After", "")),
+        retry_after=wait_asked_for(answer.headers.get("Retry-After", "")),
     )
 
 
-def _wait(retry_after: str) -> timedelta:
+def wait_asked_for(retry_after: str) -> timedelta:
     """The header is a number of seconds or a date."""
     try:
         seconds = int(retry_after)

@@ -26,6 +26,7 @@ from memoryadmin.privacy import receipts, store_steps
 from memoryadmin.privacy.footprint import footprint_of
 from memoryadmin.privacy.models import PrivacyRequest
 from memoryadmin.privacy.restriction import restrict, unrestrict
+from memoryadmin.replays.endpoints import remove_endpoint
 from memoryadmin.retention.actions import remove_rule
 from memoryadmin.review.policy.rules import Policy
 from memoryadmin.review.policy.versions import InForce, add_version
@@ -39,6 +40,7 @@ _REMOVERS: dict[str, Any] = {
     "notify.channel": remove_channel,
     "connect.connector": disconnect_store,
     "retention.rule": remove_rule,
+    "replays.endpoint": remove_endpoint,
 }
 _LIFTED = "The person's data was restricted, and the restriction has since been lifted."
 

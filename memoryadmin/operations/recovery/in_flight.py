@@ -11,6 +11,8 @@ from memoryadmin.database.transfer import continue_ids_after
 from memoryadmin.ledger.models import LegalHold
 from memoryadmin.notifications.models import Channel, Mail
 from memoryadmin.privacy.models import Visit
+from memoryadmin.replays.models import Endpoint
+from memoryadmin.replays.outbox import stop_waiting_calls
 from memoryadmin.retention.models import Rule
 from memoryadmin.stores.commands.models import Command, StoreReplica
 from memoryadmin.stores.connections.models import Connector, Inventory, Sighting
@@ -22,7 +24,7 @@ def end_what_was_in_flight() -> None:
     continue_ids_after(Command, ahead)
     StoreReplica.objects.update(token=Greatest(F("token"), ahead), leased_until=None)
     # The journal names these rows by their ids, so no id may be given out a second time.
-    for journaled in (User, LegalHold, Channel, Connector, Rule):
+    for journaled in (User, LegalHold, Channel, Connector, Rule, Endpoint):
         continue_ids_after(journaled, ahead)
 
     # A page of a listing may show someone who has been erased since, and a recheck may look for
@@ -34,6 +36,7 @@ def end_what_was_in_flight() -> None:
         finished_at=timezone.now(),
         error="The server was restored from a backup. Take the inventory again.",
     )
+    stop_waiting_calls("The server was restored from a backup.")
 
     # A link that works once may have been used, or withdrawn.
     for model in (Invitation, SignInLink, Visit, Mail):
