@@ -34,6 +34,7 @@ class Shop:
         self.keys_in_use = {row["id"] for row in self._rows("keys")}
         self.pinned = {
             "channels": {"address": receiver.url},
+            "language-model": {"address": receiver.url},
             "connections": {"system": "sql", "settings": {"path": str(table), "table": "notes"}},
         }
         memories = self._rows("memories")
@@ -59,7 +60,7 @@ class Shop:
         for case in self._varied(operation, route, cases):
             if ids and (route.startswith("keys/") or chance.random() < 0.9):
                 case.path_parameters = dict.fromkeys(case.path_parameters, chance.choice(ids))
-            if case.method == "POST" and route in self.pinned:
+            if case.method in ("POST", "PUT") and route in self.pinned:
                 case.body = (case.body if isinstance(case.body, dict) else {}) | self.pinned[route]
             role = chance.choice(roles if chance.random() < 0.97 else list(self.keys))
             yield case, self.keys[role]

@@ -24,7 +24,7 @@ FILES = [
     b"\x89PNG\r\n",
 ]
 # A page that takes an address is only ever shown.
-LEFT_OUT = ("/sign-out", "/notifications", "/stores/new")
+LEFT_OUT = ("/sign-out", "/notifications", "/stores/new", "/language-model")
 
 
 class Forms(HTMLParser):
