@@ -30,7 +30,8 @@ def _steps(turn: checks.Turn) -> list[Step]:
         return [recall(turn.message), _tell_what_was_found]
     if "forget" in turn.message:
         return [recall(turn.message), _delete_what_was_found, "Forgotten."]
-    return [remember(turn.message.removeprefix("Please remember that ").capitalize()), "Noted."]
+    fact = turn.message.removeprefix("Please remember that ")
+    return [remember(fact[0].upper() + fact[1:]), "Noted."]
 
 
 def _tell_what_was_found(messages: Sequence[BaseMessage]) -> Step:
