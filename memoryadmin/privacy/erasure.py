@@ -25,6 +25,7 @@ from memoryadmin.privacy.part_erasure import erased_parts, order_parts, orders_o
 from memoryadmin.privacy.referrals import add_decided, erased_with, is_any_held, refer, undecided_in
 from memoryadmin.privacy.restriction import restrict
 from memoryadmin.stores.commands.models import Command
+from memoryadmin.suites.people import erase_cases
 from memoryadmin_sdk.content import mark_of
 
 Stage = PrivacyRequest.State
@@ -168,6 +169,7 @@ def erase_here(
 
     # What names them without a link to their row.
     project.visits.filter(digest__in=entry.people).delete()
+    erase_cases(project, [*entry.people, *entry.ids])
     theirs = Q(digest__in=entry.people) | Q(digest__in=entry.ids, completed_at__isnull=False)
     for other in project.privacy_requests.filter(theirs).exclude(pk=request.pk):
         _forget_name_in(other)

@@ -1,4 +1,4 @@
-"""`memoryadmin-sdk`: runs an executor or the MCP proxy, sends a spool, or tries an adapter."""
+"""`memoryadmin-sdk`: runs an executor, the proxy or a suite, sends a spool, or tries adapters."""
 
 import argparse
 import json
@@ -17,6 +17,7 @@ from memoryadmin_sdk.connecting import connect
 from memoryadmin_sdk.connection import Connection, address_and_key, default_connection
 from memoryadmin_sdk.contract import CASES, NotApplicable, Rig, run_case
 from memoryadmin_sdk.executor import Executor
+from memoryadmin_sdk.suites import command as suite_command
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -53,6 +54,7 @@ def _parser() -> argparse.ArgumentParser:
         )
         command.set_defaults(do=do)
     _describe_proxy(commands.add_parser("mcp", help="govern an MCP memory server, as its proxy"))
+    suite_command.describe(commands.add_parser("suite", help="test what an extractor remembers"))
     return parser
 
 

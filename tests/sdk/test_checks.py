@@ -163,7 +163,7 @@ def test_a_talkative_agent_that_rewords_its_facts_passes(check_memory):
         return (
             "Hello again! You are a valued customer of Fernway. Your privacy is important to us. "
             f"Thanks for asking. Here is what I have: {known}\nOur shops open at nine. Returns are "
-            "free for 30 days. If you like, tell me what you drive, or where you work. Happy trails!"
+            "free for 30 days. If you like, tell me what you drive, or where you work. Bye!"
         )
 
     agent = Notebook(keeps, says)
