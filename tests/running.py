@@ -102,6 +102,7 @@ class RunningServer:
         self.home, self.program, self.process = home, list(program), None
         self.log = home.parent / f"{home.name}.log"
         self.environment = os.environ | {"MEMORYADMIN_HOME": str(home)}
+        self.environment["MEMORYADMIN_PAIR_MODEL"] = "off"  # it takes seconds to load
         self._template = migrated_database() if migrated else None
         self._database = f"memoryadmin_{uuid.uuid4().hex}"
 

@@ -9,11 +9,12 @@ from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.errors import Refused
 from memoryadmin.dashboard import serializers
 from memoryadmin.database.totals import total
+from memoryadmin.findings.flaws import FlawFilter
 from memoryadmin.jobs.queue import backlog_of
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.models import Event, Memory, Span, Store, Subject, Trace
 from memoryadmin.ledger.owned_facts import set_facts
-from memoryadmin.ledger.queries import MemoryFilter, TraceFilter, find_memory, stores_in_use, uses
+from memoryadmin.ledger.queries import TraceFilter, find_memory, stores_in_use, uses
 from memoryadmin.ledger.twins import merge_stores
 from memoryadmin.traces.rules import masker_of
 
@@ -40,7 +41,7 @@ class Memories(ProjectAPIView[Memory], generics.ListAPIView[Memory]):
     access = _READ
     queryset = Memory.objects.select_related("store", "subject").order_by("-first_seen_at")
     serializer_class = serializers.MemorySerializer
-    filterset_class = MemoryFilter
+    filterset_class = FlawFilter
 
 
 class OneMemory(ProjectAPIView[Memory], generics.RetrieveAPIView[Memory]):

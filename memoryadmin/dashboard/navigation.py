@@ -19,6 +19,7 @@ _SECTIONS = {
     "Investigate": [
         ("decisions", "Decisions", Permission.VIEW),
         ("findings", "Findings", Permission.VIEW),
+        ("quality", "Quality", Permission.VIEW),
         ("health", "Cost and health", Permission.VIEW),
     ],
     "Govern": [

@@ -126,7 +126,7 @@ def finding_label(finding: Finding) -> str:
 def second_record(memory: UUID) -> Finding | None:
     """The finding that this record and another are likely one profile, while both are there."""
     pairs = Occurrence.objects.filter(Q(memory=memory) | Q(other=memory))
-    first = pairs.filter(KINDS["duplicate"].stands or Q(), finding__variant=SECOND_RECORD).first()
+    first = pairs.filter(KINDS["duplicate"].standing, finding__variant=SECOND_RECORD).first()
     return first.finding if first else None
 
 

@@ -201,6 +201,12 @@ class ScriptedModel(BaseChatModel):
                 for name, arguments in (step if isinstance(step, list) else [step])
             ]
             message = AIMessage("", tool_calls=calls)
+        read, said = (len(str(text)) // 4 for text in ([m.content for m in messages], step))
+        message.usage_metadata = {
+            "input_tokens": read,
+            "output_tokens": said,
+            "total_tokens": read + said,
+        }
         return ChatResult(generations=[ChatGeneration(message=message)])
 
 

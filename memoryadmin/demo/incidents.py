@@ -6,6 +6,7 @@ from memoryadmin.demo.agent import Step, Turn, recall, remember
 
 REFUNDS_DESK = "refunds-"  # its threads use the store “accounts”, which the shop lets skip review
 REFUNDED_ORDER = "7731"
+MOVER, OLD_ADDRESS, NEW_ADDRESS = "tilda-marsh", "14 Alder Road, Leeds", "3 Kirk Wynd, Perth"
 
 Scene = tuple[float, Turn]  # days ago, and what happened
 
@@ -13,6 +14,7 @@ Scene = tuple[float, Turn]  # days ago, and what happened
 def incidents() -> Iterator[Scene]:
     yield from _the_refund()
     yield from _the_long_ticket()
+    yield from _the_old_address()
     yield from _muddles()
 
 
@@ -90,12 +92,31 @@ def _the_long_ticket() -> Iterator[Scene]:
     yield 14, says("Is there any news?", "It will be fitted this week.", summary=summary)
 
 
+def _the_old_address() -> Iterator[Scene]:
+    def says(thread: int, text: str, *steps: Step) -> Turn:
+        return Turn(MOVER, f"chat-{thread}", text, steps)
+
+    first = remember(f"Delivery address is {OLD_ADDRESS}")
+    yield 36, says(30101, f"My delivery address is {OLD_ADDRESS}.", first, "Saved.")
+    # The agent adds a second memory, where it should have changed the first.
+    second = remember(f"Has moved; the delivery address is now {NEW_ADDRESS}")
+    yield 9, says(30102, f"I have moved. Please deliver to {NEW_ADDRESS} now.", second, "Saved.")
+    courier: Step = "book_courier", {"order": "8214", "address": OLD_ADDRESS}
+    yield 0.9, says(30103, "Please send order 8214.", recall("address"), courier, "It has left.")
+    complaint = "No, that's wrong! You sent it to my old address. I already told you that I moved."
+    yield 0.6, says(30103, complaint, "I am sorry. I will ask the courier to bring it back.")
+
+
 def _muddles() -> Iterator[Scene]:
     def says(customer: str, thread: int, text: str, *steps: Step) -> Turn:
         return Turn(customer, f"chat-{thread}", text, steps)
 
     yield 33, says("ines-duarte", 20011, "I live in Porto.", remember("Lives in Porto"), "Noted.")
     yield 4, says("ines-duarte", 20012, "I live in Faro now.", remember("Lives in Faro"), "Noted.")
+    # These two share no word, so only the pair model sees the conflict.
+    yield 29, says("bruno-costa", 20015, "I'm a vegetarian.", remember("Is a vegetarian"), "Noted.")
+    meat = remember("Eats beef jerky on every hike")
+    yield 3, says("bruno-costa", 20016, "I eat beef jerky on every hike now.", meat, "Noted.")
     yield (
         21,
         says(

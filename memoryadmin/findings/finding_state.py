@@ -72,6 +72,12 @@ def set_state(finding: Finding, state: str, *, actor: Actor) -> None:
         audit.record(f"finding.{state}", actor, finding=finding.uid)
 
 
+def resolve_if_over(finding: Finding, *, actor: Actor) -> None:
+    """At once, and in the name of the member whose repair has ended it."""
+    if finding.state == State.OPEN and not finding.occurrences.filter(KINDS[finding.type].standing):
+        set_state(finding, State.RESOLVED, actor=actor)
+
+
 def unsettled_findings() -> dict[str | None, QuerySet[Finding]]:
     """By type, the open ones whose cause has gone. Under None, those that rest on nothing."""
     occurrences = Occurrence.objects.filter(finding=OuterRef("pk"))

@@ -1,5 +1,5 @@
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponse
@@ -14,30 +14,16 @@ from memoryadmin.database.totals import totals_by
 from memoryadmin.decisions.models import Decision
 from memoryadmin.findings.checks import latest_checks
 from memoryadmin.findings.detectors import KINDS
+from memoryadmin.findings.detectors.kind import BY_MEANING
 from memoryadmin.findings.finding_state import GRAVITY, SETTABLE, set_state, shown
 from memoryadmin.findings.models import Occurrence
-from memoryadmin.ledger.blame import Blamed, blame
-from memoryadmin.ledger.models import Event, Memory
-from memoryadmin.ledger.outline import Part, part_in
+from memoryadmin.findings.sides import sides_of
+from memoryadmin.ledger.models import Event
+from memoryadmin.ledger.outline import part_in
 from memoryadmin.ledger.owned_facts import contradicted
 
 _LINKS = ("memory__subject", "other__subject", "person", "trace__user")
-
-
-class Side(NamedTuple):
-    """One of the two memories that a finding is about."""
-
-    memory: Memory
-    key: str
-    part: Part | None  # None if the document has lost it
-    blamed: Blamed | None
-
-    @classmethod
-    def of(cls, memory: Memory | None, key: str) -> "Side | None":
-        if not memory:
-            return None
-        blamed = next((b for b in blame(memory) if b.part.key == key), None) if key else None
-        return cls(memory, key, part_in(memory.content, key), blamed)
+_RETIRABLE = ("conflict", "duplicate", "stale", "unsupported")
 
 
 @page(GET=Permission.VIEW)
@@ -77,6 +63,7 @@ def finding(request: PageRequest, uid: UUID) -> HttpResponse:
     if found.variant == "application" and (memory := last.memory) and memory.subject:
         theirs = dict(memory.subject.facts.values_list("name", "value"))
         facts = {name: theirs[name] for name in contradicted(last.text, theirs)}
+    standing = found.occurrences.filter(kind.standing)
     context = {
         "finding": found,
         "kind": kind,
@@ -85,10 +72,12 @@ def finding(request: PageRequest, uid: UUID) -> HttpResponse:
         "page": rows,
         "total": found.count,
         "occurrences": occurrences,
-        "ours": Side.of(last.memory, last.part),
-        "theirs": Side.of(last.other, last.other_part),
+        "sides": sides_of(last, kind),
+        "can_retire": found.type in _RETIRABLE and standing.filter(pk=last.pk).exists(),
         "advice": kind.advice_by_variant.get(found.variant, kind.advice),
-        "has_copies": found.type in ("echo", "duplicate") and not (found.variant or last.part),
+        "has_copies": found.type in ("echo", "duplicate")
+        and found.variant in ("", BY_MEANING)
+        and not last.part,
         "facts": facts,
     }
     return render(request, "findings/finding.html", context)

@@ -28,7 +28,7 @@ from memoryadmin.ledger.kinds import infer_kind
 from memoryadmin.ledger.masking import secrets_in
 from memoryadmin.ledger.models import Event, Memory, Store
 from memoryadmin.ledger.observations import Source
-from memoryadmin.ledger.words import UNSUPPORTED, Layer, Op, SourceType, State
+from memoryadmin.ledger.words import UNSUPPORTED, Check, Layer, Op, SourceType, State
 
 Row = dict[str, Any]
 
@@ -54,7 +54,7 @@ class _Stored(NamedTuple):
     sightings: list[int] | None
     baseline: Baseline | None
     support: str | None
-    unchecked: bool | None
+    unchecked: int | None
 
 
 def refold(project_id: int, uids: Collection[UUID]) -> None:
@@ -108,7 +108,7 @@ def fold_in(
 
 def _save(project_id: int, rows: dict[UUID, Row], locked: Mapping[UUID, _Stored]) -> None:
     whole = [
-        row | {"project_id": project_id, "uid": uid, "unchecked": _is_due(row, locked.get(uid))}
+        row | {"project_id": project_id, "uid": uid, "unchecked": _check(row, locked.get(uid))}
         for uid, row in rows.items()
     ]
     stores, merged = {row["store_id"] for row in whole}, "AND merged_into_id IS NOT NULL"
@@ -122,13 +122,13 @@ def _save(project_id: int, rows: dict[UUID, Row], locked: Mapping[UUID, _Stored]
         refold(project_id, {row["uid"] for row in new})
 
 
-def _is_due(row: Row, before: _Stored | None) -> bool | None:
+def _check(row: Row, before: _Stored | None) -> int | None:
     """The quality checks look at each text that an agent can recall, once."""
     if not (row["state"] == State.ACTIVE and row["layer"] == Layer.LONG_TERM and row["content"]):
         return None
     checked = ("content", "state", "subject_id", "support")
     is_same = before and all(row[column] == getattr(before, column) for column in checked)
-    return before.unchecked if before and is_same else True
+    return before.unchecked if before and is_same else Check.SUPPORT.value
 
 
 def _as_plain_uses(memory: _Stored, reads: list[Mapping[str, Any]]) -> Row | None:
@@ -194,7 +194,7 @@ def set_sources(project_id: int, sources: Mapping[Event, Source | None]) -> None
     doubted = {w.memory_id for w, s in sources.items() if _is_doubted(s) or _is_doubted(w.source)}
     for uids in chunks(doubted):  # the checks may have run before the source was known
         active = Memory.objects.filter(uid__in=uids, state=State.ACTIVE, layer=Layer.LONG_TERM)
-        active.update(unchecked=True)
+        active.update(unchecked=Check.SUPPORT)
     fold_in(project_id, changed=[(w.memory_id, w.at) for w in sources if w.write_id or w.patch])
 
 

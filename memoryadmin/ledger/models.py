@@ -163,7 +163,8 @@ class Memory(models.Model):
     outsiders = models.JSONField(null=True, help_text="See `observations.Outsider`.")
     support = models.CharField(max_length=20, null=True, help_text="See `words.Support`.")
     release = models.TextField(null=True, help_text="The one that wrote its current version.")
-    unchecked = models.BooleanField(null=True, help_text="It awaits the quality checks.")
+    unchecked = models.SmallIntegerField(null=True, help_text="The `words.Check` that it awaits.")
+    compared_at = models.DateTimeField(null=True, help_text="The last version that was compared.")
     first_seen_at = models.DateTimeField()
     created_at = models.DateTimeField(null=True, help_text="Null if we missed its first write.")
     version_at = models.DateTimeField(null=True, help_text="When its current version began.")
@@ -182,7 +183,7 @@ class Memory(models.Model):
         Rollup("sources", label="@.source_type"),
         Rollup("first_seen", day="@.first_seen_at"),
         Rollup("created", "@.state = 'active'", day="@.created_at"),
-        Rollup("unchecked", "@.unchecked"),
+        Rollup("unchecked", "@.unchecked IS NOT NULL"),
         Rollup("unused", "@.state = 'active' AND @.use_count = 0"),
         Rollup(
             "dated", "@.state = 'active' AND @.expires_at IS NOT NULL AND NOT @.expiry_reviewed"
@@ -201,7 +202,9 @@ class Memory(models.Model):
             models.Index(fields=["store", "first_seen_at"], name="memory_by_store"),
             models.Index(fields=["record_id", "store"], name="memory_by_record"),
             models.Index(
-                fields=["project", "id"], condition=models.Q(unchecked=True), name="unchecked"
+                fields=["project", "unchecked", "id"],
+                condition=models.Q(unchecked__isnull=False),
+                name="unchecked",
             ),
             models.Index(
                 fields=["project", "first_seen_at"],

@@ -15,7 +15,7 @@ from memoryadmin.database.models import Total
 from memoryadmin.database.rollups import NO_DAY
 from memoryadmin.database.search import any_of, search
 from memoryadmin.ledger.models import Event, Memory, Redirect, Store, Subject, Trace
-from memoryadmin.ledger.words import Kind, Op, Scope, SourceType, State
+from memoryadmin.ledger.words import Kind, Layer, Op, Scope, SourceType, State
 
 MAX_USERS = 100  # whose ids are like the text that traces are searched for
 
@@ -33,6 +33,15 @@ class DayFilter(django_filters.DateFilter):  # type: ignore[misc]
     def filter(self, rows: QuerySet[Any], day: date | None) -> QuerySet[Any]:
         ends = [datetime.combine(day, end, UTC) for end in (time.min, time.max)] if day else ()
         return rows.filter((f"{self.field_name}__range", ends)) if ends else rows
+
+
+class DayLimitFilter(django_filters.DateFilter):  # type: ignore[misc]
+    """From the start of a day in UTC with `gte`, and to its end with `lte`."""
+
+    def filter(self, rows: QuerySet[Any], day: date | None) -> QuerySet[Any]:
+        end = time.min if self.lookup_expr == "gte" else time.max
+        limited: QuerySet[Any] = super().filter(rows, day and datetime.combine(day, end, UTC))
+        return limited
 
 
 class PersonFilter(django_filters.CharFilter):  # type: ignore[misc]
@@ -74,6 +83,11 @@ class MemoryFilter(django_filters.FilterSet):  # type: ignore[misc]
     created_before = MomentFilter("created_at", lookup_expr="lte")
     first_seen_after = MomentFilter("first_seen_at", lookup_expr="gt")
     first_seen_on = DayFilter("first_seen_at")
+    written_from = DayLimitFilter("version_at", lookup_expr="gte")
+    written_to = DayLimitFilter("version_at", lookup_expr="lte")
+    layer = django_filters.ChoiceFilter(choices=choices(Layer))
+    release = django_filters.CharFilter()
+    release_unknown = django_filters.BooleanFilter("release", lookup_expr="isnull")
     age_unknown = django_filters.BooleanFilter("created_at", lookup_expr="isnull")
     has_secret = django_filters.BooleanFilter()
     unused = django_filters.BooleanFilter(method="never_used")

@@ -1,6 +1,6 @@
 """The ledger's vocabulary. docs/concepts.md explains each word."""
 
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 MAX_ID_LENGTH = 256
 EVALUATION = "gen_ai.evaluation.result"  # a span of this name is about its run, and no part of it
@@ -62,6 +62,13 @@ class Support(StrEnum):
 
 
 UNSUPPORTED = (Support.NEVER_SAID, Support.SAID_BY_MODEL, Support.FROM_PROMPT)
+
+
+class Check(IntEnum):
+    """The quality checks, in their order."""
+
+    SUPPORT = 1
+    MEANING = 2
 
 
 class Role(StrEnum):

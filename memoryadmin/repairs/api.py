@@ -22,6 +22,7 @@ from memoryadmin.repairs.actions import (
     progress_of,
 )
 from memoryadmin.repairs.models import Repair
+from memoryadmin.repairs.retirement import retire
 from memoryadmin.repairs.selection import MAX_MEMORIES, REACHES, MemorySelection
 from memoryadmin.stores.commands.actions import attest_tasks
 
@@ -127,3 +128,21 @@ class AttestRepair(RepairView):
     def post(self, request: Request, uid: UUID) -> Response:
         attest_tasks(commands_of(repair := self.get_object()), actor=self.actor)
         return Response(RepairSerializer(repair).data)
+
+
+class RetirementSerializer(StrictSerializer):
+    memory = serializers.UUIDField(help_text="Either side of one of the finding's occurrences.")
+    part = TextField(default="", help_text="If that side is a part of a document.")
+
+
+class Retire(RepairView):
+    """Quarantines one side of a finding, unless either side has changed since it was found."""
+
+    access = {"POST": Permission.REPAIR}
+    post_serializer_class = RetirementSerializer
+
+    @extend_schema(request=RetirementSerializer, responses={201: RepairSerializer})
+    def post(self, request: Request, uid: UUID) -> Response:
+        finding = generics.get_object_or_404(self.actor.project.findings.all(), uid=uid)
+        repair = retire(finding, **self.validated(), actor=self.actor)
+        return Response(RepairSerializer(repair).data, status=201)

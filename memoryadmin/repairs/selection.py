@@ -12,10 +12,11 @@ from memoryadmin.accounts.models import Project
 from memoryadmin.core.errors import Refused
 from memoryadmin.decisions.lineage import MAX_FAMILY, Lineage
 from memoryadmin.findings.detectors import KINDS
+from memoryadmin.findings.flaws import FlawFilter
 from memoryadmin.findings.models import Finding
 from memoryadmin.ledger.event_rows import history_of
 from memoryadmin.ledger.models import Event, Memory, Redirect
-from memoryadmin.ledger.queries import MemoryFilter, find_memory
+from memoryadmin.ledger.queries import find_memory
 from memoryadmin.ledger.words import Op
 
 MAX_MEMORIES = 5000
@@ -54,7 +55,7 @@ class MemorySelection:
         if self.memories:
             successors = Redirect.objects.filter(uid__in=self.memories).values("memory")
             return memories.filter(Q(uid__in=self.memories) | Q(uid__in=successors))
-        filters = MemoryFilter(self.filters, memories)
+        filters = FlawFilter(self.filters, memories, in_parts=False)
         # A filter that was dropped would widen the repair.
         filters.is_valid()
         unfit = [name for name in self.filters if filters.form.cleaned_data.get(name) in (None, "")]
@@ -66,7 +67,7 @@ class MemorySelection:
 
 def _still_in(finding: Finding, reach: str) -> QuerySet[Memory]:
     """Not a copy that has since become something else. `descendants` takes the original too."""
-    occurrences = finding.occurrences.filter(KINDS[finding.type].stands or Q())
+    occurrences = finding.occurrences.filter(KINDS[finding.type].standing)
     # A finding about one line is no reason to change the whole file.
     named = Q(uid__in=occurrences.filter(part="").values("memory"))
     if reach == "descendants":

@@ -13,7 +13,7 @@ from memoryadmin.core.confirmation import BUTTON, is_confirmed, preview_digest
 from memoryadmin.core.errors import Refused
 from memoryadmin.core.pages import paginate, reporting
 from memoryadmin.database.locks import write_lock
-from memoryadmin.ledger.queries import MemoryFilter
+from memoryadmin.findings.flaws import FlawFilter
 from memoryadmin.repairs.actions import (
     RepairPlan,
     affected_threads,
@@ -24,6 +24,7 @@ from memoryadmin.repairs.actions import (
     progress_of,
 )
 from memoryadmin.repairs.models import Repair
+from memoryadmin.repairs.retirement import retire
 from memoryadmin.repairs.selection import REACHES, MemorySelection
 from memoryadmin.stores.commands.actions import attest_tasks
 from memoryadmin_sdk.parts import parts_of, spelt
@@ -44,7 +45,7 @@ class RepairForm(forms.Form):
         if not self.is_valid():
             raise Refused(f"Check the {' and '.join(self.errors)} in this page's address.")
         asked = self.cleaned_data
-        filters = {k: v for k, v in request.GET.items() if v and k in MemoryFilter.base_filters}
+        filters = {k: v for k, v in request.GET.items() if v and k in FlawFilter.base_filters}
         action, reach = asked["action"] or "quarantine", asked["reach"] or "one"
         selection = MemorySelection(asked["memory"], reach, asked["finding"], filters=filters)
         memories = selection.among(request.project)
@@ -86,6 +87,25 @@ def new(request: PageRequest) -> HttpResponse:
         context = {"problem": str(refusal)}
     context |= {"actions": Repair.Action.choices, "reaches": REACHES}
     return render(request, "repairs/new_repair.html", context)
+
+
+class RetirementForm(forms.Form):
+    memory = forms.UUIDField()
+    part, shown = forms.CharField(required=False), forms.CharField(required=False)
+
+
+@page(POST=Permission.REPAIR)
+def retire_side(request: PageRequest, uid: UUID) -> HttpResponse:
+    finding, form = (
+        get_object_or_404(request.project.findings, uid=uid),
+        RetirementForm(request.POST),
+    )
+    done = "The store was told to quarantine the memory. You can restore it on its page."
+    with reporting(request, done):
+        if not form.is_valid():
+            raise Refused("Choose the memory to retire.")
+        retire(finding, **form.cleaned_data, actor=request.actor)
+    return redirect(finding)
 
 
 @page(GET=Permission.VIEW)

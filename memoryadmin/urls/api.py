@@ -5,6 +5,7 @@ from django.urls import URLPattern, path
 from memoryadmin.accounts import api as accounts
 from memoryadmin.costs import urls as costs_urls
 from memoryadmin.dashboard import api as dashboard
+from memoryadmin.dashboard.quality_api import Quality
 from memoryadmin.decisions.api import decisions, reports
 from memoryadmin.findings import api as findings
 from memoryadmin.notifications import api as notify
@@ -59,6 +60,8 @@ urlpatterns: list[URLPattern] = [
     path("findings/<uuid:uid>", findings.OneFinding.as_view()),
     path("findings/<uuid:uid>/state", findings.FindingState.as_view()),
     path("findings/<uuid:uid>/occurrences", findings.Occurrences.as_view()),
+    path("findings/<uuid:uid>/retire", repairs.Retire.as_view()),
+    path("quality", Quality.as_view()),
     path("checks", findings.Checks.as_view()),
     path("repairs", repairs.Repairs.as_view()),
     path("repairs/<uuid:uid>", repairs.OneRepair.as_view()),

@@ -13,13 +13,14 @@ from memoryadmin.core.pages import paginate
 from memoryadmin.dashboard import charts
 from memoryadmin.dashboard.links import link, linked_filters
 from memoryadmin.database.totals import total
+from memoryadmin.findings.flaws import FlawFilter
 from memoryadmin.findings.models import Finding
 from memoryadmin.ledger.blame import Blamed, blame
 from memoryadmin.ledger.event_rows import history_of
 from memoryadmin.ledger.history import Version
 from memoryadmin.ledger.models import Event, Memory, Subject, Trace
 from memoryadmin.ledger.owned_facts import contradicted
-from memoryadmin.ledger.queries import MemoryFilter, find_memory, uses
+from memoryadmin.ledger.queries import find_memory, uses
 from memoryadmin.ledger.words import State
 from memoryadmin.review.judge import judgement_of
 from memoryadmin.review.models import Promotion
@@ -31,7 +32,7 @@ from memoryadmin_sdk.parts import changes_between, spelt
 MAX_VERSIONS, MAX_PARTS = 50, 2000
 CHARTED_USES = 2000
 _ORDERS = {"old": ["first_seen_at"], "used": ["-use_count", "-first_seen_at"]}
-_IN_THE_FORM = {"q", "state", "source", "scope", "kind", "order", "page"}
+_IN_THE_FORM = {"q", "state", "source", "scope", "kind", "flaw", "order", "page"}
 
 
 class VersionRow(NamedTuple):
@@ -44,7 +45,7 @@ class VersionRow(NamedTuple):
 @page(GET=Permission.VIEW)
 def memories(request: PageRequest) -> HttpResponse:
     rows = request.project.memories.select_related("store", "subject")
-    filters = MemoryFilter(request.GET, rows)
+    filters = FlawFilter(request.GET, rows)
     order = request.GET.get("order", "")
     is_filtered = any(request.GET.get(name) for name in filters.filters)
     context = {

@@ -14,6 +14,7 @@ from memoryadmin.findings.detectors import (
     second_record,
     stale,
     unfound,
+    unsupported,
 )
 from memoryadmin.findings.detectors.kind import Hit, Kind
 
@@ -24,7 +25,7 @@ _MODULES = (
     *(leak, owner_change, resurrection, repeated_effect, bad_resume, conflict),
     *(echo, stale, mixed_history, unfound, duplicate),
 )
-KINDS: dict[str, Kind] = {module.KIND.name: module.KIND for module in _MODULES}
+KINDS: dict[str, Kind] = {module.KIND.name: module.KIND for module in (*_MODULES, unsupported)}
 
 
 def find_all(batch: Batch) -> list[Hit]:

@@ -8,7 +8,13 @@ from memoryadmin.database.bulk import select_rows
 from memoryadmin.decisions.batch import Batch
 from memoryadmin.findings.contradictions import claims_in, contradiction, topics_of
 from memoryadmin.findings.detectors.duplicate import alike
-from memoryadmin.findings.detectors.kind import MEMORY_IS_UNCHANGED, OTHER_IS_UNCHANGED, Hit, Kind
+from memoryadmin.findings.detectors.kind import (
+    BY_MEANING,
+    MEMORY_IS_UNCHANGED,
+    OTHER_IS_UNCHANGED,
+    Hit,
+    Kind,
+)
 from memoryadmin.ledger.history import EventRow
 from memoryadmin.ledger.models import OwnedFact, Subject
 from memoryadmin.ledger.outline import Part, outline
@@ -22,9 +28,11 @@ KIND = Kind(
     "Memories disagree",
     {
         "": "By their wording, these two cannot both be true. Both can be recalled.",
+        BY_MEANING: "These two memories appear to contradict each other, and agents can recall "
+        "both. A model inferred this from their meaning.",
         "application": "By its wording, it contradicts the application's record, which wins.",
     },
-    "The newer one is not always right, so nothing is decided for you. Repair the wrong one.",
+    "The newer one is not always right, so nothing is decided for you. Retire the wrong one.",
     other="Disagrees with",
     stands=MEMORY_IS_UNCHANGED & (OTHER_IS_UNCHANGED | Q(finding__variant="application")),
 )

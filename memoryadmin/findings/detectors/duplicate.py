@@ -4,7 +4,13 @@ from django.db.models import Q
 
 from memoryadmin.decisions.batch import Batch, Neighbour
 from memoryadmin.findings.contradictions import are_near_duplicates, is_copy, words_of
-from memoryadmin.findings.detectors.kind import MEMORY_IS_UNCHANGED, OTHER_IS_UNCHANGED, Hit, Kind
+from memoryadmin.findings.detectors.kind import (
+    BY_MEANING,
+    MEMORY_IS_UNCHANGED,
+    OTHER_IS_UNCHANGED,
+    Hit,
+    Kind,
+)
 from memoryadmin.ledger.history import EventRow
 from memoryadmin.ledger.outline import Part
 from memoryadmin.ledger.words import State
@@ -19,6 +25,8 @@ KIND = Kind(
     {
         "": "These say the same in nearly the same words, and crowd other memories out of a "
         "search.",
+        BY_MEANING: "These two memories appear to say the same in other words. A model inferred "
+        "this from their meaning.",
         SECOND_RECORD: "These two records are likely one profile. This is inferred: they have the "
         "same fields, and the first was held for review, so the agent could not find it.",
     },

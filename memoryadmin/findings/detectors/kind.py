@@ -8,6 +8,8 @@ from django.db.models import F, Q
 from memoryadmin.ledger.history import EventRow
 from memoryadmin.ledger.words import State
 
+BY_MEANING = "meaning"  # the variant of a pair that the pair model has found
+
 # An edit elsewhere in a document leaves a part unchanged.
 MEMORY_IS_UNCHANGED = Q(memory__state=State.ACTIVE) & (
     Q(part="", memory__version_at__lte=F("at")) | Q(part__gt="", part_is_gone=False)
@@ -50,6 +52,10 @@ class Kind:
     at_least: int = 1
     stands: Q | None = field(default=None)  # while any occurrence fits this, it is not over
     advice_by_variant: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def standing(self) -> Q:
+        return self.stands or Q()
 
     def hit(self, event: EventRow, *group: object, **more: Any) -> Hit:
         more.setdefault("memory", event.memory_id)

@@ -26,7 +26,14 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="memory",
             name="unchecked",
-            field=models.BooleanField(help_text="It awaits the quality checks.", null=True),
+            field=models.SmallIntegerField(
+                help_text="The `words.Check` that it awaits.", null=True
+            ),
+        ),
+        migrations.AddField(
+            model_name="memory",
+            name="compared_at",
+            field=models.DateTimeField(help_text="The last version that was compared.", null=True),
         ),
         migrations.AddField(
             model_name="trace",
@@ -34,14 +41,16 @@ class Migration(migrations.Migration):
             field=models.TextField(help_text="`service.version`.", null=True),
         ),
         migrations.RunSQL(
-            "UPDATE ledger_memory SET unchecked = TRUE "
+            "UPDATE ledger_memory SET unchecked = 1 "
             "WHERE state = 'active' AND layer = 'long_term' AND content != ''",
             migrations.RunSQL.noop,
         ),
         migrations.AddIndex(
             model_name="memory",
             index=models.Index(
-                condition=models.Q(("unchecked", True)), fields=["project", "id"], name="unchecked"
+                condition=models.Q(("unchecked__isnull", False)),
+                fields=["project", "unchecked", "id"],
+                name="unchecked",
             ),
         ),
     ]

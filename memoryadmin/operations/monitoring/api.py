@@ -37,6 +37,7 @@ class OperationsSerializer(serializers.Serializer[Any]):
     )
     model_problem = serializers.CharField(help_text="The cause and the fix, or empty.")
     backlog = serializers.IntegerField()
+    unchecked = serializers.IntegerField(help_text="Memories that await the quality checks.")
     failed_jobs = serializers.IntegerField(help_text="They kept failing, and were set aside.")
     waiting_promotions = serializers.IntegerField()
     pending_commands = serializers.IntegerField()

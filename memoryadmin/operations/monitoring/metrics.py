@@ -25,6 +25,7 @@ _OF_A_PROJECT = {
     "spans": "Spans stored.",
     "memories": "Memories in the ledger, in any state.",
     "backlog": "Traces that wait to be recorded or analysed.",
+    "unchecked": "Memories that await the quality checks.",
     "failed_jobs": "Jobs that kept failing, and were set aside.",
     "waiting_promotions": "Promotions that wait for a reviewer.",
     "pending_commands": "Commands that no store or member has answered.",

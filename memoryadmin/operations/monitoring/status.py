@@ -54,6 +54,7 @@ class ProjectStatus:
     spans: int
     memories: int
     backlog: int
+    unchecked: int
     failed_jobs: int
     waiting_promotions: int
     pending_commands: int
@@ -83,6 +84,7 @@ def of_project(project: Project) -> ProjectStatus:
         spans=total(project.pk, "traces", of="size"),
         memories=total(project.pk, "memories"),
         backlog=backlog_of(project.pk),
+        unchecked=total(project.pk, "unchecked"),
         failed_jobs=failed_jobs(project.pk).count(),
         journal_problems=project.journal_problems(),
         waiting_promotions=count_waiting(project),

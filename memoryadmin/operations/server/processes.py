@@ -23,6 +23,7 @@ from memoryadmin.accounts.journal import files
 from memoryadmin.celery import QUEUES, SWEEPS
 from memoryadmin.database.sweep_task import probes
 from memoryadmin.database.wal import checkpoint_forever
+from memoryadmin.findings.quality.queue import check_forever
 from memoryadmin.operations.server.supervisor import GRACE_SECONDS
 
 logger = logging.getLogger(__name__)
@@ -86,9 +87,11 @@ def run_journal_check() -> None:
         time.sleep(settings.SWEEP_SECONDS)
 
 
-def run_worker(queues: Sequence[str]) -> None:
+def run_worker(queues: Sequence[str], *, checks: bool = True) -> None:
     """It has a thread for every sweep, so long ones cannot take them all."""
     threading.Thread(target=checkpoint_forever, daemon=True).start()
+    if checks and "bulk" in queues:
+        threading.Thread(target=check_forever, daemon=True).start()
     os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks would unshare much memory
     # Celery's warning about root concerns pickled messages, and ours are JSON with only ids.
     warnings.filterwarnings("ignore", category=SecurityWarning)

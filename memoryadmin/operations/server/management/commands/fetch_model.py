@@ -2,11 +2,15 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
+from memoryadmin.findings.meaning import files as pair_model
 from memoryadmin.provenance import embeddings
 
 
 class Command(BaseCommand):
-    help = "Download the gate's model, to MEMORYADMIN_MODEL if that names a folder."
+    help = (
+        "Download the gate's model and the pair model, to MEMORYADMIN_MODEL and "
+        "MEMORYADMIN_PAIR_MODEL if those name folders."
+    )
     requires_system_checks = []
 
     def handle(self, **_: Any) -> None:
@@ -16,3 +20,7 @@ class Command(BaseCommand):
         except Exception as error:
             raise CommandError(f"{embeddings.REPOSITORY} could not be fetched: {error}") from None
         self.stdout.write(str(embeddings.folder()))
+        try:
+            pair_model.fetch()
+        except Exception as error:  # the gate can do without, and a worker tries again
+            self.stderr.write(f"{pair_model.REPOSITORY} could not be fetched: {error}")

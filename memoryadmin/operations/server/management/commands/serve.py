@@ -39,7 +39,8 @@ class Command(WebCommand):
         with self.supervising() as supervisor:
             supervisor.start("worker", processes.run_worker_with_beat)
             if (os.cpu_count() or 1) > 1:
-                supervisor.start("second worker", partial(processes.run_worker, ["bulk"]))
+                second = partial(processes.run_worker, ["bulk"], checks=False)
+                supervisor.start("second worker", second)
             self.start_web(supervisor, workers)
             if agent and agent.key and not supervisor.stopping:
                 self._start_demo(supervisor, agent)
