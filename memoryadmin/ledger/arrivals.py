@@ -14,7 +14,7 @@ from memoryadmin.ledger.models import Event, Span, Store, Trace
 from memoryadmin.ledger.observations import MemoryEvent, Observation, Origin, StoreName
 from memoryadmin.ledger.placement import Placement, place
 from memoryadmin.ledger.stores_and_subjects import trace_ids
-from memoryadmin.ledger.words import Op, Outcome
+from memoryadmin.ledger.words import EVALUATION, Op, Outcome
 
 OUTLINE = "span_id parent_id name service role start_ns end_ns failed user tenant thread".split()  # noqa: SIM905
 _EVENT_COLUMNS = [field.attname for field in Event._meta.fields]
@@ -39,6 +39,12 @@ class Arrival:
     new_spans: list[Observation] = field(default_factory=list)
     new_events: list[Placement] = field(default_factory=list)
     stored_events: list[tuple[Event, Placement]] = field(default_factory=list)
+
+    def release(self) -> str | None:
+        """It stands in for that of a span whose own provider names none, such as the SDK's."""
+        own = (span.release for span in self.new_spans if span.name != EVALUATION)
+        told = (self.stored and self.stored.release, *own)
+        return next(filter(None, told), None)
 
     @property
     def placements(self) -> list[Placement]:

@@ -75,6 +75,7 @@ class _Batch:
     ) -> None:
         self.project, self.arrivals, self.now = project, arrivals, timezone.now()
         self.people = {a.otel_id: a.family.people() for a in arrivals if stores_traces}
+        self.releases = {arrival.otel_id: arrival.release() for arrival in arrivals}
         self.stores = find_stores(project, self._store_layers())
         self.subjects = subject_ids(project, self._everyone())
         self.changed: list[tuple[UUID | None, datetime]] = []
@@ -88,8 +89,8 @@ class _Batch:
         events = [self._event_row(a, new) for a in self.arrivals for new in a.new_events]
         insert_rows(Event, events)
         insert_rows(Checkpoint, list(self._checkpoint_rows()))
-        stored = (pair for arrival in self.arrivals for pair in arrival.stored_events)
-        update_rows(Event, [row for pair in stored if (row := self._moved(*pair))])
+        stored = ((*pair, self.releases[a.otel_id]) for a in self.arrivals for pair in a.stored_events)
+        update_rows(Event, [row for each in stored if (row := self._moved(*each))])
         fold_in(self.project.pk, events, changed=self.changed, whole=self._follow_moves())
         drop_unused_subjects([pk for pk in self.displaced if pk])
 
@@ -164,8 +165,6 @@ class _Batch:
         spans = [span for span in spans if span.name != EVALUATION] or spans  # it may be days late
         stored = arrival.stored
         joins_calls = bool(stored and stored.joins_calls) or arrival.has_unspanned_call()
-        own = (span for span in arrival.new_spans if span.name != EVALUATION)
-        releases = (stored and stored.release, *(span.release for span in own))
         return {
             "project_id": self.project.pk,
             "otel_id": arrival.otel_id,
@@ -180,7 +179,7 @@ class _Batch:
             "kept_since": self.now,
             "revision": stored.revision + 1 if stored else 1,
             "joins_calls": joins_calls,
-            "release": next(filter(None, releases), None),
+            "release": self.releases[arrival.otel_id],
         }
 
     def _event_row(self, arrival: Arrival, placement: Placement) -> Row:
@@ -210,7 +209,7 @@ class _Batch:
             "named_subject": event.subject,
             "subject_guess": event.subject_guess,
             "service": span.service,
-            "release": span.release or None,
+            "release": span.release or self.releases[arrival.otel_id],
             "shows_nothing": is_answered_search and all(e.op != Op.READ for e in span.events),
             **self._placed(placement),
         }
@@ -243,8 +242,8 @@ class _Batch:
                         "workspace_version": checkpoint.workspace_version,
                     }
 
-    def _moved(self, event: Event, placement: Placement) -> Row | None:
-        placed = self._placed(placement)
+    def _moved(self, event: Event, placement: Placement, release: str | None) -> Row | None:
+        placed = self._placed(placement) | {"release": event.release or release}
         if all(getattr(event, column) == value for column, value in placed.items()):
             return None
         self.changed.append((placement.memory, event.at))

@@ -185,7 +185,9 @@ def test_each_share_opens_its_rows_by_store_and_release(told, api, reviewer):
 
 
 def test_a_release_is_read_from_the_resource(exporter, api):
-    request = request_of(Run("ann").writes("k", VEGAN).spans)
+    root, write = Run("ann").writes("k", VEGAN).spans
+    exporter.export(write)  # as the SDK's span comes first, from a provider of its own
+    request = request_of([root])
     request.resource_spans[0].resource.attributes.add(key="service.version").value.string_value = "7"
     exporter.client.post("/v1/traces", request.SerializeToString(), "application/x-protobuf")
     assert api.memory()["release"] == "7"
