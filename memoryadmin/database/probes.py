@@ -12,8 +12,8 @@ from django.utils import timezone
 class _Now(Expression):
     output_field = DateTimeField()
 
-    def as_sql(self, *_: Any) -> tuple[str, list[Any]]:
-        return "%s", [_Now]
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        return "%s", (_Now,)
 
 
 NOW: Any = _Now()  # in a probe's query, the time of each call

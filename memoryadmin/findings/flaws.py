@@ -50,7 +50,10 @@ FLAWS = {
         {"memory": Q(), "other": Q()},
     ),
     "outdated": Flaw(
-        "Outdated", "The memory is the older of two that conflict.", ("conflict",), {"memory": _is_older("memory", "other"), "other": _is_older("other", "memory")},
+        "Outdated",
+        "The memory is the older of two that conflict.",
+        ("conflict",),
+        {"memory": _is_older("memory", "other"), "other": _is_older("other", "memory")},
     ),
     "duplicated": Flaw("Duplicated", "The memory repeats an earlier one.", ("duplicate", "echo")),
     "stale": Flaw(

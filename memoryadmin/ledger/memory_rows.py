@@ -119,7 +119,7 @@ def _save(project_id: int, rows: dict[UUID, Row], locked: Mapping[UUID, _Stored]
     # A row that is not there cannot be locked. Whoever made it meanwhile had other events.
     new = [row for row in whole if row["uid"] not in locked]
     if insert_new_rows(Memory, new) < len(new):
-        refold(project_id, {row["uid"] for row in new})
+        refold(project_id, [uid for uid in rows if uid not in locked])
 
 
 def _check(row: Row, before: _Stored | None) -> int | None:
@@ -192,7 +192,9 @@ def set_sources(project_id: int, sources: Mapping[Event, Source | None]) -> None
     ]
     update_rows(Memory, rows, by=("uid", "version_at", "content"))
     doubted = {w.memory_id for w, s in sources.items() if _is_doubted(s) or _is_doubted(w.source)}
-    for uids in chunks(doubted):  # the checks may have run before the source was known
+    for uids in chunks(
+        filter(None, doubted)
+    ):  # the checks may have run before the source was known
         active = Memory.objects.filter(uid__in=uids, state=State.ACTIVE, layer=Layer.LONG_TERM)
         active.update(unchecked=Check.SUPPORT)
     fold_in(project_id, changed=[(w.memory_id, w.at) for w in sources if w.write_id or w.patch])

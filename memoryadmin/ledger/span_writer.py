@@ -89,7 +89,9 @@ class _Batch:
         events = [self._event_row(a, new) for a in self.arrivals for new in a.new_events]
         insert_rows(Event, events)
         insert_rows(Checkpoint, list(self._checkpoint_rows()))
-        stored = ((*pair, self.releases[a.otel_id]) for a in self.arrivals for pair in a.stored_events)
+        stored = (
+            (*pair, self.releases[a.otel_id]) for a in self.arrivals for pair in a.stored_events
+        )
         update_rows(Event, [row for each in stored if (row := self._moved(*each))])
         fold_in(self.project.pk, events, changed=self.changed, whole=self._follow_moves())
         drop_unused_subjects([pk for pk in self.displaced if pk])

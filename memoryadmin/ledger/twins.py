@@ -69,8 +69,8 @@ def join_strays(
         for memory in memories.filter(whose, record_id__in=common.values("record_id")):
             alike[memory.record_id, memory.subject_id].append(memory)
     for pks in chunks(subjects):
-        strays = memories.filter(subject__in=pks, record_id="", address="").values("subject")
-        for memory in memories.filter(subject__in=strays, state__in=IN_STORE).exclude(content=""):
+        owners = memories.filter(subject__in=pks, record_id="", address="").values("subject")
+        for memory in memories.filter(subject__in=owners, state__in=IN_STORE).exclude(content=""):
             if memory.address or not memory.record_id:
                 alike[memory.subject_id, memory.content].append(memory)
 

@@ -32,7 +32,8 @@ def join_background_work(
         is_background = bool(calls) and all(step.is_background for step in calls)
         origin = _origin_of(trace, steps[trace.pk], calls) if is_background else None
         if origin != trace.origin:
-            is_anothers = (origin or {}).get("person") != (trace.origin or {}).get("person")
+            now, before = (each.get("person") if each else None for each in (origin, trace.origin))
+            is_anothers = now != before
             with recorder_lock(project.pk):
                 Trace.objects.filter(pk=trace.pk).update(origin=origin)
                 enqueue(project.pk, Job.Kind.REREAD, [Work(trace.pk)] * is_anothers)

@@ -173,14 +173,21 @@ def test_each_share_opens_its_rows_by_store_and_release(told, api, reviewer):
         return [sum(cohort[name] for cohort in cohorts) for name in names]
 
     assert counted(store="notes") == [4, 1, 2, 1, 1, 3]
-    assert (counted(release="1.0"), counted(release="2.0")) == ([1, 0, 1, 0, 1, 0], [2, 1, 1, 0, 0, 2])
+    assert (counted(release="1.0"), counted(release="2.0")) == (
+        [1, 0, 1, 0, 1, 0],
+        [2, 1, 1, 0, 0, 2],
+    )
     for query in {}, {"days": 30, "store": "notes"}:
-        figures = re.findall(r'href="/p/shop/(memories\?[^"]+)">(\d+)<', reviewer.opens("/quality", **query))
+        figures = re.findall(
+            r'href="/p/shop/(memories\?[^"]+)">(\d+)<', reviewer.opens("/quality", **query)
+        )
         assert len(figures) > 15
         assert [len(api.list(unescape(url))) for url, _ in figures] == [int(n) for _, n in figures]
     assert [memory["content"] for memory in api.list("memories", flaw="outdated")] == [VEGAN]
 
-    api.post(f"findings/{api.list('findings', type='unsupported')[0]['id']}/state", {"state": "ignored"})
+    api.post(
+        f"findings/{api.list('findings', type='unsupported')[0]['id']}/state", {"state": "ignored"}
+    )
     assert counted()[1] == 0
 
 
@@ -188,7 +195,9 @@ def test_a_release_is_read_from_the_resource(exporter, api):
     root, write = Run("ann").writes("k", VEGAN).spans
     exporter.export(write)  # as the SDK's span comes first, from a provider of its own
     request = request_of([root])
-    request.resource_spans[0].resource.attributes.add(key="service.version").value.string_value = "7"
+    request.resource_spans[0].resource.attributes.add(
+        key="service.version"
+    ).value.string_value = "7"
     exporter.client.post("/v1/traces", request.SerializeToString(), "application/x-protobuf")
     assert api.memory()["release"] == "7"
 

@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
@@ -25,7 +26,8 @@ MAX_ROWS = 30
 Filters = dict[str, Any]
 
 
-class Cell(NamedTuple):
+@dataclass(frozen=True)
+class Cell:
     count: int
     percent: int
     url: str

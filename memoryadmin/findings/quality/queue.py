@@ -117,7 +117,7 @@ def _check_meaning(project: Project, memory: Memory, related: Related | None) ->
     hits = pairs_with(memory, related) if related else []
     with write_lock(project.pk, in_bulk=True):
         if _unchanged([memory]):
-            named = {uid for hit in hits for uid in (hit.memory, hit.other)}
+            named = {uid for hit in hits for uid in (hit.memory, hit.other) if uid}
             there = set(Memory.objects.filter(uid__in=named).values_list("uid", flat=True))
             report_pairs(project, [hit for hit in hits if {hit.memory, hit.other} <= there])
             row = Memory.objects.filter(pk=memory.pk)

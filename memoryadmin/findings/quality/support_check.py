@@ -23,9 +23,11 @@ def unsupported_in(memory: Memory) -> list[Hit]:
 def report_unsupported(project: Project, memories: Sequence[Memory], hits: Sequence[Hit]) -> None:
     """A late span can show that someone did say it. Call inside `write_lock`."""
     theirs = Occurrence.objects.filter(memory__in=memories, finding__type=KIND.name)
-    rows = theirs.filter(KIND.standing).values_list("pk", "memory", "part", "finding__variant")
-    known = {row[1:]: row[0] for row in rows}
-    found = {(hit.memory, hit.part, hit.variant): hit for hit in hits}
+    rows = theirs.filter(KIND.standing).values_list("pk", "memory__uid", "part", "finding__variant")
+    known: dict[tuple[object, ...], int] = {row[1:]: row[0] for row in rows}
+    found: dict[tuple[object, ...], Hit] = {
+        (hit.memory, hit.part, hit.variant): hit for hit in hits
+    }
     # A part that an edit has removed is for `settle_findings`, which resolves its finding.
     there = (
         {(m.uid, s.part.key) for m in memories for s in undated_statements_of(m)} if known else ()
