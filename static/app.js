@@ -66,3 +66,29 @@ document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
 });
+
+// A live update waits while it would take away what the member is typing, reading or has opened.
+const isPoll = (element) => element?.getAttribute?.("hx-trigger")?.startsWith("every");
+document.addEventListener("input", ({ target }) => target.setAttribute("data-edited", ""));
+document.addEventListener("htmx:beforeSwap", (event) => {
+  const { requestConfig, target } = event.detail;
+  if (!isPoll(requestConfig.elt)) return;
+  const selection = getSelection();
+  const isReading = !selection.isCollapsed && target.contains(selection.anchorNode);
+  if (isReading || target.querySelector("[data-edited], :is(input, select, textarea):focus, dialog[open]")) {
+    event.detail.shouldSwap = false;
+    return;
+  }
+  const titleOf = (section) => section.querySelector("summary").textContent;
+  const opened = new Map([...target.querySelectorAll("details")].map((each) => [titleOf(each), each.open]));
+  const reopen = () => document.querySelectorAll("details").forEach((each) => (each.open = opened.get(titleOf(each)) ?? each.open));
+  document.addEventListener("htmx:afterSwap", reopen, { once: true });
+});
+
+// A field for a person suggests the ids that the project knows.
+for (const type of ["focusin", "input"]) {
+  document.addEventListener(type, ({ target }) => {
+    if (target.list?.id !== "people") return;
+    htmx.ajax("GET", target.list.dataset.url, { source: target.list, target: target.list, values: { q: target.value } });
+  });
+}

@@ -14,6 +14,7 @@ from django.views.decorators.http import require_http_methods
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project, User
 from memoryadmin.accounts.roles import Permission
+from memoryadmin.core.list_exports import Export
 
 View = Callable[..., HttpResponseBase]
 
@@ -52,7 +53,10 @@ def page(**permissions: Permission) -> Callable[[View], View]:
             request.project = get_object_or_404(request.user.projects(), slug=project)
             request.actor = Actor.of_user(request.user, request.project)
             request.actor.require(permissions[str(request.method)])
-            return view(request, **kwargs)
+            try:
+                return view(request, **kwargs)
+            except Export as export:
+                return export.response
 
         only_stated_methods = require_http_methods(list(permissions))
         return stating(never_cache(only_stated_methods(login_required(guarded))), permissions)

@@ -20,6 +20,7 @@ class Page:
     rows: list[Any]
     previous: str = ""  # a cursor, if there is such a page
     next: str = ""
+    can_export: bool = False
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.rows)
@@ -34,7 +35,7 @@ class Page:
 
 def page_of(rows: QuerySet[Any], cursor: str, size: int) -> Page:
     """`rows` are ordered by columns that are never null, or else come newest first."""
-    order = _unique_order(rows)
+    order = unique_order(rows)
     rows, backwards = rows.order_by(*order), False
     if cursor:
         try:
@@ -57,7 +58,7 @@ def page_of(rows: QuerySet[Any], cursor: str, size: int) -> Page:
     )
 
 
-def _unique_order(rows: QuerySet[Any]) -> list[str]:
+def unique_order(rows: QuerySet[Any]) -> list[str]:
     order = [str(column) for column in rows.query.order_by] or ["-pk"]
     if rows.query.distinct or order[-1].lstrip("-") == "pk":
         return order

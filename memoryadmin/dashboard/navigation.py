@@ -1,47 +1,38 @@
+from functools import cache
 from typing import Any, NamedTuple
 
 from django.http import HttpRequest
-from django.urls import reverse
+from django.urls import resolve, reverse
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.database.totals import total
 from memoryadmin.review.queue import count_waiting
 
+# The sidebar's entries. Each opens the first of its pages that the member may see, and the others
+# are its tabs.
 _SECTIONS = {
-    "Ledger": [
-        ("overview", "Overview", Permission.VIEW),
-        ("memories", "Memories", Permission.VIEW),
-        ("traces", "Traces", Permission.VIEW),
-        ("subjects", "Subjects", Permission.VIEW),
-        ("stores", "Stores", Permission.VIEW),
-    ],
-    "Investigate": [
-        ("decisions", "Decisions", Permission.VIEW),
-        ("findings", "Findings", Permission.VIEW),
-        ("quality", "Quality", Permission.VIEW),
-        ("health", "Cost and health", Permission.VIEW),
-    ],
-    "Govern": [
-        ("review", "Review", Permission.VIEW),
-        ("policy", "Policy", Permission.VIEW),
-        ("retention", "Retention", Permission.VIEW),
-        ("privacy", "Privacy requests", Permission.PRIVACY),
-    ],
-    "Ingest": [
-        ("connect", "Connect an agent", Permission.VIEW),
-        ("coverage", "Coverage", Permission.VIEW),
-        ("tools", "Tools", Permission.VIEW),
-        ("imports", "Import", Permission.OPERATE),
-        ("masking", "Masking", Permission.ADMINISTER),
-    ],
-    "Project": [
-        ("status", "Status", Permission.OPERATE),
-        ("members", "Members", Permission.ADMINISTER),
-        ("keys", "API keys", Permission.ADMINISTER),
-        ("notifications", "Notifications", Permission.ADMINISTER),
-        ("audit", "Audit log", Permission.AUDIT),
-    ],
+    "Overview": {"overview": "Overview"},
+    "Review": {"review": "Held writes", "policy": "Policy"},
+    "Findings": {"findings": "Findings", "repairs": "Repairs"},
+    "Memories": {"memories": "Memories", "writes": "Writes", "uses": "Uses"},
+    "Activity": {"decisions": "Decisions", "traces": "Traces"},
+    "Quality": {"quality": "Quality", "health": "Cost and health", "checks": "Checks"},
+    "People": {"subjects": "People"},
+    "Stores": {"stores": "Stores", "retention": "Retention"},
+    "Privacy": {"privacy": "Requests", "holds": "Legal holds", "privacy-options": "Options"},
+    "Settings": {
+        "connect": "Connect an agent",
+        "coverage": "Coverage",
+        "tools": "Tools",
+        "imports": "Import",
+        "masking": "Masking",
+        "notifications": "Notifications",
+        "members": "Members",
+        "keys": "API keys",
+        "audit": "Audit log",
+        "status": "Status",
+    },
 }
 
 
@@ -49,7 +40,7 @@ class Link(NamedTuple):
     label: str
     url: str
     current: bool
-    badge: int
+    badge: int = 0
 
 
 def navigation(request: HttpRequest) -> dict[str, Any]:
@@ -64,18 +55,38 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
         "privacy": project.privacy_requests.filter(completed_at=None).count(),
     }
 
-    def link(name: str, label: str) -> Link:
-        url = reverse(name, args=[project.slug])
-        inside = name != "overview" and request.path.startswith(url)
-        return Link(label, url, inside or request.path == url, badges.get(name, 0))
-
+    allowed = {
+        title: [(name, project.get_absolute_url() + _path_of(name)) for name in names]
+        for title, pages in _SECTIONS.items()
+        if (names := [name for name in pages if _needs(name) in actor.permissions])
+    }
+    inside = [(url, t) for t, pages in allowed.items() for _, url in pages if _is_in(request, url)]
+    here, section = max(inside, default=("", ""))
+    tabs = [Link(_SECTIONS[section][n], url, url == here) for n, url in allowed.get(section, ())]
     return {
         "project": project,
         "may": {permission.value: True for permission in actor.permissions},
         "badges": badges,
-        "sections": {
-            title: [link(name, label) for name, label, needs in links if needs in actor.permissions]
-            for title, links in _SECTIONS.items()
-            if any(needs in actor.permissions for *_, needs in links)
-        },
+        "sections": [
+            Link(title, pages[0][1], title == section, badges.get(pages[0][0], 0))
+            for title, pages in allowed.items()
+        ],
+        "section": section,
+        "tabs": tabs if len(tabs) > 1 and request.path == here else [],
     }
+
+
+def _is_in(request: HttpRequest, url: str) -> bool:
+    """Every address begins with the overview's."""
+    return request.path == url or (url.count("/") > 2 and request.path.startswith(f"{url}/"))
+
+
+@cache
+def _path_of(name: str) -> str:
+    return reverse(name, args=["x"]).removeprefix(reverse("overview", args=["x"]))
+
+
+@cache
+def _needs(name: str) -> Permission:
+    """As the page itself states."""
+    return Permission(vars(resolve(reverse(name, args=["x"])).func)["access"]["GET"])

@@ -9,9 +9,14 @@ from rest_framework.response import Response
 
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
+from memoryadmin.core.api import StrictSerializer
+from memoryadmin.database.locks import write_lock
+from memoryadmin.findings import triage
 from memoryadmin.findings.detectors import KINDS
-from memoryadmin.findings.finding_state import SETTABLE, set_state, shown
-from memoryadmin.findings.models import CheckResult, Finding, Occurrence
+from memoryadmin.findings.filters import FindingFilter
+from memoryadmin.findings.finding_state import shown
+from memoryadmin.findings.models import Activity, CheckResult, Finding, Occurrence
+from memoryadmin.ledger.fields import TextField
 
 MAX_MEMORIES, LISTED = 5000, 1000
 
@@ -23,12 +28,14 @@ class FindingSerializer(serializers.ModelSerializer[Finding]):
     count = serializers.IntegerField(help_text="Of its occurrences.")
     last_at = serializers.DateTimeField()
     memories = serializers.SerializerMethodField()
+    assignee = serializers.CharField(source="assignee.email", allow_null=True)
 
     class Meta:
         model = Finding
         fields = [
             *("id", "type", "variant", "meaning", "state"),
             *("recurred", "count", "last_at", "memories"),
+            *("assignee", "acknowledged_at", "snoozed_until"),
         ]
 
     def get_meaning(self, finding: Finding) -> str:
@@ -53,7 +60,20 @@ class OccurrenceSerializer(serializers.ModelSerializer[Occurrence]):
 
 
 class StateSerializer(serializers.Serializer[Any]):
-    state = serializers.ChoiceField(SETTABLE)
+    state = serializers.ChoiceField(triage.SETTABLE)
+
+
+class TriageSerializer(StrictSerializer):
+    acknowledge = serializers.BooleanField(default=False)
+    assignee = TextField(required=False, allow_blank=True, help_text="A member's email, or empty.")
+    snooze_days = serializers.IntegerField(min_value=1, max_value=triage.MAX_SNOOZE_DAYS, default=0)
+    comment = TextField(default="", max_length=triage.MAX_COMMENT)
+
+
+class ActivitySerializer(serializers.ModelSerializer[Activity]):
+    class Meta:
+        model = Activity
+        fields = ["at", "act", "by", "text"]
 
 
 class CheckSerializer(serializers.ModelSerializer[CheckResult]):
@@ -69,13 +89,13 @@ class FindingView(ProjectAPIView[Finding]):
     lookup_field = "uid"
 
     def get_queryset(self) -> QuerySet[Finding]:
-        return shown(self.actor.project)
+        return shown(self.actor.project).select_related("assignee")
 
 
 class Findings(FindingView, generics.ListAPIView[Finding]):
     """Of each finding, the list has the memories of the first occurrences only."""
 
-    filterset_fields = ["type", "state"]
+    filterset_class = FindingFilter
 
     def get_queryset(self) -> QuerySet[Finding]:
         first = Occurrence.objects.only("finding", "other", "memory").order_by("at")[:LISTED]
@@ -93,8 +113,38 @@ class FindingState(FindingView):
 
     @extend_schema(responses=FindingSerializer)
     def post(self, request: Request, uid: UUID) -> Response:
-        set_state(finding := self.get_object(), **self.validated(), actor=self.actor)
+        triage.set_state(finding := self.get_object(), **self.validated(), actor=self.actor)
         return Response(FindingSerializer(finding).data)
+
+
+class FindingActivity(ProjectAPIView[Activity], generics.ListAPIView[Activity]):
+    access = {"GET": Permission.VIEW, "POST": Permission.REPAIR}
+    queryset = Activity.objects.none()  # tells the schema the model
+    serializer_class, post_serializer_class = ActivitySerializer, TriageSerializer
+
+    def get_queryset(self) -> QuerySet[Activity]:
+        return self._finding().activity.all()
+
+    @extend_schema(request=TriageSerializer, responses=FindingSerializer)
+    def post(self, request: Request, uid: UUID) -> Response:
+        asked, actor = self.validated(), self.actor
+        with write_lock(actor.project_id):
+            finding = self._finding()
+            if asked["acknowledge"]:
+                triage.acknowledge(finding, actor=actor)
+            if "assignee" in asked:
+                triage.assign(finding, asked["assignee"], actor=actor)
+            if asked["snooze_days"]:
+                triage.snooze(finding, asked["snooze_days"], actor=actor)
+            if asked["comment"]:
+                triage.comment(finding, asked["comment"], actor=actor)
+        return Response(FindingSerializer(finding).data)
+
+    def _finding(self) -> Finding:
+        found: Finding = generics.get_object_or_404(
+            shown(self.actor.project), uid=self.kwargs["uid"]
+        )
+        return found
 
 
 class Occurrences(ProjectAPIView[Occurrence], generics.ListAPIView[Occurrence]):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 from uuid import UUID
@@ -13,18 +14,16 @@ from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
-from memoryadmin.accounts.roles import Permission
-from memoryadmin.audit import log as audit
 from memoryadmin.core.sweeps import isolated
 from memoryadmin.database.bulk import chunks, insert_rows, update_rows
 from memoryadmin.database.locks import write_lock
 from memoryadmin.findings.detectors import KINDS, Hit
-from memoryadmin.findings.models import ABOUT_A_PART, Finding, Occurrence
+from memoryadmin.findings.models import ABOUT_A_PART, Activity, Finding, Occurrence
+from memoryadmin.findings.triage import set_state, still_stands
 from memoryadmin.ledger.outline import outline
 from memoryadmin.notifications.notices import Topic, notify
 
 State = Finding.State
-SETTABLE = [State.OPEN.value, State.RESOLVED.value, State.IGNORED.value]
 GRAVITY = {name: place for place, name in enumerate(KINDS)}
 CHECKED_AT_ONCE = 200
 
@@ -41,41 +40,51 @@ def shown(project: Project) -> QuerySet[Any]:
 
 def replace_occurrences(project: Project, traces: Collection[int], hits: Sequence[Hit]) -> None:
     """`hits` replace what these traces gave before. Call inside `write_lock`."""
-    known: set[tuple[object, ...]] = set()
-    if traces:
-        before = Occurrence.objects.filter(trace__in=traces)
-        known = set(before.values_list("finding__uid", "trace", "span_id", "memory"))
-        before.delete()
     uids = [project.keyed_hash("finding", h.type, h.variant, *map(str, h.group)) for h in hits]
     findings = _findings_for(project, dict(zip(uids, hits, strict=True)))
     pairs = list(dict.fromkeys(zip(uids, hits, strict=True)))
+    over = [f for f in findings.values() if f.state == State.RESOLVED and not still_stands(f)]
+    due = {uid for uid, hit in pairs if _is_news(findings[uid], hit)}
+    if traces:
+        Occurrence.objects.filter(trace__in=traces).delete()
     insert_rows(Occurrence, [{"finding_id": findings[uid].pk, **hit.row()} for uid, hit in pairs])
     latest = {uid: hit.at for uid, hit in sorted(pairs, key=lambda pair: pair[1].at)}
     later = {findings[uid].pk: at for uid, at in latest.items() if at > findings[uid].last_at}
     update_rows(Finding, [{"id": pk, "last_at": at} for pk, at in later.items()])
 
-    recurring = {uid for uid, h in pairs if (uid, h.trace_id, h.span_id, h.memory) not in known}
-    if raised := [findings[uid] for uid in recurring if _is_due(findings[uid])]:
-        for state, recurred in ((State.SUSPECTED, False), (State.RESOLVED, True)):
-            for pks in chunks(finding.pk for finding in raised if finding.state == state):
-                opened = {"state": State.OPEN, "changed_at": timezone.now(), "changed_by": ""}
-                Finding.objects.filter(pk__in=pks).update(recurred=recurred, **opened)
+    # Whenever it was written, what agents can recall now is wrong again.
+    due |= {finding.uid for finding in over if still_stands(finding)}
+    for pks in chunks(findings[uid].pk for uid in due if findings[uid].state == State.OPEN):
+        Finding.objects.filter(pk__in=pks).update(acknowledged_at=None)
+    if raised := [findings[uid] for uid in due if _may_open(findings[uid])]:
+        _open(raised)
         _announce(project, raised)
 
 
-def set_state(finding: Finding, state: str, *, actor: Actor) -> None:
-    """A resolved one is opened again if it recurs, and an ignored one is not."""
-    actor.require(Permission.REPAIR)
-    with write_lock(actor.project_id):
-        finding.state, finding.changed_by = state, actor.reference
-        finding.save()
-        audit.record(f"finding.{state}", actor, finding=finding.uid)
+def _is_news(finding: Finding, hit: Hit) -> bool:
+    """A late trace from before a member's act undoes nothing that the member did."""
+    if finding.state == State.IGNORED:  # for those who were affected by then
+        return bool(hit.person) and not finding.occurrences.filter(person=hit.person).exists()
+    since = finding.changed_at if finding.state == State.RESOLVED else finding.acknowledged_at
+    return hit.at > since if since else finding.state == State.SUSPECTED
 
 
-def resolve_if_over(finding: Finding, *, actor: Actor) -> None:
-    """At once, and in the name of the member whose repair has ended it."""
-    if finding.state == State.OPEN and not finding.occurrences.filter(KINDS[finding.type].standing):
-        set_state(finding, State.RESOLVED, actor=actor)
+def _open(findings: list[Finding]) -> None:
+    opened = {"state": State.OPEN, "changed_at": timezone.now(), "changed_by": ""}
+    again = [finding.pk for finding in findings if finding.state != State.SUSPECTED]
+    for pks in chunks(finding.pk for finding in findings):
+        Finding.objects.filter(pk__in=pks).update(
+            **opened, acknowledged_at=None, snoozed_until=None
+        )
+    for pks in chunks(again):
+        Finding.objects.filter(pk__in=pks).update(recurred=True)
+    why = {"act": Activity.Act.OPEN, "by": "server", "text": "because it happened again"}
+    Activity.objects.bulk_create(Activity(finding_id=pk, **why) for pk in again)
+
+
+def snoozed_findings(now: datetime) -> QuerySet[Finding]:
+    """Those whose time is up."""
+    return Finding.objects.filter(snoozed_until__isnull=False, snoozed_until__lte=now)
 
 
 def unsettled_findings() -> dict[str | None, QuerySet[Finding]]:
@@ -92,6 +101,10 @@ def unsettled_findings() -> dict[str | None, QuerySet[Finding]]:
 
 def settle_findings() -> None:
     _look_for_parts()
+    for finding in snoozed_findings(timezone.now()).prefetch_related("project"):
+        with isolated(finding):
+            state = State.OPEN if still_stands(finding) else State.RESOLVED
+            set_state(finding, state, actor=Actor.server(finding.project))
     over = unsettled_findings()
     empty = over.pop(None)
     for project in Project.having(empty):
@@ -141,10 +154,9 @@ def _findings_for(project: Project, hits: dict[UUID, Hit]) -> dict[UUID, Finding
     return found | {finding.uid: finding for finding in Finding.objects.bulk_create(new)}
 
 
-def _is_due(finding: Finding) -> bool:
+def _may_open(finding: Finding) -> bool:
     needed = KINDS[finding.type].at_least
-    is_closed = finding.state in (State.SUSPECTED, State.RESOLVED)
-    return is_closed and (needed == 1 or finding.occurrences.count() >= needed)
+    return finding.state != State.OPEN and (needed == 1 or finding.occurrences.count() >= needed)
 
 
 def _announce(project: Project, raised: list[Finding]) -> None:

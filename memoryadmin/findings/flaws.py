@@ -15,7 +15,6 @@ from memoryadmin.ledger.models import Memory
 from memoryadmin.ledger.queries import MemoryFilter
 from memoryadmin.ledger.words import Layer, State
 
-
 _WHOLE = {"memory": Q(part=""), "other": Q(other_part="")}
 
 

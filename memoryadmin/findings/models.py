@@ -1,7 +1,8 @@
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 
-from memoryadmin.accounts.models import Project
+from memoryadmin.accounts.models import Project, User
 from memoryadmin.core.erasure import Blank, Delete, Keep
 from memoryadmin.database.rollups import Rollup
 from memoryadmin.ledger.models import Subject, Trace, memory_link
@@ -23,18 +24,26 @@ class Finding(models.Model):
     type = models.CharField(max_length=30)
     variant = models.CharField(max_length=30, default="")
     state = models.CharField(max_length=20, choices=State, default=State.SUSPECTED)
-    changed_at = models.DateTimeField(auto_now=True)
+    changed_at = models.DateTimeField(default=timezone.now, help_text="Of its state.")
     changed_by = models.CharField(max_length=40, default="")
     recurred = models.BooleanField(default=False, help_text="It came back after it was resolved.")
     gravity = models.IntegerField(help_text="Its type's place in `KINDS`.")
     last_at = models.DateTimeField(help_text="Of its occurrences.")
+    acknowledged_at = models.DateTimeField(null=True)
+    snoozed_until = models.DateTimeField(null=True, help_text="Until then, it is ignored.")
+    assignee = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
 
     on_erasure = [Keep("It holds a keyed hash, and goes once it has no occurrence.")]
     rolled_up = [Rollup("findings", label="@.state || ' ' || @.type")]
 
     class Meta:
         indexes = [
-            models.Index(fields=["project", "state", "gravity", "-last_at", "-id"], name="gravest")
+            models.Index(fields=["project", "state", "gravity", "-last_at", "-id"], name="gravest"),
+            models.Index(
+                fields=["snoozed_until"],
+                condition=models.Q(snoozed_until__isnull=False),
+                name="snoozed_findings",
+            ),
         ]
 
     def get_absolute_url(self) -> str:
@@ -66,6 +75,31 @@ class Occurrence(models.Model):
             models.Index(fields=["finding", "at", "id"], name="occurrence_by_time"),
             models.Index(fields=["finding"], condition=ABOUT_A_PART, name="occurrences_of_parts"),
         ]
+
+
+class Activity(models.Model):
+    """A line in a finding's history."""
+
+    class Act(models.TextChoices):
+        OPEN = "open", "reopened the finding"
+        RESOLVED = "resolved", "resolved the finding"
+        IGNORED = "ignored", "ignored the finding"
+        SNOOZED = "snoozed", "snoozed the finding"
+        ACKNOWLEDGED = "acknowledged", "acknowledged the finding"
+        ASSIGNED = "assigned", "assigned the finding to"
+        COMMENTED = "commented", "commented"
+
+    finding = models.ForeignKey(Finding, models.CASCADE, related_name="activity")
+    act = models.CharField(max_length=20, choices=Act)
+    by = models.CharField(max_length=40)
+    at = models.DateTimeField(auto_now_add=True)
+    text = models.TextField(default="")
+
+    # A comment may be about anyone in the finding.
+    on_erasure = [
+        Blank(via=f"finding__occurrences__{link}", columns=("text",))
+        for link in ("trace", "memory", "other", "person")
+    ]
 
 
 class CheckResult(models.Model):

@@ -7,7 +7,6 @@ from memoryadmin.findings.detectors.kind import Kind
 from memoryadmin.findings.models import Occurrence
 from memoryadmin.ledger.blame import blame
 from memoryadmin.ledger.event_rows import history_of
-from memoryadmin.ledger.history import VersionStatus
 from memoryadmin.ledger.models import Memory, Trace
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.outline import Part, part_in

@@ -1,11 +1,13 @@
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.locks import write_lock
+from memoryadmin.database.probes import NOW
 from memoryadmin.database.sweep_task import sweep
 from memoryadmin.findings.detectors.conflict import with_the_application
 from memoryadmin.findings.finding_state import (
     edited_occurrences,
     replace_occurrences,
     settle_findings,
+    snoozed_findings,
     unsettled_findings,
 )
 from memoryadmin.findings.models import Occurrence
@@ -30,6 +32,8 @@ def compare(project: Project, jobs: list[Job]) -> None:
         finish(jobs)
 
 
-@sweep("findings.settle", edited_occurrences(), *unsettled_findings().values())
+@sweep(
+    "findings.settle", edited_occurrences(), snoozed_findings(NOW), *unsettled_findings().values()
+)
 def settle() -> None:
     settle_findings()

@@ -2,6 +2,8 @@ from functools import cache
 from typing import Any
 from uuid import UUID
 
+from django import forms
+from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
@@ -9,37 +11,98 @@ from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.actors import actor_names
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.errors import Refused
-from memoryadmin.core.pages import paginate, reporting
+from memoryadmin.core.pages import paginate
+from memoryadmin.core.stale_pages import Facts, refuse_if_stale, snapshot
+from memoryadmin.database.locks import write_lock
 from memoryadmin.database.totals import totals_by
 from memoryadmin.decisions.models import Decision
+from memoryadmin.findings import triage
 from memoryadmin.findings.checks import latest_checks
 from memoryadmin.findings.detectors import KINDS
 from memoryadmin.findings.detectors.kind import BY_MEANING
-from memoryadmin.findings.finding_state import GRAVITY, SETTABLE, set_state, shown
-from memoryadmin.findings.models import Occurrence
+from memoryadmin.findings.filters import FindingFilter
+from memoryadmin.findings.finding_state import shown
+from memoryadmin.findings.models import Finding, Occurrence
 from memoryadmin.findings.sides import sides_of
 from memoryadmin.ledger.models import Event
 from memoryadmin.ledger.outline import part_in
 from memoryadmin.ledger.owned_facts import contradicted
 
 _LINKS = ("memory__subject", "other__subject", "person", "trace__user")
+_COLUMNS = {
+    "Finding": "uid",
+    "Type": "type",
+    "Variant": "variant",
+    "State": "state",
+    "Assignee": "assignee__email",
+    "Times": "count",
+    "Last": "last_at",
+}
+_OCCURRENCE_COLUMNS = {
+    "Time": "at",
+    "Memory": "memory_id",
+    "Current text": "memory__content",
+    "Other memory": "other_id",
+    "Trace": "trace__otel_id",
+    "User": "trace__user__external_id",
+}
 _RETIRABLE = ("conflict", "duplicate", "stale", "unsupported")
+
+
+class TriageForm(forms.Form):
+    """Each button sends one of these."""
+
+    state = forms.ChoiceField(choices=[(name, name) for name in triage.SETTABLE], required=False)
+    acknowledge = forms.BooleanField(required=False)
+    assignee = forms.CharField(required=False)
+    snooze = forms.IntegerField(required=False, min_value=1, max_value=triage.MAX_SNOOZE_DAYS)
+    comment = forms.CharField(required=False, max_length=triage.MAX_COMMENT)
+
+    def apply(self, request: PageRequest, finding: Finding) -> str:
+        if not self.is_valid():
+            raise Refused(" ".join(f"Check the {n}: {e[0]}" for n, e in self.errors.items()))
+        asked, actor = self.cleaned_data, request.actor
+        if asked["comment"]:
+            triage.comment(finding, asked["comment"], actor=actor)
+            return "Your comment was added."
+        refuse_if_stale(request, _facts_of(finding))
+        if asked["state"]:
+            triage.set_state(finding, asked["state"], actor=actor)
+            return f"The finding is {asked['state']}."
+        if asked["acknowledge"]:
+            triage.acknowledge(finding, actor=actor)
+            return "The finding stays open, and leaves the overview until it happens again."
+        if asked["snooze"]:
+            triage.snooze(finding, asked["snooze"], actor=actor)
+            return "The finding is snoozed. It is under Ignored until then."
+        if "assignee" not in self.data:
+            raise Refused("Write a comment first.")
+        triage.assign(finding, asked["assignee"], actor=actor)
+        return f"The finding is assigned to {asked['assignee'] or 'nobody'}."
+
+
+def _facts_of(finding: Finding) -> Facts:
+    assignee = finding.assignee.email if finding.assignee else "nobody"
+    return {"the finding's state": finding.state, "the assignee": assignee}
 
 
 @page(GET=Permission.VIEW)
 def findings(request: PageRequest) -> HttpResponse:
-    project, state = request.project, request.GET.get("state", "open")
-    rows, name = shown(project).filter(state=state), request.GET.get("type")
-    rows = rows.filter(gravity=GRAVITY.get(name, -1)) if name else rows
-    listed = paginate(request, rows.order_by("gravity", "-last_at"))
+    project, state = request.project, request.GET.get("state") or "open"
+    filters = FindingFilter(request.GET.dict() | {"state": state}, shown(project))
+    rows = filters.qs.select_related("assignee").order_by("gravity", "-last_at")
+    listed = paginate(request, rows, columns=_COLUMNS)
     last = Occurrence.objects.filter(pk__in=[row.latest for row in listed]).select_related(*_LINKS)
     latest = {occurrence.finding_id: occurrence for occurrence in _described(last)}
     counts = totals_by("label", project.pk, "findings")
+    narrowing = ("serious", "acknowledged", "assignee")
     context = {
         "page": listed,
         "rows": [(row, KINDS[row.type], latest.get(row.pk)) for row in listed],
         "state": state,
-        "states": SETTABLE,
+        "states": triage.SETTABLE,
+        "form": filters.form,
+        "linked_filters": {name: request.GET[name] for name in narrowing if request.GET.get(name)},
         "kinds": [
             (kind, n) for type_, kind in KINDS.items() if (n := counts.get(f"{state} {type_}"))
         ],
@@ -51,24 +114,31 @@ def findings(request: PageRequest) -> HttpResponse:
 def finding(request: PageRequest, uid: UUID) -> HttpResponse:
     found = get_object_or_404(shown(request.project), uid=uid)
     if request.method == "POST":
-        with reporting(request, "Noted."):
-            if (state := request.POST.get("state", "")) not in SETTABLE:
-                raise Refused("A finding is open, resolved or ignored.")
-            set_state(found, state, actor=request.actor)
+        try:
+            with write_lock(request.project.pk):
+                found = get_object_or_404(shown(request.project), uid=uid)
+                messages.success(request, TriageForm(request.POST).apply(request, found))
+        except Refused as refusal:
+            messages.error(request, str(refusal))
         return redirect(found)
     latest = found.occurrences.select_related(*_LINKS).order_by("-at", "-pk")
-    rows, kind = paginate(request, latest), KINDS[found.type]
+    rows, kind = paginate(request, latest, columns=_OCCURRENCE_COLUMNS), KINDS[found.type]
     occurrences, facts = _described(rows), {}
     last: Any = occurrences[0]
     if found.variant == "application" and (memory := last.memory) and memory.subject:
         theirs = dict(memory.subject.facts.values_list("name", "value"))
         facts = {name: theirs[name] for name in contradicted(last.text, theirs)}
+    activity = list(found.activity.order_by("-pk")[:100])[::-1]
+    names = actor_names(line.by for line in activity)
     standing = found.occurrences.filter(kind.standing)
     context = {
         "finding": found,
         "kind": kind,
         "meaning": kind.meanings[found.variant],
-        "by": actor_names([found.changed_by]).get(found.changed_by) if found.changed_by else None,
+        "activity": [(names.get(line.by, "a former member"), line) for line in activity],
+        "assignable": triage.assignable(request.project),
+        "stands": standing.exists(),
+        "seen": snapshot(_facts_of(found)),
         "page": rows,
         "total": found.count,
         "occurrences": occurrences,

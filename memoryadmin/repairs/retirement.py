@@ -9,8 +9,8 @@ from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.errors import Refused
 from memoryadmin.database.locks import write_lock
 from memoryadmin.findings.detectors import KINDS
-from memoryadmin.findings.finding_state import resolve_if_over
 from memoryadmin.findings.models import Finding
+from memoryadmin.findings.triage import resolve_if_over
 from memoryadmin.repairs.actions import order_repair, plan_repair
 from memoryadmin.repairs.models import Repair
 from memoryadmin_sdk.content import hash_of

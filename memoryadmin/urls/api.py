@@ -61,6 +61,7 @@ urlpatterns: list[URLPattern] = [
     path("findings/<uuid:uid>/state", findings.FindingState.as_view()),
     path("findings/<uuid:uid>/occurrences", findings.Occurrences.as_view()),
     path("findings/<uuid:uid>/retire", repairs.Retire.as_view()),
+    path("findings/<uuid:uid>/activity", findings.FindingActivity.as_view()),
     path("quality", Quality.as_view()),
     path("checks", findings.Checks.as_view()),
     path("repairs", repairs.Repairs.as_view()),

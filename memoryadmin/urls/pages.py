@@ -4,7 +4,7 @@ from django.urls import URLPattern, path
 
 from memoryadmin.accounts import audit_views, settings_views
 from memoryadmin.costs import urls as costs_urls
-from memoryadmin.dashboard.views import memories, quality, stores, subjects, traces
+from memoryadmin.dashboard.views import events, memories, quality, stores, subjects, traces
 from memoryadmin.decisions.views import decisions, lineage
 from memoryadmin.findings import views as findings
 from memoryadmin.notifications import views as notify
@@ -51,6 +51,9 @@ urlpatterns: list[URLPattern] = [
     path("findings/<uuid:uid>", findings.finding, name="finding"),
     path("findings/<uuid:uid>/retire", repairs.retire_side, name="retire"),
     path("quality", quality.quality, name="quality"),
+    path("writes", events.writes, name="writes"),
+    path("uses", events.reads, name="uses"),
+    path("subjects/options", subjects.options, name="people-options"),
     path("traces", traces.traces, name="traces"),
     path("traces/<slug:otel_id>", traces.trace, name="trace"),
     path("subjects", subjects.subjects, name="subjects"),

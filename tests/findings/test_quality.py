@@ -141,7 +141,8 @@ def test_a_check_that_fails_holds_up_no_other(told, api, caplog):
         assert text != STEAK
         return scripted(text, others)
 
-    told(learns(VEGAN, 9), learns(STEAK, 5), learns(PLANTS, 1), related=fragile)
+    told(learns(VEGAN, 9))
+    told(learns(STEAK, 5), learns(PLANTS, 1), related=fragile)
     assert [finding["type"] for finding in api.list("findings")] == ["duplicate"]
     assert (api.get("status")["unchecked"], "quality check" in caplog.text) == (1, True)
 

@@ -2,7 +2,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Max, QuerySet
+from django.db.models import Max, Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
@@ -14,7 +14,7 @@ from memoryadmin.dashboard import charts
 from memoryadmin.dashboard.links import link, linked_filters
 from memoryadmin.database.totals import total
 from memoryadmin.findings.flaws import FlawFilter
-from memoryadmin.findings.models import Finding
+from memoryadmin.findings.models import Finding, Occurrence
 from memoryadmin.ledger.blame import Blamed, blame
 from memoryadmin.ledger.event_rows import history_of
 from memoryadmin.ledger.history import Version
@@ -31,6 +31,22 @@ from memoryadmin_sdk.parts import changes_between, spelt
 
 MAX_VERSIONS, MAX_PARTS = 50, 2000
 CHARTED_USES = 2000
+COLUMNS = {
+    "Memory": "uid",
+    "Text": "content",
+    "Person": "subject__external_id",
+    "Tenant": "subject__tenant",
+    "Store": "store__name",
+    "Record": "record_id",
+    "State": "state",
+    "Source": "source_type",
+    "Source is inferred": "source_inferred",
+    "Support (inferred)": "support",
+    "Release": "release",
+    "Created": "created_at",
+    "Last used": "last_used_at",
+    "Uses": "use_count",
+}
 _ORDERS = {"old": ["first_seen_at"], "used": ["-use_count", "-first_seen_at"]}
 _IN_THE_FORM = {"q", "state", "source", "scope", "kind", "flaw", "order", "page"}
 
@@ -47,12 +63,13 @@ def memories(request: PageRequest) -> HttpResponse:
     rows = request.project.memories.select_related("store", "subject")
     filters = FlawFilter(request.GET, rows)
     order = request.GET.get("order", "")
+    ordered = filters.qs.order_by(*_ORDERS.get(order, ["-first_seen_at"]))
     is_filtered = any(request.GET.get(name) for name in filters.filters)
     context = {
         "form": filters.form,
         "order": order,
         "is_filtered": is_filtered,
-        "page": paginate(request, filters.qs.order_by(*_ORDERS.get(order, ["-first_seen_at"]))),
+        "page": paginate(request, ordered, columns=COLUMNS),
         "total": 0 if is_filtered else total(request.project.pk, "memories"),
         "linked_filters": linked_filters(filters, _IN_THE_FORM),
     }
@@ -72,6 +89,7 @@ def memory(request: PageRequest, uid: UUID) -> HttpResponse:
     parts = blame(memory, history)
     wanted = next((n for n, p in enumerate(parts) if p.part.key == request.GET.get("part")), 0)
     skipped = wanted - wanted % MAX_PARTS
+    naming = Occurrence.objects.filter(Q(memory=memory) | Q(other=memory))
     context: dict[str, Any] = {
         "memory": memory,
         "parts": _with_authors(parts[skipped : skipped + MAX_PARTS]),
@@ -82,13 +100,13 @@ def memory(request: PageRequest, uid: UUID) -> HttpResponse:
         "judgement": judgement_of(history.current) if history and history.current else None,
         "facts": _owned_facts(memory),
         "commands": Command.objects.filter(cause__memory=memory).order_by("-pk")[:5],
-        "findings": Finding.objects.filter(state="open", occurrences__memory=memory).distinct()[:5],
+        "findings": Finding.objects.filter(state="open", pk__in=naming.values("finding"))[:5],
         "keeping": memory.retention_overrides.first(),
         "is_enforced": _restriction_is_enforced(memory),
         "versions": shown,
         "earlier": len(history.versions) - len(shown) if history else 0,
         "heard_at": memory.store.copies.aggregate(at=Max("heard_at"))["at"],
-        "usage": charts.daily(by_day, 60, lambda d: link("traces", project, day=d, memory=uid)),
+        "usage": charts.daily(by_day, 60, lambda d: link("uses", project, day=d, memory=uid)),
         "charted": CHARTED_USES if memory.use_count > CHARTED_USES else None,
         "uses": _latest(reads),
     }

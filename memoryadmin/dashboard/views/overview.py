@@ -1,4 +1,4 @@
-from datetime import timedelta
+from datetime import date, timedelta
 from math import inf
 
 from django.http import HttpResponse
@@ -9,12 +9,14 @@ from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.models import Project
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.dashboard import charts
+from memoryadmin.dashboard.attention import needs_of
 from memoryadmin.dashboard.charts import Share
+from memoryadmin.dashboard.demo_tour import things_to_try
 from memoryadmin.dashboard.links import link
 from memoryadmin.database.rollups import NO_DAY
 from memoryadmin.database.totals import total, totals_by
 from memoryadmin.jobs.queue import backlog_of
-from memoryadmin.ledger.words import Op, State
+from memoryadmin.ledger.words import State
 
 PERIODS = ["7", "30", "90"]
 _USUAL_SOURCES = ["user_message", "tool_result", "document", "model", "unknown"]
@@ -39,10 +41,13 @@ def overview(request: PageRequest) -> HttpResponse:
         "active": total(pk, "memories", label=State.ACTIVE),
         "unused": total(pk, "unused"),
         "subjects": total(pk, "subjects"),
-        "commands": total(pk, "pending_commands"),
+        "needs": needs_of(request.actor, request.user),
+        "can_act": request.actor.permissions != {Permission.VIEW},
+        "since": _first_day(days),
+        "things_to_try": things_to_try(project) if project.is_demo else [],
         "backlog": backlog_of(project.pk),
-        "writes": _daily(project, days, "writes", Op.WRITE),
-        "uses": _daily(project, days, "uses", Op.READ),
+        "writes": _daily(project, days, "writes"),
+        "uses": _daily(project, days, "uses"),
         "ages": charts.scaled(_by_age(project)),
         "sources": charts.scaled(_by_source(project)),
         "recent": project.memories.select_related("store", "subject").order_by("-first_seen_at")[
@@ -56,10 +61,14 @@ def days_of(request: PageRequest) -> int:
     return int(request.GET["days"]) if request.GET.get("days") in PERIODS else 30
 
 
-def _daily(project: Project, days: int, name: str, op: Op) -> charts.DailyChart:
-    first = timezone.now().date() - timedelta(days)
-    counts = totals_by("day", project.pk, name, day__gt=first)
-    return charts.daily(counts, days, lambda day: link("traces", project, day=day, did=op.value))
+def _first_day(days: int) -> date:
+    return timezone.now().date() - timedelta(days - 1)
+
+
+def _daily(project: Project, days: int, name: str) -> charts.DailyChart:
+    """`name` is that of a total, and of the page that lists its rows."""
+    counts = totals_by("day", project.pk, name, day__gte=_first_day(days))
+    return charts.daily(counts, days, lambda day: link(name, project, day=day))
 
 
 def _by_age(project: Project) -> list[Share]:

@@ -5,6 +5,7 @@ from django.shortcuts import get_object_or_404, render
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.pages import paginate
+from memoryadmin.dashboard.views.memories import COLUMNS as MEMORY_COLUMNS
 from memoryadmin.dashboard.views.traces import with_activity
 from memoryadmin.database.totals import total
 from memoryadmin.ledger.aliases import with_aliases
@@ -13,12 +14,14 @@ from memoryadmin.ledger.models import Subject
 from memoryadmin.ledger.queries import subjects_matching
 from memoryadmin.ledger.words import State
 
+COLUMNS = {"Person": "external_id", "Tenant": "tenant"}
+
 
 @page(GET=Permission.VIEW)
 def subjects(request: PageRequest) -> HttpResponse:
     found, text = request.project.subjects.all(), request.GET.get("q", "").strip()
     found = subjects_matching(found, text) if text else found
-    rows = paginate(request, found.order_by("external_id", "tenant"))
+    rows = paginate(request, found.order_by("external_id", "tenant"), columns=COLUMNS)
     counted = Subject.objects.filter(pk__in=[subject.pk for subject in rows]).annotate(
         active=Count("memories", filter=Q(memories__state=State.ACTIVE)),
         held=Count("memories", filter=Q(memories__state=State.HELD)),
@@ -40,8 +43,16 @@ def subject(request: PageRequest, pk: int) -> HttpResponse:
         "subject": subject,
         "aliases": [other for other in with_aliases([pk]) if other != subject],
         "is_held": held_in(request.project.pk).covers(None, pk),
-        "page": paginate(request, memories),
+        "page": paginate(request, memories, columns=MEMORY_COLUMNS),
         "trace_count": subject.traces.count(),
         "traces": with_activity(subject.traces.order_by("-started_at")[:10]),
     }
     return render(request, "dashboard/subject.html", context)
+
+
+@page(GET=Permission.VIEW)
+def options(request: PageRequest) -> HttpResponse:
+    """For `PersonPicker`."""
+    found, text = request.project.subjects.all(), request.GET.get("q", "").strip()
+    people = (subjects_matching(found, text) if text else found).order_by("external_id")[:20]
+    return render(request, "dashboard/people_options.html", {"people": people})

@@ -19,6 +19,16 @@ from memoryadmin.traces.dialects.values import parsed
 from memoryadmin.traces.stored_spans import restore
 
 MAX_ROWS = 1000
+COLUMNS = {
+    "Trace": "otel_id",
+    "Name": "name",
+    "Agent": "service",
+    "Release": "release",
+    "Person": "user__external_id",
+    "Thread": "thread",
+    "Started": "started_at",
+    "Spans": "span_count",
+}
 
 
 def with_activity(traces: QuerySet[Trace] | list[Trace]) -> list[Trace]:
@@ -35,7 +45,7 @@ def with_activity(traces: QuerySet[Trace] | list[Trace]) -> list[Trace]:
 @page(GET=Permission.VIEW)
 def traces(request: PageRequest) -> HttpResponse:
     filters = TraceFilter(request.GET, request.project.traces.all())
-    rows = paginate(request, filters.qs.order_by("-started_at", "-pk"))
+    rows = paginate(request, filters.qs.order_by("-started_at", "-pk"), columns=COLUMNS)
     context = {
         "form": filters.form,
         "page": rows,

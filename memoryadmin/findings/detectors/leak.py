@@ -26,7 +26,7 @@ KIND = Kind(
     },
     "Check how the search is filtered: a prefix or a normalised id is the usual cause. If the "
     "two ids are one person, add an alias. If the memory is meant for all, declare its scope.",
-    person="Served to",
+    person="Shown to",
     is_serious=True,
     stands=~Q(_BECAME_ALIASES) | Q(finding__variant="agent"),
 )

@@ -6,7 +6,7 @@ from django.db.models import Q, QuerySet
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.decisions.batch import MAX_ADDED, MAX_COMPARED
-from memoryadmin.findings.contradictions import are_near_duplicates, contradiction
+from memoryadmin.findings.contradictions import are_near_duplicates, contradiction, words_of
 from memoryadmin.findings.detectors import KINDS, conflict, duplicate, echo
 from memoryadmin.findings.detectors.kind import BY_MEANING, Hit
 from memoryadmin.findings.finding_state import replace_occurrences
@@ -23,10 +23,12 @@ from memoryadmin_sdk.parts import FIELD
 
 Related = Callable[[str, Sequence[str]], list[Relation]]
 
+MAX_RIVALS = 5
+
 _OF_PAIRS = (conflict.KIND.name, duplicate.KIND.name, echo.KIND.name)
 
 
-def pairs_with(memory: Memory, related: Related) -> list[Hit]:
+def pairs_with(memory: Memory, related: Related | None) -> list[Hit]:
     """A pair is judged once, when the second of its two statements is checked."""
     own = list(filter(_is_comparable, statements_of(memory)))
     since = memory.compared_at
@@ -38,8 +40,8 @@ def pairs_with(memory: Memory, related: Related) -> list[Hit]:
     hits: list[Hit] = []
     for ours in new:
         if rivals := [theirs for theirs in earlier if _may_compare(ours, theirs)][-MAX_COMPARED:]:
-            for found in related(ours.part.text, [theirs.part.text for theirs in rivals]):
-                hits += _hit(found.kind, ours, _dated(rivals[found.index]))
+            found = _relations(ours.part.text, [theirs.part.text for theirs in rivals], related)
+            hits += (h for at, kind in found.items() for h in _hit(kind, ours, _dated(rivals[at])))
         earlier.append(ours)
     return hits
 
@@ -47,6 +49,15 @@ def pairs_with(memory: Memory, related: Related) -> list[Hit]:
 def report_pairs(project: Project, hits: Sequence[Hit]) -> None:
     """Not a pair that the analysis has found by its wording. Call inside `write_lock`."""
     replace_occurrences(project, (), [hit for hit in hits if not _is_known(hit)])
+
+
+def _relations(text: str, others: Sequence[str], related: Related | None) -> dict[int, str]:
+    """By wording too, since a restore or an inventory has no trace for the analysis to read."""
+    worded = [index for index, other in enumerate(others) if contradiction(text, other)]
+    found: dict[int, str] = (
+        {each.index: each.kind for each in related(text, others)} if related else {}
+    )
+    return found | dict.fromkeys(worded[-MAX_RIVALS:], conflict.KIND.name)
 
 
 def _neighbours(memory: Memory) -> QuerySet[Memory]:
@@ -63,7 +74,7 @@ def _neighbours(memory: Memory) -> QuerySet[Memory]:
 
 def _is_comparable(statement: Statement) -> bool:
     part = statement.part
-    return not part.form or part.form == FIELD or duplicate.is_a_note(part)
+    return not part.form or part.form == FIELD or (part.is_prose and len(words_of(part.text)) > 1)
 
 
 def _may_compare(ours: Statement, theirs: Statement) -> bool:
@@ -87,7 +98,9 @@ def _hit(kind: str, *pair: Statement) -> Iterator[Hit]:
     if kind == conflict.KIND.name and (about := contradiction(*texts)):
         variant, group = "", (memory.subject_id or memory.store_id, *about)
     elif kind == duplicate.KIND.name:
-        if memory.store_id != older.memory.store_id:  # each store may need its own copy
+        # Each store may need its own copy, and a short line may well recur.
+        is_short = any(each.part.form and not duplicate.is_a_note(each.part) for each in pair)
+        if is_short or memory.store_id != older.memory.store_id:
             return
         if are_near_duplicates(*texts):
             variant, group = "", (older.memory.uid, *filter(None, [older.part.key]))

@@ -8,6 +8,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
+from dataclasses import astuple
 
 from memoryadmin.findings.meaning import files
 from memoryadmin.findings.meaning.relations import Relation, related
@@ -49,7 +50,7 @@ def _main() -> None:
         except Exception as error:
             sys.exit(f"{files.REPOSITORY} could not be fetched: {error}")
     for line in sys.stdin:
-        print(json.dumps(related(*json.loads(line))), flush=True)
+        print(json.dumps([*map(astuple, related(*json.loads(line)))]), flush=True)
 
 
 if __name__ == "__main__":

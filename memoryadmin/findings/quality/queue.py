@@ -30,7 +30,7 @@ _has_unchecked = probe(Memory.objects.filter(unchecked__isnull=False))
 
 
 class Checker:
-    """With no `related`, it checks support only, and leaves the comparisons waiting."""
+    """With no `related`, the comparisons wait, unless the pair model is switched off."""
 
     def __init__(self, related: Related | None = None) -> None:
         self.related = related
@@ -108,13 +108,12 @@ def _check_support(project: Project, memories: Sequence[Memory]) -> None:
         done = _unchanged(memories)
         uids = {memory.uid for memory in done}
         report_unsupported(project, done, [hit for hit in hits if hit.memory in uids])
-        following = None if files.is_off() else Check.MEANING
-        Memory.objects.filter(uid__in=uids).update(unchecked=following)
+        Memory.objects.filter(uid__in=uids).update(unchecked=Check.MEANING)
 
 
 def _check_meaning(project: Project, memory: Memory, related: Related | None) -> None:
     """The model runs with no lock held. What was erased or changed meanwhile raises nothing."""
-    hits = pairs_with(memory, related) if related else []
+    hits = pairs_with(memory, related)
     with write_lock(project.pk, in_bulk=True):
         if _unchanged([memory]):
             named = {uid for hit in hits for uid in (hit.memory, hit.other) if uid}

@@ -76,10 +76,6 @@ def of_project(project: Project) -> ProjectStatus:
     now = timezone.now()
     pending = project.commands.filter(state=Command.State.PENDING).defer("payload", "answer")
     requests = list(project.privacy_requests.filter(completed_at=None).exclude(state="restricted"))
-    # The worker calls on a connected store only when there is work, so that is never silent.
-    copies = StoreReplica.objects.filter(store__project=project, retired_at=None).exclude(
-        name=StoreReplica.CONNECTED
-    )
     return ProjectStatus(
         spans=total(project.pk, "traces", of="size"),
         memories=total(project.pk, "memories"),
@@ -92,7 +88,14 @@ def of_project(project: Project) -> ProjectStatus:
         oldest_command=pending.select_related("store").order_by("pk").first(),
         open_requests=len(requests),
         overdue_requests=sum(request.due_on < now.date() for request in requests),
-        silent_copies=copies.filter(heard_at__lt=now - SILENCE)
-        .select_related("store")
-        .order_by("heard_at"),
+        silent_copies=silent_copies(project),
     )
+
+
+def silent_copies(project: Project) -> QuerySet[StoreReplica]:
+    # The worker calls on a connected store only when there is work, so that is never silent.
+    copies = StoreReplica.objects.filter(store__project=project, retired_at=None)
+    silent = copies.filter(heard_at__lt=timezone.now() - SILENCE).exclude(
+        name=StoreReplica.CONNECTED
+    )
+    return silent.select_related("store").order_by("heard_at")
