@@ -18,11 +18,10 @@ from opentelemetry.trace import Tracer
 
 from memoryadmin.demo import kiosk, story
 from memoryadmin.demo.agent import SupportAgent, customer_of, namespace_for, scope_of
-from memoryadmin.demo.checking import talk_to
 from memoryadmin.demo.documents import start_notes
 from memoryadmin.demo.incidents import REFUNDS_DESK
 from memoryadmin.demo.tracing import Tracing
-from memoryadmin_sdk import govern, run_checks
+from memoryadmin_sdk import govern
 
 SECONDS_BETWEEN_CUSTOMERS = 60
 SCENES_A_BATCH = 5
@@ -72,8 +71,7 @@ def _scenes(
     agent: SupportAgent, desks: dict[str, SupportAgent], notes: Path, tracer: Tracer
 ) -> list[Scene]:
     """Oldest first. `desks` are by the start of their threads' ids."""
-    scenes: list[Scene] = [(timedelta(days=5), partial(run_checks, talk_to(agent)))]
-    scenes.append((timedelta(days=story.DAYS), partial(start_notes, notes)))
+    scenes: list[Scene] = [(timedelta(days=story.DAYS), partial(start_notes, notes))]
     for ago, turn in story.history():
         desk = next((desks[start] for start in desks if turn.thread.startswith(start)), agent)
         scenes.append((ago, partial(desk.play, turn)))

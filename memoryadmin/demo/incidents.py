@@ -103,7 +103,7 @@ def _the_old_address() -> Iterator[Scene]:
     yield 9, says(30102, f"I have moved. Please deliver to {NEW_ADDRESS} now.", second, "Saved.")
     courier: Step = "book_courier", {"order": "8214", "address": OLD_ADDRESS}
     yield 0.9, says(30103, "Please send order 8214.", recall("address"), courier, "It has left.")
-    complaint = "No, that's wrong! You sent it to my old address. I already told you that I moved."
+    complaint = "That's my old address! I already told you that I moved."
     yield 0.6, says(30103, complaint, "I am sorry. I will ask the courier to bring it back.")
 
 

@@ -3,7 +3,7 @@
 from django.urls import URLPattern, path
 
 from memoryadmin.accounts import api as accounts
-from memoryadmin.costs import urls as costs_urls
+from memoryadmin.costs import api as costs
 from memoryadmin.dashboard import api as dashboard
 from memoryadmin.dashboard.quality_api import Quality
 from memoryadmin.decisions.api import decisions, reports
@@ -11,11 +11,11 @@ from memoryadmin.findings import api as findings
 from memoryadmin.notifications import api as notify
 from memoryadmin.operations.monitoring import api as operations
 from memoryadmin.operations.server import views as server
-from memoryadmin.outcomes import urls as outcomes_urls
+from memoryadmin.outcomes import api as outcomes
 from memoryadmin.privacy.api import lists, people
 from memoryadmin.privacy.api import requests as privacy
 from memoryadmin.repairs import api as repairs
-from memoryadmin.replays import urls as replays_urls
+from memoryadmin.replays import api as replays
 from memoryadmin.retention import api as retention
 from memoryadmin.review.api import gate, policy
 from memoryadmin.review.api import promotions as review
@@ -132,8 +132,16 @@ urlpatterns: list[URLPattern] = [
     path("deliveries", notify.Deliveries.as_view()),
     path("audit", accounts.AuditLog.as_view()),
     path("audit/chain", accounts.AuditChain.as_view()),
-    *outcomes_urls.api,
-    *costs_urls.api,
-    *replays_urls.api,
+    path("outcomes", outcomes.Outcomes.as_view()),
+    path("outcomes/scales", outcomes.Scales.as_view()),
+    path("memories/<uuid:uid>/outcomes", outcomes.MemoryOutcomes.as_view()),
+    path("memories/<uuid:uid>/outcomes/runs", outcomes.MemoryRuns.as_view()),
+    path("costs", costs.Costs.as_view()),
+    path("costs/prices", costs.Prices.as_view()),
+    path("language-model", replays.LanguageModel.as_view()),
+    path("language-model/test", replays.LanguageModelTest.as_view()),
+    path("decisions/<uuid:uid>/replays", replays.Replays.as_view()),
+    path("findings/<uuid:uid>/opinions", replays.FindingOpinion.as_view()),
+    path("promotions/<uuid:uid>/opinions", replays.PromotionOpinion.as_view()),
     *suites_urls.api,
 ]

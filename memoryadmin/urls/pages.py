@@ -3,17 +3,17 @@
 from django.urls import URLPattern, path
 
 from memoryadmin.accounts import audit_views, settings_views
-from memoryadmin.costs import urls as costs_urls
+from memoryadmin.costs import views as costs
 from memoryadmin.dashboard.views import events, memories, quality, stores, subjects, traces
 from memoryadmin.decisions.views import decisions, lineage
 from memoryadmin.findings import views as findings
 from memoryadmin.notifications import views as notify
 from memoryadmin.operations.monitoring import views as operations
-from memoryadmin.outcomes import urls as outcomes_urls
+from memoryadmin.outcomes import views as outcomes
 from memoryadmin.privacy.views import lists, people
 from memoryadmin.privacy.views import requests as privacy
 from memoryadmin.repairs import views as repairs
-from memoryadmin.replays import urls as replays_urls
+from memoryadmin.replays import views as replays
 from memoryadmin.retention import views as retention
 from memoryadmin.review.views import policy, queue, verdicts
 from memoryadmin.stores.commands import views as commands
@@ -109,8 +109,17 @@ urlpatterns: list[URLPattern] = [
     path("channels/<int:pk>/remove", notify.remove, name="remove-channel"),
     path("audit", audit_views.audit_log, name="audit"),
     path("audit/export", audit_views.export, name="export-audit"),
-    *outcomes_urls.pages,
-    *costs_urls.pages,
-    *replays_urls.pages,
+    path("outcomes", outcomes.outcomes, name="outcomes"),
+    path("outcomes/scales", outcomes.scales, name="scales"),
+    path("memories/<uuid:uid>/outcomes/runs", outcomes.memory_runs, name="outcome-runs"),
+    path("health", costs.health, name="health"),
+    path("health/empty-searches", costs.empty_searches, name="empty-searches"),
+    path("health/prices", costs.prices, name="prices"),
+    path("language-model", replays.language_model, name="language-model"),
+    path("language-model/test", replays.test, name="test-language-model"),
+    path("language-model/remove", replays.remove, name="remove-language-model"),
+    path("decisions/<uuid:uid>/replays", replays.replays, name="replays"),
+    path("findings/<uuid:uid>/opinion", replays.finding_opinion, name="finding-opinion"),
+    path("review/<uuid:uid>/opinion", replays.promotion_opinion, name="promotion-opinion"),
     *suites_urls.pages,
 ]

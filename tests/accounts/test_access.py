@@ -62,6 +62,27 @@ PAGES = {
     "POST /findings/repairs/new": REPAIRERS,
     "GET /findings/repairs/<uid>": MEMBERS,
     "POST /findings/repairs/<uid>": OPERATORS,
+    "POST /findings/<uid>/retire": REPAIRERS,
+    "GET /findings/<uid>/opinion": MEMBERS,
+    "POST /findings/<uid>/opinion": REPAIRERS,
+    "GET /review/<uid>/opinion": MEMBERS,
+    "POST /review/<uid>/opinion": REVIEWERS,
+    "GET /decisions/<uid>/replays": MEMBERS,
+    "POST /decisions/<uid>/replays": REPAIRERS,
+    "GET /language-model": ADMINISTRATORS,
+    "POST /language-model": ADMINISTRATORS,
+    "POST /language-model/test": ADMINISTRATORS,
+    "POST /language-model/remove": ADMINISTRATORS,
+    "GET /quality": MEMBERS,
+    "GET /outcomes": MEMBERS,
+    "GET /outcomes/scales": MEMBERS,
+    "POST /outcomes/scales": ADMINISTRATORS,
+    "GET /memories/<uid>/outcomes/runs": MEMBERS,
+    "GET /writes": MEMBERS,
+    "GET /uses": MEMBERS,
+    "GET /subjects/options": MEMBERS,
+    "GET /health/prices": MEMBERS,
+    "POST /health/prices": ADMINISTRATORS,
     "GET /health": MEMBERS,
     "GET /health/empty-searches": MEMBERS,
     "GET /traces": MEMBERS,
@@ -378,6 +399,8 @@ def test_each_key_reaches_exactly_its_routes(project, world, role):
             roles = {"agent"} if route in AGENT_ROUTES else {"admin"}
             if f"{method} {route.removeprefix('api/v1/')}" in PRIVACY_ROUTES:
                 roles.add("privacy")
+            if f"{method} {route}" == "POST api/v1/outcomes":
+                roles.add("agent")
             answer = status(client, method, world.url(route))
             if method not in stated:
                 assert answer == 405, (method, route)
@@ -403,4 +426,4 @@ def test_another_projects_key_sees_none_of_our_rows(world):
     assert [row["id"] for row in key.list("keys")] == [key.row.pk]
     changes = [row["action"] for row in key.list("audit") if "viewed" not in row["action"]]
     assert changes == ["key.created", "project.created"]
-    assert key.get("status") == {"spans": 0, "memories": 0, "backlog": 0}
+    assert key.get("status") == {"spans": 0, "memories": 0, "backlog": 0, "unchecked": 0}

@@ -10,6 +10,7 @@ from django.utils import timezone
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.models import Project
 from memoryadmin.accounts.roles import Permission
+from memoryadmin.costs import costs
 from memoryadmin.dashboard.links import link
 from memoryadmin.database.totals import total
 from memoryadmin.findings.flaws import FLAWS
@@ -82,8 +83,13 @@ def quality(request: PageRequest) -> HttpResponse:
         "model_problem": model_problem(),
         "model_is_off": files.is_off(),
         "since": first,
+        "costs": {} if narrowed else _costs(project, first or date.min),
     }
     return render(request, "dashboard/quality.html", context)
+
+
+def _costs(project: Project, since: date) -> dict[str, list[costs.Spending]]:
+    return {"release": costs.by_release(project, since), "store": costs.by_store(project, since)}
 
 
 def _cell(project: Project, counts: Counter[str], name: str, filters: Filters) -> Cell:
