@@ -21,7 +21,7 @@ _SECTIONS = {
         "quality": "Quality",
         "outcomes": "Outcomes",
         "health": "Cost and health",
-        "checks": "Checks",
+        "suites": "Test suites", "checks": "Checks",,
     },
     "People": {"subjects": "People"},
     "Stores": {"stores": "Stores", "retention": "Retention"},

@@ -21,7 +21,7 @@ from memoryadmin.review.api import gate, policy
 from memoryadmin.review.api import promotions as review
 from memoryadmin.stores.commands import api as commands
 from memoryadmin.stores.connections import api as connect
-from memoryadmin.suites import urls as suites_urls
+from memoryadmin.suites import api as suites
 from memoryadmin.traces import api as ingest
 from memoryadmin.traces.proxy_api import MappingLookup
 
@@ -143,5 +143,12 @@ urlpatterns: list[URLPattern] = [
     path("decisions/<uuid:uid>/replays", replays.Replays.as_view()),
     path("findings/<uuid:uid>/opinions", replays.FindingOpinion.as_view()),
     path("promotions/<uuid:uid>/opinions", replays.PromotionOpinion.as_view()),
-    *suites_urls.api,
+    path("suites", suites.Suites.as_view()),
+    path("suites/<uuid:uid>", suites.OneSuite.as_view()),
+    path("suites/<uuid:uid>/releases", suites.Releases.as_view()),
+    path("suite-cases", suites.Cases.as_view()),
+    path("suite-cases/<uuid:uid>", suites.OneCase.as_view()),
+    path("suite-runs", suites.Runs.as_view()),
+    path("suite-runs/plan", suites.PlanRun.as_view()),
+    path("suite-runs/<uuid:uid>", suites.OneRun.as_view()),
 ]

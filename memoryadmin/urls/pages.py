@@ -18,7 +18,7 @@ from memoryadmin.retention import views as retention
 from memoryadmin.review.views import policy, queue, verdicts
 from memoryadmin.stores.commands import views as commands
 from memoryadmin.stores.connections import views as connect
-from memoryadmin.suites import urls as suites_urls
+from memoryadmin.suites import views as suites
 from memoryadmin.traces import views as ingest
 
 urlpatterns: list[URLPattern] = [
@@ -121,5 +121,11 @@ urlpatterns: list[URLPattern] = [
     path("decisions/<uuid:uid>/replays", replays.replays, name="replays"),
     path("findings/<uuid:uid>/opinion", replays.finding_opinion, name="finding-opinion"),
     path("review/<uuid:uid>/opinion", replays.promotion_opinion, name="promotion-opinion"),
-    *suites_urls.pages,
+    path("suites", suites.suites, name="suites"),
+    path("suites/<uuid:uid>", suites.suite, name="suite"),
+    path("suites/<uuid:uid>/remove", suites.remove_suite, name="remove-suite"),
+    path("suites/cases/new", suites.new_case, name="new-suite-case"),
+    path("suites/cases/<uuid:uid>", suites.case, name="suite-case"),
+    path("suites/cases/<uuid:uid>/remove", suites.remove_case, name="remove-suite-case"),
+    path("suites/runs/<uuid:uid>", suites.run, name="suite-run"),
 ]

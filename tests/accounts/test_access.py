@@ -16,6 +16,7 @@ from memoryadmin.stores.commands.models import StoreReplica
 from tests.accounts.people import halfway
 from tests.cast import PLANTED, Key, Member
 from tests.spans import Run
+from tests.suites import cases as suites
 
 ADMINISTRATORS = {"administrator"}
 REVIEWERS = {"administrator", "reviewer"}
@@ -149,6 +150,15 @@ PAGES = {
     "POST /notifications": ADMINISTRATORS,
     "POST /channels/<pk>/test": ADMINISTRATORS,
     "POST /channels/<pk>/remove": ADMINISTRATORS,
+    "GET /suites": MEMBERS,
+    "GET /suites/<uid>": MEMBERS,
+    "POST /suites/<uid>/remove": REPAIRERS,
+    "GET /suites/cases/new": REPAIRERS,
+    "POST /suites/cases/new": REPAIRERS,
+    "GET /suites/cases/<uid>": MEMBERS,
+    "POST /suites/cases/<uid>": REPAIRERS,
+    "POST /suites/cases/<uid>/remove": REPAIRERS,
+    "GET /suites/runs/<uid>": MEMBERS,
     "GET /audit": OFFICERS,
     "GET /audit/export": OFFICERS,
 }
@@ -225,6 +235,9 @@ def world(project, exporter, api, worker):
         "channels": project.channels.create(name="Ops", kind="email", address="a@shop.example").pk,
     }
 
+    ids["cases"] = ids["suite-cases"] = suites.add(api)["id"]
+    ids["runs"] = ids["suite-runs"] = suites.run(api)["id"]
+    ids["suites"] = project.suites.get().uid
     ids["requests"] = ids["privacy"]
 
     def url(route, slug="shop", **other_ids):

@@ -167,7 +167,9 @@ def found(api, **query):
 
 
 def test_every_kind_has_a_case():
-    assert {name.split()[0] for name in RAISING} == set(KINDS)
+    assert {name.split()[0] for name in RAISING} == KINDS.keys() - {
+        "unsupported"
+    }  # see test_quality
 
 
 @pytest.mark.parametrize("step", [1, -1], ids=["in order", "the latest first"])
@@ -301,7 +303,7 @@ def test_only_a_resolved_finding_is_reopened_and_announced_again(
 
     analysed(leaked.span("a late span", {}))
     assert api.list("findings")[0]["state"] == state
-    analysed(Run("john_doe").recalls(ID, "Has a cat"))
+    analysed(Run("john_doe", days_ago=0).recalls(ID, "Has a cat"))
 
     assert [(each["state"], each["count"]) for each in api.list("findings")] == [(after, 2)]
     notices = [delivery.text for delivery in project.deliveries.all()]

@@ -7,9 +7,9 @@ from langgraph.store.base import PutOp, SearchOp
 from langgraph.store.memory import InMemoryStore
 
 from memoryadmin.demo.agent import SupportAgent
-from memoryadmin.demo.checking import talk_to
 from memoryadmin_sdk import govern, run_checks
 from memoryadmin_sdk.checks import EVERYDAY
+from tests.sdk.checked_agent import talk_to
 
 THINGS = ["".join(letters) for letters in itertools.product("bdfgk", "aeiou", "lmps", "aeio")]
 INVENTED = {
