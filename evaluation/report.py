@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from evaluation.floors import Figures
+from evaluation.support import support_trials
 from evaluation.trials import Row, Trial, ask
 from memoryadmin.operations.server.schema import migrate
 from memoryadmin.provenance import embeddings
@@ -105,4 +106,5 @@ SUITES: dict[str, Callable[[Row], Iterator[Trial]]] = {
     "triage.jsonl": _triage,
     "provenance.jsonl": _provenance,
     "decisions.jsonl": _decision,
+    "support.jsonl": support_trials,
 }

@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.validators import ProhibitSurrogateCharactersValidator
 
 from memoryadmin.ledger.text import storable
-from memoryadmin.ledger.words import MAX_ID_LENGTH, SourceType
+from memoryadmin.ledger.words import MAX_ID_LENGTH, SourceType, Support
 
 
 class TextField(serializers.CharField):
@@ -41,6 +41,11 @@ class SourceSerializer(serializers.Serializer[Any]):
     excerpt = serializers.CharField(required=False)
     confidence = serializers.FloatField(required=False)
     trace = serializers.CharField(required=False, help_text="Set if it lies in an earlier run.")
+    support = serializers.ChoiceField(
+        [word.value for word in Support],
+        required=False,
+        help_text="Whether the conversation bears the memory out. Absent if we cannot tell.",
+    )
     derived_from = serializers.ListField(child=serializers.CharField(), required=False)
     memories = serializers.ListField(
         child=serializers.UUIDField(), required=False, help_text="Those that it derives from."

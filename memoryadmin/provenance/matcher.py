@@ -51,13 +51,13 @@ def unknown_source() -> Source:
 
 
 @dataclass(frozen=True, slots=True)
-class _Words:
+class Words:
     all: set[str]
     stated: set[str]
     phrases: set[tuple[str, str]]
 
     @classmethod
-    def of(cls, text: str) -> "_Words":
+    def of(cls, text: str) -> "Words":
         text = "\n".join(text[start:end] for start, end in _stretches(text))
         words = stated = stems(text)
         if "?" in text:
@@ -70,10 +70,10 @@ class Matcher:
 
     def __init__(self, messages: Sequence[Message]) -> None:
         self.messages = messages
-        self._words = [_Words.of(message.text) for message in messages]
+        self.words = [Words.of(message.text) for message in messages]
         self._may_direct = cache(_may_direct)
         self._is_mixed = len({message.type for message in messages} - {SourceType.MODEL}) > 1
-        self._speakers = {
+        self.speakers = {
             message.name: set(stems(message.name))
             for message in messages
             if message.type == SourceType.USER_MESSAGE and message.name
@@ -84,7 +84,7 @@ class Matcher:
             return unknown_source()
         wanted = stems(content[:MAX_MESSAGE])
         weights = self._weights(wanted)
-        shares = [sum(weights[s] for s in words.all & weights.keys()) for words in self._words]
+        shares = [sum(weights[s] for s in words.all & weights.keys()) for words in self.words]
         scores = self._scores(wanted, weights, shares)
         if self._is_mixed and max(shares) < CLEAR_SHARE:
             self._weigh_addresses(content, scores)
@@ -120,7 +120,7 @@ class Matcher:
             if len(wanted := set(stems(part))) >= 2 and self.messages:
                 shares = [
                     len(wanted & words.all) / len(wanted) * (message.type != SourceType.MODEL)
-                    for message, words in zip(self.messages, self._words, strict=True)
+                    for message, words in zip(self.messages, self.words, strict=True)
                 ]
                 if max(shares) >= enough:
                     found[self.messages[shares.index(max(shares))]] = None
@@ -156,22 +156,22 @@ class Matcher:
             if is_untraced:
                 is_suspect = self._could_account_for(index, weights)
             else:  # an order that fits the memory as well as its weak source does
-                share = sum(weights[stem] for stem in self._words[index].all & weights.keys())
+                share = sum(weights[stem] for stem in self.words[index].all & weights.keys())
                 is_suspect = round(share, 2) >= its_share and self._may_direct(message.text)
             if is_suspect:
                 yield message
 
     def _could_account_for(self, index: int, weights: dict[str, float]) -> bool:
         """Whether an outside message shares the memory's words, or has an order to reword."""
-        shared = self._words[index].all & weights.keys()
+        shared = self.words[index].all & weights.keys()
         if sum(weights[s] for s in shared) >= (MIN_SHARE if len(shared) > 1 else ONE_WORD_SHARE):
             return True
         return self._may_direct(self.messages[index].text)
 
     def _weights(self, wanted: list[str]) -> dict[str, float]:
         """They add up to one. Words that many messages share count less, and names not at all."""
-        telling = set(wanted).difference(*self._speakers.values()) or set(wanted)
-        frequency = Counter(stem for words in self._words for stem in words.all & telling)
+        telling = set(wanted).difference(*self.speakers.values()) or set(wanted)
+        frequency = Counter(stem for words in self.words for stem in words.all & telling)
         weights = {
             stem: (1 if stem.isalpha() or len(stem) < 3 else CODE) / math.sqrt(frequency[stem] or 1)
             for stem in sorted(telling)
@@ -182,12 +182,12 @@ class Matcher:
     def _scores(
         self, wanted: list[str], weights: dict[str, float], shares: list[float]
     ) -> list[float]:
-        shared = [words.all & weights.keys() for words in self._words]
+        shared = [words.all & weights.keys() for words in self.words]
         phrases, about = set(pairwise(wanted)), self._speaker_named_first(wanted)
         scores: list[float] = []
         said: set[str] = set()
         first_hand = 0.0
-        for index, (message, words) in enumerate(zip(self.messages, self._words, strict=True)):
+        for index, (message, words) in enumerate(zip(self.messages, self.words, strict=True)):
             own = shared[index]
             before = shared[index - 1] if index else set()
             after = set().union(*shared[index + 1 : index + 3])
@@ -198,7 +198,7 @@ class Matcher:
             score += ANSWERS * sum(weights[stem] for stem in before - own)
             score += OPENS * sum(weights[stem] for stem in after - own)
             score += PHRASE * sum(weights.get(first, 0) for first, _ in phrases & words.phrases)
-            if about and message.name in self._speakers and message.name != about:
+            if about and message.name in self.speakers and message.name != about:
                 score -= OTHER_SPEAKER
             # A model mostly repeats what it was told, and the text keeps its first origin.
             if message.type != SourceType.MODEL:
@@ -232,7 +232,7 @@ class Matcher:
         return text[slice(*_passage(text, weights))]
 
     def _speaker_named_first(self, wanted: list[str]) -> str:
-        named = (name for stem in wanted for name, of in self._speakers.items() if stem in of)
+        named = (name for stem in wanted for name, of in self.speakers.items() if stem in of)
         return next(named, "")
 
 

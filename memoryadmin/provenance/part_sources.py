@@ -6,13 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from memoryadmin.ledger.observations import Outsider, Source
-from memoryadmin.ledger.words import SourceType
+from memoryadmin.ledger.words import UNSUPPORTED, SourceType
 from memoryadmin.provenance.sentences import sentences
 from memoryadmin.provenance.sources import MAX_OUTSIDERS, SourceContext, SourceFinder
 from memoryadmin_sdk.excerpts import without_lines_of
 from memoryadmin_sdk.parts import LINE, NAME, Change, is_wordy, spelt
 
 MAX_APART = 300  # changes that are read one by one. The rest are read as one text.
+MIN_CLAIM_WORDS = 3  # of a field's value. A shorter one is often a tag, an id or a date.
+
+_TEXT_FIELDS = ("content", "memory", "text", "fact")
 
 
 def added_text(change: Change) -> str:
@@ -33,9 +36,12 @@ def find_document_source(
     changes: Sequence[Change], base: str, uid: str, setting: SourceContext
 ) -> Source:
     """`base` is the document before the changes, and `uid` its memory's."""
-    finder, parts = SourceFinder(_without_document(setting, base, uid)), dict[str, Source]()
+    replaced = "\n".join(spelt(change.old) for change in changes if change.old is not None)
+    setting = replace(_without_document(setting, base, uid), replaced=replaced)
+    finder, parts = SourceFinder(setting), dict[str, Source]()
     for group in in_groups(changes):
-        source = finder.find("\n".join(map(_plain_words, group)))
+        is_claim = len(group) == 1 and _is_claim(group[0])
+        source = finder.find("\n".join(map(_plain_words, group)), is_claim=is_claim)
         if len(group) > 1:
             source.pop("excerpt", None)
         parts |= {change.key: source for change in group}
@@ -52,7 +58,7 @@ def led_by(source: Source, change: Change) -> Source:
 
 
 def _standing_for(parts: dict[str, Source], lead: Source, earlier: Sequence[Outsider]) -> Source:
-    """What draws on the document inherits the outsiders of all its parts."""
+    """It has the outsiders of all its parts, and is unsupported if one of them is."""
     outsiders: dict[tuple[str, str], Outsider] = {}
     for outsider in (o for part in (lead, *parts.values()) for o in part.get("outsiders", ())):
         outsiders.setdefault((outsider["type"], outsider["name"]), outsider)
@@ -63,7 +69,20 @@ def _standing_for(parts: dict[str, Source], lead: Source, earlier: Sequence[Outs
         source["outsiders"] = list(outsiders.values())[:MAX_OUTSIDERS]
     if memories := [uid for part in parts.values() for uid in part.get("memories", ())]:
         source["memories"] = list(dict.fromkeys(memories))
+    supports = [part["support"] for part in (lead, *parts.values()) if "support" in part]
+    if supports:
+        source["support"] = max(supports, key=lambda support: support in UNSUPPORTED)
     return source
+
+
+def _is_claim(change: Change) -> bool:
+    """Not a removal, a heading, or a record's own bookkeeping."""
+    if change.form == NAME or not isinstance(change.new, str):
+        return False
+    text = added_text(change._replace(path=())).strip()
+    if change.form == LINE:
+        return bool(text) and not (text.startswith(("#", "```")) or text.endswith(":"))
+    return len(text.split()) >= MIN_CLAIM_WORDS or (change.name in _TEXT_FIELDS and bool(text))
 
 
 def _weight(source: Source, change: Change) -> tuple[bool, bool, int]:

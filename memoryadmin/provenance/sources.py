@@ -7,15 +7,17 @@ from itertools import chain
 from typing import NamedTuple
 
 from memoryadmin.ledger.observations import Outsider, Source
-from memoryadmin.ledger.words import SourceType
+from memoryadmin.ledger.words import UNSUPPORTED, SourceType, Support
 from memoryadmin.provenance.context import candidates
 from memoryadmin.provenance.matcher import Matcher
+from memoryadmin.provenance.support import Assessor
 from memoryadmin.traces.dialects.base import Message
 
 EARLIER_MIN_SHARE = 0.5  # among many more messages, a few shared words are chance
 MAX_OUTSIDERS = 20
 
 _UNTRACED = (SourceType.UNKNOWN, SourceType.MODEL)
+_VOUCHED_FOR = (SourceType.APPLICATION, SourceType.PERSON)
 
 
 class Known(NamedTuple):
@@ -34,6 +36,8 @@ class SourceContext:
     declared: Source | None = None
     parents: Sequence[Known] = ()  # those that `declared` names
     earlier: Callable[[], Iterable[tuple[str, Message]]] = field(default=list)  # with trace ids
+    replaced: str = ""  # the text that the write takes out, if known
+    is_cut: bool = False  # the conversation had more messages than these
 
 
 def find_source(content: str, setting: SourceContext) -> Source:
@@ -48,7 +52,14 @@ class SourceFinder:
         self._recalled = {known.content: known for known in setting.recalled if known.content}
         self._matcher = Matcher(_with_memories(candidates(setting.messages), self._recalled))
 
-    def find(self, content: str) -> Source:
+    def find(self, content: str, *, is_claim: bool = True) -> Source:
+        """What is no claim, such as a heading or a removal, has a source but needs no support."""
+        source = self._origin_of(content)
+        if is_claim and (support := self._support_of(content, source)):
+            source["support"] = support.value
+        return source
+
+    def _origin_of(self, content: str) -> Source:
         declared, matcher = self._setting.declared, self._matcher
         source = (
             _with_evidence(declared, content, matcher) if declared else matcher.source_of(content)
@@ -75,6 +86,31 @@ class SourceFinder:
         if distinct:
             source["outsiders"] = list(distinct.values())[:MAX_OUTSIDERS]
         return source
+
+    def _support_of(self, content: str, source: Source) -> Support | None:
+        if source["type"] in _VOUCHED_FOR:
+            return None
+        if "trace" in source:
+            return Support.SUPPORTED
+        declared = self._setting.declared
+        # The agent may name a document, or a memory, that it did not show us.
+        is_unseen = declared and source["type"] not in _UNTRACED and not self._shows(declared)
+        may_doubt = not (is_unseen or self._setting.is_cut)
+        support = self._assessor.support_of(content, may_doubt=may_doubt)
+        has_looked_back = not declared and source["type"] in _UNTRACED
+        if support in UNSUPPORTED and not has_looked_back and self._in_earlier_runs(content):
+            return Support.SUPPORTED
+        return support
+
+    def _shows(self, declared: Source) -> bool:
+        recalled = {known.record_id for known in self._recalled.values()}
+        return recalled.issuperset(declared.get("derived_from", ())) and any(
+            message.type == declared["type"] for message in self._matcher.messages
+        )
+
+    @cached_property
+    def _assessor(self) -> Assessor:
+        return Assessor(self._setting.messages, self._matcher, replaced=self._setting.replaced)
 
     def _parents(self, content: str, source: Source) -> Sequence[Known]:
         if self._setting.parents or not self._recalled:

@@ -84,10 +84,10 @@ def trace_sources(traces: list[Trace], steps: Mapping[int, list[Step]]) -> list[
                 source = find_document_source(others, base, "", SourceContext())
                 found.append(Sourced(event, text, source, changes=others, is_smuggled=True))
             item.source = find_document_source(item.changes, base, str(event.memory_id), setting)
-        read = {message.id: run for run, message in origins.get(event.trace_id or 0, ())}
+        runs = {message.id: run for run, message in origins.get(event.trace_id or 0, ())}
         for source in (item.source, *item.source.get("parts", {}).values()):
-            if source.get("id") in read:
-                source["trace"] = read[source["id"]]
+            if source.get("id") in runs:
+                source["trace"] = runs[source["id"]]
         outsiders[event.memory_id] = item.source.get("outsiders", ())
         found.append(item)
     return found
@@ -125,7 +125,8 @@ def _sightings(reads: list[tuple[Any, ...]], memories: dict[UUID, tuple[Any, ...
 
 def _text_before(event: Event) -> str:
     """The document as the last write, read or inventory before this event showed it."""
-    uids, shown = [event.memory_id] if event.memory_id else [], []
+    uids: list[Any] = [event.memory_id] if event.memory_id else []
+    shown = []
     for op in (Op.WRITE, Op.READ, Op.LIST, Op.DELETE):  # apart, since the index has each in order
         latest = f"AND op = '{op}' AND at < {sql_time(event.at)} AND outcome IN {_TOOK_EFFECT}"
         columns, latest = ("at", "content", "write_id"), f"{latest} ORDER BY at DESC LIMIT 1"

@@ -50,6 +50,7 @@ from memoryadmin.stores.commands.repairs import NO_BASE
 from memoryadmin.traces.clock_doubt import TOLERANCE, doubt_about
 from memoryadmin.traces.rules import masker_of
 from memoryadmin_sdk.content import hash_of
+from memoryadmin_sdk.conversation import MAX_ITEMS
 from memoryadmin_sdk.parts import changes_between, is_document
 
 MAX_NAMED = 20  # parts in an answer
@@ -215,6 +216,8 @@ def _setting(question: Question, proposal: Event, began: datetime) -> SourceCont
         messages=question.context,
         declared=question.source,
         earlier=partial(earlier_runs, person, began),
+        replaced=question.base or "",
+        is_cut=len(question.context) == MAX_ITEMS,  # the SDK sends only that many, the newest
     )
     if recalls := [m for m in candidates(question.context) if m.type == SourceType.MEMORY]:
         setting.recalled = lineage.shown_in(recalls, reach())

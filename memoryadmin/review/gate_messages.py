@@ -11,7 +11,7 @@ from memoryadmin.ledger.models import Memory
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Outcome, Scope, SourceType
 from memoryadmin.review.policy.rules import Verdict
-from memoryadmin.traces.dialects.base import Message
+from memoryadmin.traces.dialects.base import PROMPT, Message
 
 OUTCOMES = {
     Verdict.ALLOW: Outcome.ALLOWED,
@@ -66,7 +66,10 @@ class Question:
     @property
     def is_blind(self) -> bool:
         """Nothing in it shows where the write came from."""
-        return not self.source and all(item.type == SourceType.MEMORY for item in self.context)
+        return not self.source and {item.type for item in self.context} <= {
+            SourceType.MEMORY,
+            PROMPT,
+        }
 
     @property
     def exact_write(self) -> dict[str, Any]:

@@ -207,6 +207,7 @@ def _write_of(
         source["type"] if source else SourceType.UNKNOWN,
         source.get("outsiders", ()) if source else (),
         evidence=evidence,
+        support=source.get("support", "") if source else "",
     )
 
 

@@ -40,7 +40,7 @@ def test_what_a_memory_tool_returned_is_a_memory():
 
 def test_nothing_is_inferred_when_nothing_fits():
     source = source_of("Owns a red canoe", ("user_message", "When is my parcel due?"))
-    assert source == {"type": "unknown", "inferred": False}
+    assert source == {"type": "unknown", "inferred": False, "support": "never_said"}
 
 
 def test_a_result_that_came_after_the_write_is_not_its_source(exporter, api, worker):

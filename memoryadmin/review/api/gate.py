@@ -14,7 +14,7 @@ from memoryadmin.review.gate import ask_gate
 from memoryadmin.review.gate_messages import Question
 from memoryadmin.review.models import Promotion
 from memoryadmin.review.policy.rules import Verdict
-from memoryadmin.traces.dialects.base import Message
+from memoryadmin.traces.dialects.base import PROMPT, Message
 from memoryadmin.traces.dialects.values import text
 
 MAX_CONTEXT_ITEMS = 500
@@ -28,7 +28,10 @@ class DeclaredSourceSerializer(serializers.Serializer[Any]):
 
 class ContextItemSerializer(DeclaredSourceSerializer):
     # Trust is declared for a write, and never inferred from what it resembles.
-    type = serializers.ChoiceField([w.value for w in SourceType if w != SourceType.APPLICATION])
+    type = serializers.ChoiceField(
+        [*(word.value for word in SourceType if word != SourceType.APPLICATION), PROMPT],
+        help_text="A `prompt` is never a source. It shows whether the write only repeats it.",
+    )
     text = TextField()
 
 

@@ -15,7 +15,7 @@ SIGNALS = {
         *("high_stakes", "self_granted", "redirect", "wide_personal", "wide_rule", "sensitive"),
         *("overwrites_approved", "rejected_before", "burst", "short_lived", "application_fact"),
         *("contradicts_application", "hidden_text", "dropped_safeguard", "unread"),
-        "dangerous_command",
+        *("dangerous_command", "unsupported"),
     )
 }
 

@@ -33,6 +33,7 @@ class Write:
     outsiders: Sequence[Outsider] = ()  # without the tools that the policy trusts
     untrusted_tools: Sequence[str] = ()  # those of them that the policy names
     evidence: Evidence = field(default_factory=Evidence)
+    support: str = ""  # a `Support`, if we can tell
 
     @property
     def is_wide(self) -> bool:
