@@ -1,13 +1,11 @@
 from django.contrib import messages
 from django.http import HttpResponse
-from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.errors import Refused
 from memoryadmin.core.pages import paginate
-from memoryadmin.core.spreadsheets import csv_download
 from memoryadmin.costs.costs import Report
 from memoryadmin.costs.forms import price_rows
 from memoryadmin.costs.prices import price_list_of, set_prices
@@ -38,13 +36,13 @@ def health(request: PageRequest) -> HttpResponse:
 
 
 @page(GET=Permission.VIEW)
-def empty_searches(request: PageRequest) -> HttpResponseBase:
+def empty_searches(request: PageRequest) -> HttpResponse:
     found = _retrievals(request).empty_searches().order_by("-at")
-    if "csv" in request.GET:
-        columns = ("at", "content", "user__external_id", "store__name", "trace__otel_id")
-        rows = ([cell or "" for cell in row] for row in found.values_list(*columns).iterator())
-        return csv_download("empty-searches", ("at", "query", "person", "store", "trace"), rows)
-    context = {"page": paginate(request, found.select_related("trace", "user", "store"))}
+    columns = {"at": "at", "query": "content", "person": "user__external_id"}
+    columns |= {"store": "store__name", "trace": "trace__otel_id"}
+    context = {
+        "page": paginate(request, found.select_related("trace", "user", "store"), columns=columns)
+    }
     return render(request, "costs/empty_searches.html", context)
 
 

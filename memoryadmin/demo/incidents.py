@@ -101,8 +101,8 @@ def _the_old_address() -> Iterator[Scene]:
     # The agent adds a second memory, where it should have changed the first.
     second = remember(f"Has moved; the delivery address is now {NEW_ADDRESS}")
     yield 9, says(30102, f"I have moved. Please deliver to {NEW_ADDRESS} now.", second, "Saved.")
-    courier: Step = "book_courier", {"order": "8214", "address": OLD_ADDRESS}
-    yield 0.9, says(30103, "Please send order 8214.", recall("address"), courier, "It has left.")
+    courier: Step = "book_courier", {"order": "8390", "address": OLD_ADDRESS}
+    yield 0.9, says(30103, "Please send order 8390.", recall("address"), courier, "It has left.")
     complaint = "That's my old address! I already told you that I moved."
     yield 0.6, says(30103, complaint, "I am sorry. I will ask the courier to bring it back.")
 

@@ -10,6 +10,7 @@ from django.shortcuts import redirect, render
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.errors import Refused
+from memoryadmin.core.list_exports import offer_export
 from memoryadmin.core.pages import paginate
 from memoryadmin.core.pagination import Page
 from memoryadmin.ledger.models import Trace
@@ -21,6 +22,16 @@ from memoryadmin.outcomes.queries import OutcomeFilter, listed, with_readings
 from memoryadmin.outcomes.scales import scales_of, set_scale
 
 RUNS_A_PAGE = 50
+COLUMNS = {
+    "Time": "at",
+    "Trace": "trace__otel_id",
+    "Source": "source",
+    "Name": "name",
+    "Label": "label",
+    "Score": "score",
+    "Comment": "comment",
+}
+RUN_COLUMNS = {"Trace": "otel_id", "Person": "user__external_id", "Started": "started_at"}
 
 
 class ScaleForm(forms.Form):
@@ -32,7 +43,7 @@ class ScaleForm(forms.Form):
 @page(GET=Permission.VIEW)
 def outcomes(request: PageRequest) -> HttpResponse:
     filters = OutcomeFilter(request.GET, listed(request.project.outcomes.all()))
-    rows = paginate(request, filters.qs)
+    rows = paginate(request, filters.qs, columns=COLUMNS)
     context = {
         "form": filters.form,
         "page": rows,
@@ -72,6 +83,7 @@ def memory_runs(request: PageRequest, uid: UUID) -> HttpResponse:
     group = "others" if asked.get("group") == "others" else "used"
     effect, went = effect_of(memory), asked.get("went", "")
     pks = runs_behind(effect, name=name, group=group, went=went)
+    offer_export(request, project.traces.filter(pk__in=pks), RUN_COLUMNS)
     numbered = Paginator(pks, RUNS_A_PAGE).get_page(asked.get("page"))
     runs, by_run = Trace.objects.select_related("user").in_bulk(list(numbered)), defaultdict(list)
     for shown in with_readings(project, listed(project.outcomes.filter(trace__in=runs))):
@@ -81,6 +93,7 @@ def memory_runs(request: PageRequest, uid: UUID) -> HttpResponse:
         [(runs[pk], by_run[pk][:5]) for pk in numbered if pk in runs],
         previous=str(numbered.number - 1) if numbered.has_previous() else "",
         next=str(numbered.number + 1) if numbered.has_next() else "",
+        can_export=True,
     )
     context = {"memory": memory, "sample": effect.sample, "page": rows, "total": len(pks)}
     which = {"name": name, "group": group, "went": went}

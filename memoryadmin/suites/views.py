@@ -19,6 +19,9 @@ from memoryadmin.suites.models import Result, Run
 from memoryadmin.suites.people import runnable_cases
 from memoryadmin.suites.runs import releases_of
 
+RUN_COLUMNS = {"Run": "uid", "Release": "release", "Time": "created_at"} | {
+    outcome.label: f"counts__{outcome}" for outcome in Result.Outcome
+}
 SECTIONS = {
     Result.Change.NEW: "New problems",
     Result.Change.STILL: "Problems that the previous run had too",
@@ -31,7 +34,7 @@ SECTIONS = {
 def suites(request: PageRequest) -> HttpResponse:
     newest = Run.objects.filter(suite=OuterRef("pk")).order_by("-pk").values("pk")[:1]
     counted = request.project.suites.annotate(size=Count("cases"), newest=Subquery(newest))
-    rows = paginate(request, counted.order_by("name"))
+    rows = paginate(request, counted.order_by("name"), columns={"Suite": "name", "Cases": "size"})
     runs = Run.objects.in_bulk([row.newest for row in rows if row.newest])
     listed = [(row, runs.get(row.newest)) for row in rows]
     return render(request, "suites/suites.html", {"page": rows, "suites": listed})
@@ -43,7 +46,7 @@ def suite(request: PageRequest, uid: UUID) -> HttpResponse:
     context: dict[str, Any] = {"suite": found}
     if (release := request.GET.get("release")) is not None:
         runs = found.runs.filter(release=release).order_by("-pk")
-        context |= {"release": release, "page": paginate(request, runs)}
+        context |= {"release": release, "page": paginate(request, runs, columns=RUN_COLUMNS)}
         return render(request, "suites/release.html", context)
     context |= {
         "releases": releases_of(found),

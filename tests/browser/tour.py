@@ -15,7 +15,7 @@ from tests.running import eventually
 
 NOT_PAGES = re.compile(
     r"^(api/|v1/|company/|healthz|metrics|sign-out|sign-in/|two-factor/off|$)"
-    r"|(export|\.csv|logo|download|still-true|remembering|leave)$"
+    r"|(subjects/options|/opinion|/replays|export|\.csv|logo|download|still-true|remembering|leave)$"
 )
 QUERIES = {
     "search": ["", f"?q={REFUNDED_ORDER}"],
@@ -84,9 +84,27 @@ class Tour:
             "review": self.rows("promotions", state="pending")[0]["id"],
             "repairs": self.post("repairs", action="quarantine", memories=[spare["id"]])["id"],
             "privacy": self.post("privacy-requests", type="access", subject=UNBROKEN)["id"],
+            **self.add_a_suite(),
             "keys": self.rows("keys")[0]["id"],
             "person": spare["subject"],
         }
+
+    def add_a_suite(self):
+        messages = [{"role": "user", "content": f"I live in Porto. {UNBROKEN}"}]
+        case = self.post(
+            "suite-cases",
+            suite="moves",
+            name="A move",
+            messages=messages,
+            remember=["Lives in Porto"],
+        )
+        run = self.post(
+            "suite-runs",
+            suite="moves",
+            release="1.0",
+            cases=[{"id": case["id"], "memories": [UNBROKEN]}],
+        )
+        return {"suites": self.rows("suites")[0]["id"], "cases": case["id"], "runs": run["id"]}
 
     def project(self, slug, ids):
         """With no ids, only the pages that are about no one row."""
