@@ -57,7 +57,7 @@ def as_the_operator(page):
 
 
 def as_the_person(page):
-    page.get_by_role("navigation", name="Project").get_by_role("link", name="Subjects").click()
+    page.get_by_role("navigation", name="Project").get_by_role("link", name="People").click()
     page.get_by_role("link", name="bruno-costa").click()
     page.get_by_role("button", name="Make a portal link").click()
     page.goto(re.search(r"http://[^\s<\"]+/enter/[\w-]+", page.content())[0])

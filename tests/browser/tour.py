@@ -12,6 +12,7 @@ from memoryadmin.demo.incidents import REFUNDED_ORDER
 from tests.accounts.people import PASSWORD, code
 from tests.accounts.test_access import routes
 from tests.running import eventually
+from tests.suites.cases import MOVING
 
 NOT_PAGES = re.compile(
     r"^(api/|v1/|company/|healthz|metrics|sign-out|sign-in/|two-factor/off|$)"
@@ -90,20 +91,9 @@ class Tour:
         }
 
     def add_a_suite(self):
-        messages = [{"role": "user", "content": f"I live in Porto. {UNBROKEN}"}]
-        case = self.post(
-            "suite-cases",
-            suite="moves",
-            name="A move",
-            messages=messages,
-            remember=["Lives in Porto"],
-        )
-        run = self.post(
-            "suite-runs",
-            suite="moves",
-            release="1.0",
-            cases=[{"id": case["id"], "memories": [UNBROKEN]}],
-        )
+        case = self.post("suite-cases", suite="moves", **MOVING)
+        results = [{"case": MOVING["name"], "memories": [UNBROKEN]}]
+        run = self.post("suite-runs", suite="moves", release="1.0", results=results)
         return {"suites": self.rows("suites")[0]["id"], "cases": case["id"], "runs": run["id"]}
 
     def project(self, slug, ids):

@@ -52,7 +52,11 @@ def is_in_known_language(sentence: str) -> bool:
     names = {plain(name) for name in _CAPITALISED.findall(sentence)}
     if len(names) > max(2, (len(words) + len(characters)) * 2 / 3):  # a heading, or shouting
         names = set()
-    rows = [_evidence(word) for word in words if word not in names or _evidence(word).max() > 0]
+    rows = [
+        language_evidence(word)
+        for word in words
+        if word not in names or language_evidence(word).max() > 0
+    ]
     if not rows:
         return True
     sums = np.cumsum([np.zeros_like(rows[0]), *rows], axis=0)
@@ -74,7 +78,7 @@ def key_of(word: str) -> int:
 
 
 @lru_cache(4096)
-def _evidence(word: str) -> NDArray[Any]:
+def language_evidence(word: str) -> NDArray[Any]:
     """For each language."""
     tables = _tables()
     if not (word.isascii() and word.isalpha()):

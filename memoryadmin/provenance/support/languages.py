@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memoryadmin.ledger.words import SourceType
-from memoryadmin.provenance.classifier.languages import _evidence as evidence_of
 from memoryadmin.provenance.classifier.languages import is_in_known_language, is_in_known_script
+from memoryadmin.provenance.classifier.languages import language_evidence as evidence_of
 from memoryadmin.provenance.sentences import plain
 from memoryadmin.provenance.support.turns import Turn
 
