@@ -92,6 +92,7 @@ eval: .venv/dev.installed
 train: .venv/dev.installed
 	@$(BIN)/memoryadmin fetch_model >/dev/null
 	$(BIN)/python -m training
+	$(BIN)/python -m training.pairs
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

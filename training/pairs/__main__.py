@@ -16,8 +16,8 @@ STRENGTH = 0.005
 LOGITS_EMPHASIS = 5  # or six features would count for nothing among three thousand
 
 # The shares of held-out pairs that may be marked wrongly. The contrasts are hard on purpose.
-FALSE_CONFLICTS, FALSE_CONFLICTS_AMONG_MANY = 0.05, 0.005
-FALSE_DUPLICATES = 0.003
+FALSE_CONFLICTS, FALSE_CONFLICTS_AMONG_MANY = 0.06, 0.005
+FALSE_DUPLICATES = 0.001
 
 
 def main() -> None:

@@ -26,7 +26,7 @@ def pairs() -> list[Pair]:
     return [*_contrasts(), *_neighbours()]
 
 
-def people() -> Iterator[tuple[str, list[str]]]:
+def _people() -> Iterator[tuple[str, list[str]]]:
     """Each person's topic and memories."""
     for path in sorted(FOLDER.glob("people/*.txt")):
         for person in path.read_text(encoding="utf-8").strip().split("\n\n"):
@@ -37,16 +37,22 @@ def _contrasts() -> Iterator[Pair]:
     for path in sorted(FOLDER.glob("contrasts/*.txt")):
         for line in path.read_text(encoding="utf-8").splitlines():
             older, *marked = line.split(" | ")
-            for each in marked:
-                label, topic = LABELS[each[0]], path.name.partition(".")[0]
-                yield Pair(older, each[2:], label, topic, _fold_of(older))
+            topic, fold = path.name.partition(".")[0], _fold_of(older)
+            others = [(each[2:], LABELS[each[0]]) for each in marked]
+            yield from (Pair(older, text, label, topic, fold) for text, label in others)
+            # What conflicts with a memory also conflicts with its rewording.
+            for reworded in (text for text, label in others if label == "duplicate"):
+                for text in (text for text, label in others if label == "conflict"):
+                    yield Pair(reworded, text, "conflict", topic, fold)
 
 
 def _neighbours() -> Iterator[Pair]:
     """Each memory of a person beside the earlier ones that the server would compare it with."""
-    for topic, memories in people():
+    for topic, memories in _people():
         for count, newer in enumerate(memories[1:], 1):
-            for index in candidates(newer, memories[:count])[:NEIGHBOURS]:
+            nearest = candidates(newer, memories[:count])[:NEIGHBOURS]
+            # A person with few memories has even unrelated ones compared.
+            for index in dict.fromkeys(nearest if topic == "episodes" else [*nearest, count - 1]):
                 yield Pair(memories[index], newer, "compatible", topic, _fold_of(memories[0]))
 
 

@@ -12,7 +12,7 @@ from memoryadmin.findings.meaning.tokens import MAX_CHARACTERS, tidied
 from memoryadmin.provenance import embeddings
 from memoryadmin.provenance.sentences import stems
 
-MOST = 3
+MOST = 5
 WORDS_WEIGHT = 0.3
 CACHED_TEXTS = 4096
 

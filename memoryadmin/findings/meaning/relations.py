@@ -1,7 +1,7 @@
 """Tells which of a person's memories a new one conflicts with, or repeats in other words."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from memoryadmin.findings.meaning.candidates import candidates
@@ -9,7 +9,13 @@ from memoryadmin.findings.meaning.features import excerpts, features, loaded
 from memoryadmin.findings.meaning.head import Kind, head
 from memoryadmin.findings.meaning.tokens import MAX_CHARACTERS
 
-_WORD, _NUMBER = re.compile(r"[^\W_]"), re.compile(r"\d+")
+# Time goes by tokens, so a short fact meets more candidates than a long one.
+LEAST_PAIRS, ENOUGH_TOKENS = 2, 50
+
+Verdict = tuple[Kind, float]
+
+_LETTER, _NUMBER = re.compile(r"[^\W\d_]"), re.compile(r"\d+")
+_LAST_LATIN = "\u024f"
 
 
 @dataclass(frozen=True)
@@ -21,28 +27,36 @@ class Relation:
 
 def related(text: str, others: Sequence[str]) -> list[Relation]:
     """The likeliest first. Raises `features.Unavailable` without the pair model."""
-    if not others or not _says_something(text):
+    distinct = [other for other in dict.fromkeys(others) if other.strip()]
+    if not distinct or not text.strip():
         return []
-    found = [
-        Relation(index, *verdict)
-        for index in candidates(text, others)
-        if _says_something(others[index]) and (verdict := _judged(text, others[index], len(others)))
-    ]
+    verdicts = dict(_verdicts(text, distinct))
+    found = [Relation(n, *verdicts[other]) for n, other in enumerate(others) if other in verdicts]
     return sorted(found, key=lambda relation: -relation.chance)
 
 
-def _judged(text: str, other: str, others: int) -> tuple[Kind, float] | None:
-    if text.split() == other.split():
-        return "duplicate", 1.0
-    ours, theirs = excerpts(text, other)
-    if ours == theirs or not (ours and theirs):
-        return None  # whatever differs is in what the model cannot read
-    pair = features(ours, theirs)
-    if chance := head("conflict").chance(pair, others):
-        return "conflict", chance
-    if _could_be_copies(text, other) and (chance := head("duplicate").chance(pair, others)):
-        return "duplicate", chance
-    return None
+def _verdicts(text: str, others: list[str]) -> Iterator[tuple[str, Verdict]]:
+    judged = tokens = 0
+    for index in candidates(text, others):
+        other = others[index]
+        if other.split() == text.split():
+            yield other, ("duplicate", 1.0)
+            continue
+        if judged >= LEAST_PAIRS and tokens >= ENOUGH_TOKENS:
+            return
+        if not (_is_readable(text) and _is_readable(other)):
+            continue
+        ours, theirs = excerpts(text, other)
+        if ours == theirs or not (ours and theirs):
+            continue  # whatever differs is in what the model cannot read
+        judged, tokens = judged + 1, tokens + len(ours) + len(theirs)
+        pair = features(ours, theirs)
+        if (chance := head("duplicate").chance(pair, len(others))) and _could_be_copies(
+            text, other
+        ):
+            yield other, ("duplicate", chance)
+        elif chance := head("conflict").chance(pair, len(others)):
+            yield other, ("conflict", chance)
 
 
 def _could_be_copies(text: str, other: str) -> bool:
@@ -54,5 +68,7 @@ def _could_be_copies(text: str, other: str) -> bool:
     return ours <= theirs or theirs <= ours
 
 
-def _says_something(text: str) -> bool:
-    return bool(_WORD.search(text, endpos=MAX_CHARACTERS))
+def _is_readable(text: str) -> bool:
+    """Mostly in Latin letters. In Chinese, the model takes unrelated facts for conflicts."""
+    letters = _LETTER.findall(text, endpos=MAX_CHARACTERS)
+    return 2 * sum(letter <= _LAST_LATIN for letter in letters) > len(letters)

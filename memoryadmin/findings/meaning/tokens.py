@@ -43,11 +43,9 @@ class Tokenizer:
         return len(text) <= MAX_CHARACTERS and len(self._ids(tidied(text))) <= TOKENS_A_TEXT
 
     def _ids(self, text: str) -> list[int]:
+        ids = self._tokenizer.encode(text, add_special_tokens=False).ids
         # A memory that spells "[SEP]" must not be read as two texts.
-        encoding = self._tokenizer.encode(
-            text, add_special_tokens=False, encode_special_tokens=True
-        )
-        return list(encoding.ids)
+        return [token for token in ids if token not in (START, SEPARATOR)]
 
 
 def both_orders(one: list[int], other: list[int]) -> list[list[int]]:
