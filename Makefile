@@ -28,7 +28,7 @@ run: .venv/run.installed
 	@exec $(BIN)/memoryadmin serve --demo $(ARGS)
 
 test: .venv/dev.installed
-	-@$(BIN)/python -c 'from memoryadmin.provenance import embeddings as m; m.is_present() or m.fetch()'
+	-@$(BIN)/memoryadmin fetch_model >/dev/null
 	$(BIN)/pytest -n auto -m '$(QUICK)' $(LEAN) $(ARGS)
 	@echo "Not run: make test-slow, -systems, -browser, -package, -node, -fuzz and -faults."
 
@@ -93,6 +93,7 @@ train: .venv/dev.installed
 	@$(BIN)/memoryadmin fetch_model >/dev/null
 	$(BIN)/python -m training
 	$(BIN)/python -m training.pairs
+	$(BIN)/python -m training.support
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

@@ -1,17 +1,18 @@
-"""Conflicts and duplicates, as found by meaning."""
+"""Conflicts and duplicates, as the quality checks find them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from evaluation.trials import Row, Trial
 from memoryadmin.findings.meaning.relations import related
+from memoryadmin.findings.quality.meaning_check import relations_of
 
 COMPARED = 500  # of a person's latest memories, as on the server
 
 
 def pair_trials(row: Row) -> Iterator[Trial]:
     """For a row of `conflicts.jsonl`."""
-    found = {relation.kind for relation in related(row["second"], [row["first"]])}
+    found = relations_of(row["second"], [row["first"]], related).values()
     kind, shown = row.get("kind", "short"), (row["first"], row["second"])
     is_conflict, is_duplicate = "conflict" in found, "duplicate" in found
     if row["conflict"]:
@@ -35,9 +36,9 @@ def loading_trials(rows: Iterable[Row]) -> Iterator[Trial]:
         for memory in row["memories"]:
             text, earlier = memory["text"], known[row["conversation"], memory["subject"]]
             others = earlier[-COMPARED:]
-            found = related(text, others)
+            found = relations_of(text, others, related)
             for kind in ("conflict", "duplicate"):
-                matches = [others[each.index] for each in found if each.kind == kind]
+                matches = [others[index] for index in found if found[index] == kind]
                 raised = bool(matches)
                 yield Trial(f"{kind}s raised", row["conversation"], raised, raised, (text, matches))
             earlier.append(text)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from evaluation.conflicts import loading_trials, pair_trials
 from evaluation.floors import Figures
 from evaluation.support import support_trials
 from evaluation.trials import Row, Trial, ask
@@ -24,8 +25,10 @@ def report(folders: Sequence[Path], *, show_misses: bool) -> Figures:
         if not paths:
             print(f"\n{folder} has no rows, and was skipped.")
         for path in paths:
-            rows = map(json.loads, path.read_text(encoding="utf-8").splitlines())
+            rows = [*map(json.loads, path.read_text(encoding="utf-8").splitlines())]
             trials = [trial for row in rows for trial in SUITES[path.name](row)]
+            if path.name == "provenance.jsonl":
+                trials += loading_trials(rows)
             print(f"\n{os.path.relpath(path)}")
             shares = figures[f"{folder.name}/{path.name}"] = {}
             for measure in sorted({trial.measure for trial in trials}):
@@ -107,4 +110,5 @@ SUITES: dict[str, Callable[[Row], Iterator[Trial]]] = {
     "provenance.jsonl": _provenance,
     "decisions.jsonl": _decision,
     "support.jsonl": support_trials,
+    "conflicts.jsonl": pair_trials,
 }

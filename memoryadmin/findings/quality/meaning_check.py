@@ -40,7 +40,7 @@ def pairs_with(memory: Memory, related: Related | None) -> list[Hit]:
     hits: list[Hit] = []
     for ours in new:
         if rivals := [theirs for theirs in earlier if _may_compare(ours, theirs)][-MAX_COMPARED:]:
-            found = _relations(ours.part.text, [theirs.part.text for theirs in rivals], related)
+            found = relations_of(ours.part.text, [theirs.part.text for theirs in rivals], related)
             hits += (h for at, kind in found.items() for h in _hit(kind, ours, _dated(rivals[at])))
         earlier.append(ours)
     return hits
@@ -51,7 +51,7 @@ def report_pairs(project: Project, hits: Sequence[Hit]) -> None:
     replace_occurrences(project, (), [hit for hit in hits if not _is_known(hit)])
 
 
-def _relations(text: str, others: Sequence[str], related: Related | None) -> dict[int, str]:
+def relations_of(text: str, others: Sequence[str], related: Related | None) -> dict[int, str]:
     """By wording too, since a restore or an inventory has no trace for the analysis to read."""
     worded = [index for index, other in enumerate(others) if contradiction(text, other)]
     found: dict[int, str] = (

@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 BATCH, MAX_FAILED = 25, 200
 BUSY = 100  # traces in the backlog, of all projects, at which the checks pause
-POLL_SECONDS, LINGER_SECONDS, RETRY_SECONDS = 1, 30, 600
+POLL_SECONDS, PAUSE_SECONDS, RETRY_SECONDS = 1, 30, 600
 
 _has_unchecked = probe(Memory.objects.filter(unchecked__isnull=False))
 
@@ -78,23 +78,18 @@ class Checker:
 
 def check_forever() -> None:
     """A worker's thread. It downloads the pair model if need be, so that no start waits for it."""
-    checker, process = Checker(), PairProcess()
-    supply, worked_at = ModelSupply(), time.monotonic()
+    checker, process, supply = Checker(), PairProcess(), ModelSupply()
     while True:
         try:
             checker.related = process.related if supply.is_ready() else None
             spent = time.thread_time()
-            if checker.take_turns():
-                time.sleep(2 * (time.thread_time() - spent))  # this thread's priority is normal
-                worked_at = time.monotonic()
-                continue
-        except Exception:  # such as an outage of the database, which others report too
+            has_worked = checker.take_turns()
+            # This thread's priority is normal, so it rests twice as long as it has worked.
+            time.sleep(2 * (time.thread_time() - spent) if has_worked else POLL_SECONDS)
+        except Exception:  # such as an outage of the database
             logger.exception("The quality checks failed.")
             connection.close()
-            time.sleep(LINGER_SECONDS)
-        if time.monotonic() - worked_at > LINGER_SECONDS:
-            process.close()
-        time.sleep(POLL_SECONDS)
+            time.sleep(PAUSE_SECONDS)
 
 
 def _is_busy() -> bool:

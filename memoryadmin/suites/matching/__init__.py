@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import product
 
+from memoryadmin.findings.quality.pair_process import PairProcess
 from memoryadmin.provenance import embeddings
-from memoryadmin.suites.matching import entailment, vocabulary
+from memoryadmin.suites.matching import vocabulary
 from memoryadmin.suites.matching.reading import Background, Word, words_of
 
 __all__ = ["ALTERNATIVES", "Background", "denies", "states"]
@@ -16,6 +17,8 @@ SAME_WORD, NEAR_WORD, NEAR_VERB = 0.78, 0.45, 0.3
 ENTAILED, CONTRADICTED = 0.9, 0.5  # chances, by the pair model
 
 Pair = tuple[Word, Word]  # of the fact, and of the memory
+
+_pair_model = PairProcess(niceness=0)  # a request waits for its answers
 
 
 def states(statement: str, fact: str, background: Background, *, by_meaning: bool = True) -> bool:
@@ -122,7 +125,7 @@ def _reworded(
         its = max(nearness, key=nearness.__getitem__)
         pairs.append((word, its))
         is_near &= nearness[its] >= _near_enough(word, its, similarity, known)
-    chances = entailment.chances(statement, fact)
+    chances = _pair_model.chances(statement, fact)
     is_same = chances.entails >= ENTAILED or (is_near and chances.contradicts < CONTRADICTED)
     return pairs if is_same else None
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memoryadmin.findings.meaning import features, files
+from memoryadmin.findings.meaning import features
 from memoryadmin.findings.meaning.tokens import both_orders
 
 
@@ -15,8 +15,6 @@ class Chances(NamedTuple):
 
 def chances(statement: str, fact: str) -> Chances:
     """Both are zero without the model. It overlooks whose a fact is, and when it was true."""
-    if files.is_off() or not files.is_present():
-        return Chances()
     try:
         _, encoder = features.loaded()
     except features.Unavailable:
