@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
-from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404
@@ -12,6 +11,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
 from memoryadmin.accounts.actors import Actor
+from memoryadmin.accounts.ended_sessions import send_to_sign_in
 from memoryadmin.accounts.models import Project, User
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.list_exports import Export
@@ -40,7 +40,17 @@ def public(view: View) -> View:
 
 
 def signed_in(view: View) -> View:
-    return stating(login_required(view), SIGNED_IN)
+    return stating(_needing_sign_in(view), SIGNED_IN)
+
+
+def _needing_sign_in(view: View) -> View:
+    @wraps(view)
+    def guarded(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        if not request.user.is_authenticated:
+            return send_to_sign_in(request)
+        return view(request, **kwargs)
+
+    return guarded
 
 
 def page(**permissions: Permission) -> Callable[[View], View]:
@@ -59,6 +69,6 @@ def page(**permissions: Permission) -> Callable[[View], View]:
                 return export.response
 
         only_stated_methods = require_http_methods(list(permissions))
-        return stating(never_cache(only_stated_methods(login_required(guarded))), permissions)
+        return stating(never_cache(only_stated_methods(_needing_sign_in(guarded))), permissions)
 
     return decorate

@@ -56,7 +56,7 @@ def create_key(
     """The key and its token. Only a hash is stored, so the token cannot be shown again."""
     actor.require(Permission.ADMINISTER)
     if stores and role != KeyRole.AGENT:
-        raise Refused("Only an agent's key can be bound to stores.")
+        raise Refused("Only an agent key can be limited to stores.")
     token = token or new_token(f"ma_{role}_")
     with write_lock(actor.project_id):
         key = actor.project.keys.create(
@@ -66,13 +66,17 @@ def create_key(
     return key, token
 
 
+def check_rotatable(key: ApiKey) -> None:
+    if key.revoked_at or key.expires_at:
+        raise Refused(f"This key was already {'revoked' if key.revoked_at else 'rotated'}.")
+
+
 def rotate_key(key: ApiKey, *, overlap_hours: int, actor: Actor) -> tuple[ApiKey, str]:
     """A new key with the same rights, and its token. The old one works until the overlap ends."""
     actor.require(Permission.ADMINISTER)
     with write_lock(actor.project_id):
         key.refresh_from_db()
-        if key.revoked_at or key.expires_at:
-            raise Refused(f"This key was already {'revoked' if key.revoked_at else 'rotated'}.")
+        check_rotatable(key)
         key.expires_at = timezone.now() + timedelta(hours=overlap_hours)
         key.save(update_fields=["expires_at"])
         guards.note_key(key)
@@ -134,7 +138,7 @@ def accept_invitation(invitation: Invitation, *, user: User) -> None:
 def change_role(member: Member, *, role: str, actor: Actor) -> None:
     actor.require(Permission.ADMINISTER)
     if member.from_group:
-        raise Refused("This role comes from a group. Change the group's role, or their groups.")
+        raise Refused("This member's role comes from a company group. Change the group's role.")
     with write_lock(actor.project_id):
         member.role = role
         member.save(update_fields=["role"])

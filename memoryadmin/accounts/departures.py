@@ -94,9 +94,9 @@ def keep_leftover(*, kind: str, id: int, actor: Actor) -> None:
             raise Refused("This key's own maker is no longer an administrator. Use another key.")
         found = [each for each in leftovers(actor.project) if (each.kind, each.id) == (kind, id)]
         if not found:
-            raise Refused("This no longer waits for a decision.")
+            raise Refused("Nothing was done, because it has already been kept or removed.")
         if not found[0].can_be_kept:
-            raise Refused("The key's maker may still have a copy. Rotate the key, or revoke it.")
+            raise Refused("Whoever made this key may still have a copy. Rotate or revoke it.")
         audit.record(f"{kind}.kept", actor, id=id)
 
 

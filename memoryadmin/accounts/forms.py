@@ -1,12 +1,20 @@
 from typing import Any
 
 from django import forms
+from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.password_validation import validate_password
 
 from memoryadmin.accounts.actions import MAX_OVERLAP_HOURS, USUAL_OVERLAP_HOURS
 from memoryadmin.accounts.makers import ItemKind
 from memoryadmin.accounts.models import User
 from memoryadmin.accounts.roles import KeyRole, Role
+
+
+class SignInForm(AuthenticationForm):
+    error_messages = {
+        **AuthenticationForm.error_messages,
+        "invalid_login": "The email address or the password is wrong.",
+    }
 
 
 class ProjectForm(forms.Form):
@@ -34,7 +42,7 @@ class GroupRoleForm(forms.Form):
 
 class RotationForm(forms.Form):
     overlap_hours = forms.IntegerField(
-        label="Hours that the old key goes on working",
+        label="Hours until the old key stops working",
         min_value=0,
         max_value=MAX_OVERLAP_HOURS,
         initial=USUAL_OVERLAP_HOURS,
@@ -45,8 +53,9 @@ class KeyForm(forms.Form):
     name = forms.CharField(max_length=80)
     role = forms.ChoiceField(choices=KeyRole.choices)
     stores = forms.CharField(
+        label="Limit to these stores",
         required=False,
-        widget=forms.TextInput({"placeholder": "Any, or names with commas", "size": 28}),
+        widget=forms.TextInput({"placeholder": "Optional: support, notes", "size": 28}),
     )
 
     def clean_stores(self) -> list[str]:

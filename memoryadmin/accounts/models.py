@@ -164,6 +164,10 @@ class Invitation(models.Model):
 
     on_erasure = [STAFF_ONLY]
 
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at <= timezone.now()
+
 
 class SignInLink(models.Model):
     user = models.ForeignKey(User, models.CASCADE)

@@ -58,8 +58,8 @@ KEY_PERMISSIONS: dict[str, frozenset[Permission]] = {
 }
 
 PURPOSES = {
-    Permission.VIEW: "read the ledger",
-    Permission.REVIEW: "approve or reject promotions",
+    Permission.VIEW: "read this project's records",
+    Permission.REVIEW: "approve or reject held writes",
     Permission.REPAIR: "quarantine, restore or correct memories",
     Permission.OPERATE: "look after stores, tools and imports",
     Permission.PRIVACY: "handle privacy requests",

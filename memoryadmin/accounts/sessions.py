@@ -4,23 +4,27 @@ import time
 from datetime import timedelta
 
 from django.conf import settings
+from django.contrib import messages
 from django.contrib.auth import login, logout, update_session_auth_hash
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect
 from django.utils.crypto import constant_time_compare
 
 from memoryadmin.accounts.backends import may_sign_in_locally
+from memoryadmin.accounts.ended_sessions import UNDONE
 from memoryadmin.accounts.models import User
 
 LOCAL_LIFETIME = timedelta(days=14)
 HALFWAY_LIFETIME = timedelta(minutes=10)
 FRESH_SECONDS = 15 * 60
+NOT_FRESH = "Nothing was changed. Sign in again first, to show that it is still you."
 
 
 def pass_first_factor(request: HttpRequest, user: User, destination: str) -> HttpResponse:
     """After a right password, a sign-in link, or an invitation that made the account."""
+    undone = request.session.get(UNDONE)
     logout(request)
-    request.session["destination"] = destination
+    request.session.update({"destination": destination, UNDONE: undone})
     if not (user.has_second_factor or settings.REQUIRE_TWO_FACTOR):
         return HttpResponseRedirect(pass_last_factor(request, user))
     request.session["halfway"] = [user.pk, user.get_session_auth_hash()]
@@ -63,6 +67,10 @@ def may_change_credentials(request: HttpRequest) -> bool:
 
 def _begin(request: HttpRequest, user: User, backend: str, lifetime: timedelta) -> str:
     destination = str(request.session.get("destination", "/"))
+    if request.session.get(UNDONE) == destination:
+        messages.warning(
+            request, "Nothing was done, because you had been signed out. Please try it again."
+        )
     logout(request)
     request.session.clear_expired()
     login(request, user, f"memoryadmin.accounts.backends.{backend}")

@@ -18,19 +18,23 @@ from memoryadmin.accounts import sessions
 from memoryadmin.accounts.access import PageRequest, public, signed_in
 from memoryadmin.accounts.actions import accept_invitation, audit_account, create_project
 from memoryadmin.accounts.backends import may_sign_in_locally
-from memoryadmin.accounts.forms import CredentialsForm, ProjectForm
+from memoryadmin.accounts.ended_sessions import UNDONE
+from memoryadmin.accounts.forms import CredentialsForm, ProjectForm, SignInForm
 from memoryadmin.accounts.models import Invitation, RecoveryCode, User
 from memoryadmin.accounts.sign_in import spend_sign_in_link
 from memoryadmin.accounts.throttle import with_throttled_page
 from memoryadmin.accounts.tokens import token_digest
 from memoryadmin.core.pages import reporting
+from memoryadmin.core.shown_once import take_secret
 
 
 class SignIn(LoginView):
     template_name = "accounts/sign_in.html"
+    form_class = SignInForm
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(provider=settings.OIDC, **kwargs)
+        is_undone = self.request.session.get(UNDONE) == self.get_redirect_url()
+        return super().get_context_data(provider=settings.OIDC, is_undone=is_undone, **kwargs)
 
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
         return sessions.pass_first_factor(self.request, form.get_user(), self.get_success_url())
@@ -49,7 +53,9 @@ def sign_in_by_link(request: HttpRequest, token: str) -> HttpResponse:
     if user:
         messages.error(request, "This account must use company sign-in.")
     elif not request.user.is_authenticated:
-        messages.error(request, "That sign-in link was already used, or has expired.")
+        messages.error(
+            request, "That sign-in link was already used, or has expired. Ask for a new one."
+        )
     return redirect("home")
 
 
@@ -58,7 +64,7 @@ def join(request: HttpRequest, token: str) -> HttpResponse:
     invitations = Invitation.objects.filter(expires_at__gt=timezone.now())
     invitation = invitations.filter(digest=token_digest(token)).first()
     if invitation is None:
-        messages.error(request, "That invitation was already used, withdrawn, or has expired.")
+        messages.error(request, "That invitation was already used, was withdrawn, or has expired.")
         return redirect("sign-in")
 
     user = User.objects.filter(email=invitation.email).first()
@@ -89,7 +95,7 @@ def home(request: PageRequest) -> HttpResponse:
 def projects(request: PageRequest) -> HttpResponse:
     form = ProjectForm(request.POST or None)
     if request.method == "POST" and not request.user.is_owner:
-        raise PermissionDenied("Only the installation's owner creates projects.")
+        raise PermissionDenied("Only the owner of this installation can create a project.")
     if form.is_valid():
         with reporting(request, "Project created."):
             project = create_project(form.cleaned_data["name"], creator=request.user)
@@ -101,7 +107,11 @@ def projects(request: PageRequest) -> HttpResponse:
 @signed_in
 @never_cache
 def account(request: PageRequest) -> HttpResponse:
+    if recovery := take_secret(request):
+        return render(request, "accounts/recovery_codes.html", recovery)
     may_change = sessions.may_change_credentials(request)
+    if request.method == "POST" and not may_change:
+        messages.error(request, sessions.NOT_FRESH)
     user = User.objects.get(pk=request.user.pk)
     form = CredentialsForm(request.POST or None, instance=user)
     if may_change and form.is_valid():

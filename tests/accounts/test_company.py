@@ -220,7 +220,7 @@ def test_as_the_only_way_it_shuts_out_every_password_but_the_owners(company, set
     settings.OIDC = replace(settings.OIDC, is_only_way=True)
 
     assert not is_signed_in(client)
-    assert_refused(enter_password(client, email), "correct email and password", 200)
+    assert_refused(enter_password(client, email), "the password is wrong", 200)
     client.get(mint_sign_in_path(reviewer.user))
     assert not is_signed_in(client)
     enter_password(client, with_password(installation_owner()).email)
@@ -250,3 +250,11 @@ def test_as_the_only_way_an_invitation_goes_through_the_company(
 def test_a_wrong_variable_stops_the_start_and_is_named(company, name, value):
     with pytest.raises(SystemExit, match=f"MEMORYADMIN_OIDC_{name} must"):
         identity_provider(company.environment | {f"MEMORYADMIN_OIDC_{name}": value})
+
+
+def test_claims_about_another_subject_are_refused(company, client, monkeypatch):
+    company.withheld = {"groups"}
+    redeem = company.redeem
+    monkeypatch.setattr(company, "redeem", lambda *sent: redeem(*sent) | {"access_token": "lee"})
+    company.employs("lee", **SUPPORT)
+    assert_refused(company.answer(client, "kim"), "could not be verified")

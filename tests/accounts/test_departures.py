@@ -95,7 +95,7 @@ def test_leftovers_wait_for_an_administrator(
     project.connectors.update(test_asked_at=None)
     project.stores.get().schedule.delete()
     worker.sweeps()
-    assert project.deliveries.get().text.endswith("former administrator to review: 4.")
+    assert project.deliveries.get().text.endswith("(4 in all). Keep or replace each one.")
 
     lee.submits("/members/keep", kind="channel", id=hook.pk)
     lee.submits(f"/keys/{agent.pk}/rotate", overlap_hours=1)

@@ -46,7 +46,8 @@ def passes(client, typed):
 def set_up(client):
     """The secret, and the recovery codes."""
     secret = re.search(r'id="secret">(\w+)', client.get("/two-factor/set-up").text)[1]
-    page = client.post("/two-factor/set-up", {"secret": secret, "code": code(secret=secret)}).text
+    form = {"secret": secret, "code": code(secret=secret)}
+    page = client.post("/two-factor/set-up", form, follow=True).text
     return secret, re.search(r'id="recovery-codes">([^<]+)', page)[1].split()
 
 

@@ -13,7 +13,7 @@ def entries(api):
 
 def test_an_untouched_chain_verifies(api, entries, administrator):
     assert api.get("audit/chain") == {"first_broken_entry": None, "fault": None}
-    assert "All 5 entries fit the chain" in administrator.reads("/audit", verify=1)
+    assert "All 5 entries are intact" in administrator.reads("/audit", verify=1)
 
 
 def test_an_altered_entry_is_named(api, entries):
@@ -23,12 +23,12 @@ def test_an_altered_entry_is_named(api, entries):
 
 def test_a_removed_entry_is_named(entries, administrator):
     entries.filter(number=4).delete()
-    assert "breaks at entry 4: it is missing" in administrator.reads("/audit", verify=1)
+    assert "entry 4 is missing" in administrator.reads("/audit", verify=1)
 
 
 def test_the_page_opens_whatever_an_entry_was_altered_to(entries, administrator):
     entries.filter(number=2).update(actor="somebody")
-    assert "breaks at entry 2: it was altered" in administrator.reads("/audit", verify=1)
+    assert "entry 2 was altered" in administrator.reads("/audit", verify=1)
 
 
 @pytest.mark.parametrize("first_cut", [1, 4, 5])

@@ -104,7 +104,7 @@ def test_the_owner_sets_up_two_factor_and_a_colleague_comes_from_the_company(sit
     click(page, "I have saved them", "link")
     page.goto(f"{site.url}/account")
     page.get_by_label("New password").fill(PASSWORD)
-    click(page, "Save")
+    click(page, "Save password")
     click(page, "Sign out")
 
     page.goto(f"{site.url}/p/default/members")

@@ -10,6 +10,7 @@ def test_the_empty_page_says_how_to_fill_it(administrator):
     page = administrator.reads("/notifications")
     assert "Nobody is notified yet" in page
     assert "Email is not set up" in page
+    assert '<option value="email"' not in administrator.opens("/notifications")
 
 
 def test_with_a_mail_server_the_page_takes_an_email_address(administrator, mail_server):
@@ -34,7 +35,7 @@ def test_the_secret_is_shown_once_and_the_address_never(administrator, project, 
 def test_a_test_shows_its_result(administrator, subscribe, receiver, worker):
     test = f"/channels/{subscribe(receiver.url)['id']}/test"
     receiver.answers = [503]
-    assert "pending" in administrator.submits(test)
+    assert "waiting" in administrator.submits(test)
     worker.sweeps()
     assert "The receiver answered 503. Next attempt in" in administrator.reads("/notifications")
 

@@ -32,8 +32,8 @@ def test_what_is_stuck_shows_in_the_page_the_api_and_the_metrics(
     with time_machine.travel(timezone.now() + timedelta(hours=2)):
         page, told, metrics = administrator.reads("/status"), api.get("operations"), scraped()
 
-    assert "No work has come through the urgent queue since 2 h ago" in page
-    assert "Erase a person in notes, ordered 2 h ago" in page
+    assert "The worker for urgent jobs was last heard from 2 h ago" in page
+    assert "Erase a person in notes, requested 2 h ago" in page
     assert "notes laptop 2 h ago" in page
     assert [queue["is_late"] for queue in told["queues"]] == [True, True]
     assert (told["backlog"], told["pending_commands"], told["open_requests"]) == (1, 1, 1)

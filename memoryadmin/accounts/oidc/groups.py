@@ -1,5 +1,7 @@
 """Roles that follow the company's groups."""
 
+from collections.abc import Iterable, Mapping
+
 from django.db.models import Q
 
 from memoryadmin.accounts.actors import Actor
@@ -41,6 +43,12 @@ def update_roles(identity: Identity) -> None:
             _update_role(identity, Actor.server(project))
 
 
+def role_from(roles: Mapping[str, str | None], groups: Iterable[str]) -> Role | None:
+    """Of the roles that these groups give, the first in `Role`."""
+    given = {roles.get(group) for group in groups}
+    return next((each for each in Role if each in given), None)
+
+
 def _update_members(actor: Actor) -> None:
     """Only those who are members now: anyone else may have left the company since we saw them."""
     members = actor.project.members.filter(from_group=True)
@@ -53,8 +61,7 @@ def _update_role(identity: Identity, actor: Actor) -> None:
     member = project.members.filter(user=user).first()
     if member and not member.from_group:
         return
-    given = {each.role for each in project.group_roles.filter(group__in=identity.groups)}
-    role = next((each for each in Role if each in given), None)
+    role = role_from(dict(project.group_roles.values_list("group", "role")), identity.groups)
     if role == (member.role if member else None):
         return
     if role is None:

@@ -24,7 +24,11 @@ DISCOVERY_SECONDS = 300  # how long a signing key that the provider withdrew is 
 
 _EXPLANATIONS = {
     "mismatching_state": "That sign-in began in another browser, or too long ago. Try again.",
-    "access_denied": "Your company's sign-in service did not let you in.",
+    "access_denied": "The sign-in was cancelled, or your company's sign-in service refused it.",
+    "invalid_client": (
+        "Your company's sign-in service does not accept memoryadmin's client id or secret. "
+        "Tell whoever runs this installation."
+    ),
 }
 
 
@@ -59,11 +63,19 @@ def claims_from(request: HttpRequest, provider: IdentityProvider) -> Claims:
         more = {}
         if is_thin and "userinfo_endpoint" in client.server_metadata:
             more = dict(client.userinfo(token=token))
+            if more.get("sub") != said["sub"]:
+                raise ValueError("The UserInfo answer is about another subject than the ID token.")
     # A mark of verification counts only for the address that it came with.
     email = _verified_email(said, provider) or _verified_email(more, provider)
     groups = (more | said).get(provider.groups_claim)
     if groups is None and _omits_groups(more | said, provider):
         return Claims(provider.issuer, said["sub"], email, None)
+    if groups is None:  # most providers send groups only for a scope that asks for them
+        logger.warning(
+            "The identity provider sent no “%s” claim. If this person is in a group, check "
+            "MEMORYADMIN_OIDC_SCOPES and MEMORYADMIN_OIDC_GROUPS_CLAIM.",
+            provider.groups_claim,
+        )
     names = groups if isinstance(groups, list) else [groups]
     return Claims(
         provider.issuer, said["sub"], email, sorted({str(n) for n in names if _is_text(n)})
@@ -119,5 +131,8 @@ def _explaining() -> Iterator[None]:
     except (AuthlibBaseError, JoseError, ValueError, RuntimeError) as error:
         # Anyone can put an error in the callback's address, so the page never quotes it.
         logger.warning("Company sign-in was refused: %.300r", str(error))
-        otherwise = "Your company's answer could not be verified. The server's log says why."
+        otherwise = (
+            "The answer from your company's sign-in service could not be verified. "
+            "Whoever runs this installation can find the reason in the server's log."
+        )
         raise Refused(_EXPLANATIONS.get(getattr(error, "error", ""), otherwise)) from None

@@ -46,7 +46,7 @@ def set_second_factor(user: User, *, secret: str, step: int) -> list[str]:
     """Replaces any earlier one, and returns the recovery codes. Only their hashes are stored."""
     current = User.objects.select_for_update().get(pk=user.pk)
     if current.session_epoch != user.session_epoch:
-        raise Refused("This account changed meanwhile. Sign in again.")
+        raise Refused("Nothing was changed, because this account was just changed elsewhere.")
     SecondFactor.objects.filter(user=user).delete()
     factor = SecondFactor.objects.create(user=user, secret=secret, last_step=step)
     codes = [

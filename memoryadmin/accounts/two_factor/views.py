@@ -7,6 +7,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
@@ -17,6 +18,7 @@ from memoryadmin.accounts.throttle import throttled_check, with_throttled_page
 from memoryadmin.accounts.two_factor import codes
 from memoryadmin.core.errors import Refused
 from memoryadmin.core.pages import reporting
+from memoryadmin.core.shown_once import redirect_showing
 
 
 class CodeForm(forms.Form):
@@ -86,7 +88,7 @@ def _turn_on(request: HttpRequest, user: User, secret: str, step: int) -> HttpRe
     else:
         destination = sessions.pass_last_factor(request, user)
     context = {"codes": "\n".join(recovery_codes), "destination": destination}
-    return render(request, "accounts/recovery_codes.html", context)
+    return redirect_showing(request, reverse("account"), context)
 
 
 @signed_in
@@ -96,4 +98,6 @@ def turn_off(request: PageRequest) -> HttpResponse:
         with reporting(request, "Two-factor sign-in is off."):
             codes.remove_second_factor(request.user)
             sessions.keep_this_one(request, request.user)
+    else:
+        messages.error(request, sessions.NOT_FRESH)
     return redirect("account")

@@ -41,7 +41,10 @@ def announce_leftovers() -> None:
     for project in projects:
         with isolated(project):
             if found := leftovers(project):
-                text = f"Keys or settings of a former administrator to review: {len(found):,}."
+                text = (
+                    "A former administrator left keys or settings that still work "
+                    f"({len(found):,} in all). Keep or replace each one."
+                )
                 once = f"leftovers {sorted({each.made_by for each in found})} {now:%G %V}"
                 path = reverse("members", args=[project.slug])
                 notify(project, Topic.DIGEST, text, path=path, once=once)

@@ -15,7 +15,7 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--email", help="default: the installation's owner")
+        parser.add_argument("--email", help="whom the link signs in (default: the owner)")
         parser.add_argument("--url", help="the server's address (default: where it last started)")
 
     def handle(self, *, email: str | None, url: str | None, **_: Any) -> str:
@@ -25,4 +25,10 @@ class Command(BaseCommand):
             raise CommandError(f"Nobody has signed up as {email}. Invite them from a project.")
         if not may_sign_in_locally(user):
             raise CommandError(f"{user.email} must use company sign-in, so a link would not work.")
+        if not email:  # on standard error, so that a script still reads only the link
+            self.stderr.write(
+                f"This link signs in as the owner, {user.email}, who administers every project. "
+                "For a member's link, add --email ADDRESS.",
+                style_func=str,
+            )
         return (url or last_url()).rstrip("/") + mint_sign_in_path(user)
