@@ -25,14 +25,16 @@ def draft_rule(project: Project, **terms: Any) -> Rule:
     if rule.limit == Rule.Limit.EXPIRY_DATE:
         rule.amount = None
     elif not rule.amount:
-        raise Refused("This limit needs an amount.")
+        raise Refused("Enter an amount for this limit, such as 90.")
     elif rule.limit in _IN_DAYS and rule.amount > MAX_DAYS:
-        raise Refused(f"It can be at most {MAX_DAYS:,} days.")
+        raise Refused(f"Enter at most {MAX_DAYS:,} days.")
     asks = rule.action == Rule.Action.RECONFIRM
     if asks and rule.limit not in (Rule.Limit.AGE, Rule.Limit.UNUSED):
-        raise Refused("Only an old or unused memory can be sent for re-confirmation.")
+        raise Refused(
+            "A rule can ask only about old or unused memories. Choose one of those limits."
+        )
     if rule.is_for_threads and (rule.kind or rule.scope or rule.source or rule.sensitive):
-        raise Refused("A thread has no kind, scope, source or sensitivity.")
+        raise Refused("A rule for threads cannot filter by kind, scope, source or sensitivity.")
     return rule
 
 
@@ -60,7 +62,7 @@ def confirm_run(run: Run, *, actor: Actor) -> None:
     with write_lock(actor.project_id):
         stopped = Run.objects.filter(pk=run.pk, state=Run.State.STOPPED)
         if not stopped.update(state=Run.State.ORDERING):
-            raise Refused("This run does not wait for confirmation.")
+            raise Refused("This run was already confirmed or cancelled.")
         audit.record("retention.confirmed", actor, run=run.pk)
         wake_task(tasks.expire)
 

@@ -4,7 +4,6 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
-from django.urls import reverse
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
@@ -70,8 +69,12 @@ def start_run(rule: Rule) -> None:
         )
         audit.record(f"retention.{state}", Actor.server(project), rule=rule.pk, run=run.pk, due=due)
         if is_unusual:
-            text = f"A retention run stopped for confirmation: {due:,} of {out_of:,} are due."
-            notify(project, Topic.RETENTION, text, path=reverse("retention", args=[project.slug]))
+            what = "threads" if rule.is_for_threads else "memories"
+            text = (
+                f"A retention run is paused until an administrator confirms it. It would delete "
+                f"{due:,} of the {out_of:,} {what} that its rule covers."
+            )
+            notify(project, Topic.RETENTION, text, path=run.get_absolute_url())
 
 
 def continue_run(run: Run, rule: Rule) -> None:

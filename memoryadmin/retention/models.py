@@ -1,9 +1,11 @@
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.erasure import STAFF_ONLY, Delete
 from memoryadmin.ledger.models import Store, memory_link
+from memoryadmin.ledger.words import Scope
 
 MAX_DAYS = 36500
 
@@ -42,7 +44,8 @@ class Rule(models.Model):
 
     def __str__(self) -> str:
         amount = f": {self.amount:,}" if self.amount else ""
-        only = [self.store.name if self.store else "", self.layer, self.kind, self.scope]
+        only = [self.store.name if self.store else "", self.layer.replace("_", " "), self.kind]
+        only += ["for everyone" if self.scope == Scope.GLOBAL else self.scope]
         only += [self.source.replace("_", " "), "sensitive" * self.sensitive]
         within = f" ({', '.join(filter(None, only))})" if any(only) else ""
         return f"{self.get_limit_display()}{amount}{within}"
@@ -71,6 +74,9 @@ class Run(models.Model):
     started_at = models.DateTimeField(auto_now_add=True)
 
     on_erasure = [STAFF_ONLY]
+
+    def get_absolute_url(self) -> str:
+        return f"{reverse('retention', args=[self.project.slug])}?run={self.pk}"
 
 
 class RetentionOverride(models.Model):

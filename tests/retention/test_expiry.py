@@ -70,7 +70,7 @@ def test_a_rule_keeps_to_its_store(agent, api):
 
 def test_what_cannot_be_reached_is_not_called_expired(exporter, api, worker, administrator):
     exporter.export(Run(days_ago=40).writes("k", "Likes tea"))
-    assert "no executor can reach" in administrator.reads("/retention", limit="age", amount=30)
+    assert "It cannot delete 1 more" in administrator.reads("/retention", limit="age", amount=30)
 
     api.post("retention-rules", {"limit": "age", "amount": 30})
     worker.sweeps()
