@@ -21,11 +21,12 @@ from memoryadmin.ledger.stores_and_subjects import subject_ids
 from memoryadmin.ledger.tombstones import bury_meanwhile, id_digest, subject_digest
 from memoryadmin.ledger.words import IN_STORE, Op
 from memoryadmin.notifications.notices import Topic, notify
-from memoryadmin.privacy import journal_entries, tasks
+from memoryadmin.privacy import journal_entries, notices, tasks
 from memoryadmin.privacy.due_dates import due_on
 from memoryadmin.privacy.id_resolution import near_matches_of, resolve
 from memoryadmin.privacy.models import Options, PrivacyRequest, Referral
 from memoryadmin.privacy.part_erasure import offered_parts
+from memoryadmin.privacy.progress import state_in_words
 from memoryadmin.privacy.referrals import undecided_traces, under_hold
 from memoryadmin.privacy.restriction import unrestrict
 from memoryadmin.review.actions import cancel_promotions
@@ -80,7 +81,10 @@ def open_request(
         _start_if_ready(request)
         audit.record(f"{type}.requested", actor, request=request.uid)
         if request.needs and not actor.reference.startswith("user:"):
-            text = f"A new {type} request waits for a member. It is due on {request.due_on}."
+            text = (
+                f"{notices.a_request(request)} needs a member's approval. "
+                f"It is due on {notices.due_date(request)}."
+            )
             notify(project, Topic.PRIVACY, text, path=request.get_absolute_url())
     return request
 
@@ -135,8 +139,10 @@ def refuse_request(request: PrivacyRequest, *, reason: str, actor: Actor) -> Non
 def extend_request(request: PrivacyRequest, *, reason: str, actor: Actor) -> None:
     with write_lock(actor.project_id):
         _require(request, actor, *_UNANSWERED)
-        if request.extended or request.is_overdue:
-            raise Refused("A request can be extended once, and only before it is due.")
+        if request.extended:
+            raise Refused("This request was already extended. The law allows that only once.")
+        if request.is_overdue:
+            raise Refused("This request is overdue. The law allows an extension only before then.")
         request.extended = True
         _save_with_reason(request, reason, "request.extended", actor)
 
@@ -145,7 +151,7 @@ def lift_restriction(request: PrivacyRequest, *, actor: Actor) -> None:
     with write_lock(actor.project_id):
         _require(request, actor, State.COMPLETED)
         if not unrestrict(request):
-            raise Refused("This request restricts nothing.")
+            raise Refused("This request has no restriction to lift.")
         audit.record("restriction.lifted", actor, request=request.uid)
 
 
@@ -172,12 +178,14 @@ def decide_referrals(
         _require(request, actor, State.IN_STORES, State.DECIDING)
         referrals = request.referrals.filter(memory__uid__in=memories, erase=None)
         runs = undecided_traces(request).filter(trace__otel_id__in=traces)
+        if not (memories or traces):
+            raise Refused("Tick at least one memory or trace.")
         if not (referrals or runs):
-            raise Refused("Pick at least one memory or trace that waits for a decision.")
+            raise Refused("None of these waits for a decision. Someone may have decided already.")
         if only_parts and (runs or not all(map(offered_parts, referrals))):
             raise Refused(
-                "Only a document that lists the person's parts can lose just those. "
-                "Erase the others whole, or keep them."
+                "You can erase only the person's parts where those parts are listed. "
+                "Erase the other records whole, or keep them."
             )
         referrals.update(only_parts=only_parts)
         if count := runs.update(erase=erase):
@@ -234,7 +242,8 @@ def settle(
 def check_received(received_on: date | None) -> None:
     today = timezone.now().date()
     if received_on and not -3650 < (received_on - today).days <= 1:  # tomorrow, in their time zone
-        raise Refused(f"It cannot have been received on {received_on}.")
+        why = "in the future" if received_on > today else "over ten years ago"
+        raise Refused(f"It cannot have been received on {received_on}, which is {why}.")
 
 
 def _digest(project: Project, tenant: str | None, person: Person) -> UUID:
@@ -280,12 +289,16 @@ def _require(request: PrivacyRequest, actor: Actor, *states: str) -> None:
     actor.require(Permission.OVERSEE)
     request.refresh_from_db()
     if request.state not in states:
-        raise Refused(f"That cannot be done now. Its state is “{request.get_state_display()}”.")
+        raise Refused(
+            f"That cannot be done, because the request is now “{state_in_words(request)}”."
+        )
 
 
 def _save_with_reason(request: PrivacyRequest, reason: str, action: str, actor: Actor) -> None:
-    if not 0 < len(reason.strip()) <= MAX_REASON:
-        raise Refused(f"Give the person a reason, of up to {MAX_REASON:,} characters.")
+    if not reason.strip():
+        raise Refused("Enter a reason. The person is shown it.")
+    if len(reason.strip()) > MAX_REASON:
+        raise Refused(f"Shorten the reason to {MAX_REASON:,} characters.")
     request.reason = masker_of(actor.project).text(reason.strip())
     request.save()
     audit.record(action, actor, request=request.uid)

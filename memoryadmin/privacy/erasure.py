@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
+from django.utils.translation import gettext_noop
 
 from memoryadmin.database.bulk import chunks
 from memoryadmin.ledger import journal
@@ -17,7 +18,7 @@ from memoryadmin.ledger.tombstones import bury_meanwhile, erect, salt_of
 from memoryadmin.ledger.words import Op, Outcome, State
 from memoryadmin.notifications.mail import drop_mail_to
 from memoryadmin.notifications.notices import Topic, notify
-from memoryadmin.privacy import journal_entries, receipts, store_steps
+from memoryadmin.privacy import journal_entries, notices, receipts, store_steps
 from memoryadmin.privacy.document_scrub import quoting_traces, scrub_document
 from memoryadmin.privacy.footprint import Footprint
 from memoryadmin.privacy.models import PrivacyRequest
@@ -27,6 +28,8 @@ from memoryadmin.privacy.restriction import restrict
 from memoryadmin.stores.commands.models import Command
 from memoryadmin.suites.people import erase_cases
 from memoryadmin_sdk.content import mark_of
+
+ALREADY_DELETED = gettext_noop("We had already deleted your data, as you asked.")
 
 Stage = PrivacyRequest.State
 Quoting = dict[UUID, set[int]]  # each document's `quoting_traces`, if found before the lock
@@ -56,7 +59,10 @@ def advance_deletion(
         request.state = Stage.IN_STORES
     elif undecided := undecided_in(request):
         request.state = Stage.DECIDING
-        text = f"A deletion request waits for a member to decide on {undecided:,} items."
+        text = (
+            f"{notices.a_request(request)} needs a member to decide whether shared records go too. "
+            f"Records to decide on: {undecided:,}."
+        )
         where = {"path": request.get_absolute_url(), "once": f"deciding {request.uid}"}
         notify(request.project, Topic.PRIVACY, text, **where)
     elif any(c.state == Command.State.PENDING for c in store_steps.all_commands(request)):
@@ -207,7 +213,7 @@ def _forget_name_in(other: PrivacyRequest) -> None:
             other.state, other.receipt = Stage.PURGING, receipts.of_duplicate()
     elif not other.completed_at:
         other.state, other.completed_at = Stage.REFUSED, timezone.now()
-        other.reason = "The data was erased at the person's own request."
+        other.reason = ALREADY_DELETED
     other.save()
 
 

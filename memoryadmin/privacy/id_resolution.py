@@ -2,15 +2,17 @@
 
 from typing import NamedTuple
 
+from django.db.models import QuerySet
+
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.errors import Refused
-from memoryadmin.ledger.aliases import check_id, with_aliases
+from memoryadmin.ledger.aliases import check_id, ids_of, with_aliases
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.holds import place_hold
 from memoryadmin.ledger.models import USER_IS_NOT_SUBJECT, Event, LegalHold, Subject
 from memoryadmin.ledger.spellings import match_key
-from memoryadmin.ledger.tombstones import cutoffs, erased_at, id_digest
+from memoryadmin.ledger.tombstones import cutoffs, erased_at, id_digest, subject_digest
 from memoryadmin.privacy.models import PrivacyRequest
 from memoryadmin_sdk.ids import canonical_id, same_id
 
@@ -48,6 +50,11 @@ def near_matches_of(request: PrivacyRequest) -> list[Subject]:
     return resolve(request.project, request.named[1], request.named[0] or None).near
 
 
+def requests_about(project: Project, person: Person) -> QuerySet[PrivacyRequest]:
+    digests = [subject_digest(project, each) for each in ids_of(project, person)]
+    return project.privacy_requests.filter(digest__in=digests).order_by("-pk")
+
+
 def _has_data(subject: Subject) -> bool:
     """A hold or an earlier request may have made the row for a misspelt id."""
     in_their_runs = Event.objects.filter(USER_IS_NOT_SUBJECT, user=subject)
@@ -64,7 +71,7 @@ def _has_erased_namesake(project: Project, subject: str, tenant: str) -> bool:
 def person_named(subject: str, tenant: str | None, *, actor: Actor) -> Person:
     found = resolve(actor.project, subject, tenant)
     if found.tenant is None:
-        raise Refused("This id is known in several tenants. Say which.")
+        raise Refused("This id is known in several tenants. Say which tenant.")
     return Person(found.tenant, subject)
 
 
@@ -72,9 +79,9 @@ def hold_by_name(
     *, matter: str, subject: str = "", tenant: str | None = None, store: str = "", actor: Actor
 ) -> LegalHold:
     if subject and store:
-        raise Refused("Name a person or a store, not both. With neither, all is held.")
+        raise Refused("Name a person or a store, not both. Name neither to hold the whole project.")
     if tenant and not subject:
-        raise Refused("A tenant needs a person's id.")
+        raise Refused("Enter a person's id too. A hold cannot cover a whole tenant.")
     found = actor.project.stores.filter(name=store).order_by("provisional").first()
     if store and not found:
         raise Refused("There is no store of this name.")

@@ -27,6 +27,7 @@ SPANS_A_LOOKUP = 2000
 class Removed(NamedTuple):
     traces: int = 0
     doubtful_memories: int = 0  # those traces wrote them for nobody, without the id in them
+    ids: tuple[str, ...] = ()
 
 
 def remove_late_traces(project: Project, since: datetime, until: datetime) -> Removed:
@@ -54,7 +55,7 @@ def remove_late_traces(project: Project, since: datetime, until: datetime) -> Re
             tombstones.bury(project, digests, timezone.now())
             scrub(ScrubTargets(project.pk, traces=set(traces)))
             enqueue(project.pk, Job.Kind.PURGE, [Work(project.pk)])
-    return Removed(len(traces), len(written - theirs))
+    return Removed(len(traces), len(written - theirs), tuple(sightings))
 
 
 def _sightings(project: Project, since: datetime) -> dict[str, set[int]]:

@@ -41,16 +41,16 @@ class PrivacyRequest(models.Model):
         RECEIVED = "received"
         COPY_FIRST = "copy_first", "Waiting until the copy is downloaded"
         IN_STORES = "in_stores", "Waiting for stores"
-        DECIDING = "deciding", "A member must decide"
+        DECIDING = "deciding", "Waiting for a member's decision"
         RESTRICTED = "restricted", "Restricted by a legal hold"
-        PURGING = "purging", "Purging our files"
+        PURGING = "purging", "Clearing memoryadmin's records"
         COMPLETED = "completed"
         REFUSED = "refused"
 
     class Identity(models.TextChoices):
         UNVERIFIED = "unverified", "Not verified"
-        VOUCHED = "vouched", "Vouched for by whoever opened it"
-        LINK = "link", "Came through a portal link"
+        VOUCHED = "vouched", "Checked by whoever opened the request"
+        LINK = "link", "The person used a portal link"
         VERIFIED = "verified", "Verified by a member"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="privacy_requests")
@@ -110,6 +110,17 @@ class PrivacyRequest(models.Model):
         return not is_answered and self.due_on < timezone.now().date()
 
     @property
+    def days_late(self) -> int:
+        """By how many days the answer missed the due date. Under a hold, the receipt is one."""
+        if self.completed_at:
+            answered_on = self.completed_at.date()
+        elif receipt := self.signed_receipt:
+            answered_on = date.fromisoformat(receipt["issued_at"][:10])
+        else:
+            return 0
+        return max(0, (answered_on - self.due_on).days)
+
+    @property
     def needs(self) -> list[str]:
         """What a member must settle before it starts."""
         unsettled = {
@@ -136,11 +147,11 @@ class Referral(models.Model):
     """A memory that is not plainly the person's. A member decides whether it goes with them."""
 
     class Why(models.TextChoices):
-        SHARED = "shared", "It is shared, and was written in their run or derives from theirs"
-        MENTIONS = "mentions", "It mentions their id"
-        INFERRED = "inferred", "It appears to derive from a memory of theirs"
-        DECLARED = "declared", "Its writer declared that it derives from a memory of theirs"
-        COWRITTEN = "cowritten", "Others wrote in this record too"
+        SHARED = "shared", "It is shared, and came from the person's run or memories"
+        MENTIONS = "mentions", "It contains the person's id"
+        INFERRED = "inferred", "It appears to be based on one of the person's memories"
+        DECLARED = "declared", "The agent says that it is based on one of the person's memories"
+        COWRITTEN = "cowritten", "The person and other people both wrote in it"
         UNNAMED = "unnamed", "It has no owner, and is from a run that quotes the person"
 
     request = models.ForeignKey(PrivacyRequest, models.CASCADE, related_name="referrals")
@@ -156,9 +167,9 @@ class TraceReferral(models.Model):
     """A trace that names no user, and has something of the person's."""
 
     class Why(models.TextChoices):
-        ID = "id", "It has their email address or another id that is theirs alone"
-        NAME = "name", "It has their id, which may mean something else there"
-        QUOTE = "quote", "It has the words of a message or a memory of theirs"
+        ID = "id", "It contains the person's email address or another unique id"
+        NAME = "name", "It contains the person's id, which may mean something else there"
+        QUOTE = "quote", "It quotes one of the person's messages or memories"
 
     request = models.ForeignKey(PrivacyRequest, models.CASCADE, related_name="trace_referrals")
     trace = models.ForeignKey(Trace, models.CASCADE, related_name="+")

@@ -21,10 +21,10 @@ def set_options(
         options.law, options.requires_approval = law, requires_approval
         if logo is not None:
             kinds = [kind for start, kind in _LOGO_TYPES.items() if logo.startswith(start)]
-            if logo and (not kinds or len(logo) > MAX_LOGO_BYTES):
-                raise Refused(
-                    f"The logo must be a PNG or JPEG of up to {MAX_LOGO_BYTES // 1024} KiB."
-                )
+            if logo and not kinds:
+                raise Refused("The logo must be a PNG or JPEG file.")
+            if len(logo) > MAX_LOGO_BYTES:
+                raise Refused(f"The logo is too large. The limit is {MAX_LOGO_BYTES // 1024} KiB.")
             options.logo, options.logo_type = logo, "".join(kinds)
         options.save()
         audit.record("privacy_options.set", actor, approval=requires_approval)

@@ -16,6 +16,7 @@ from memoryadmin.privacy import store_steps
 from memoryadmin.privacy.footprint import Footprint
 from memoryadmin.privacy.models import PrivacyRequest
 from memoryadmin.privacy.referrals import erased_whole
+from memoryadmin.privacy.remainders import Remainder
 from memoryadmin.privacy.signatures import Receipt, sign
 from memoryadmin.privacy.unnamed_traces import is_searchable
 from memoryadmin.stores.commands.actions import SILENT
@@ -95,19 +96,18 @@ def of_deletion(
     is_named = _names_a_copy(request, people)
     is_any_held = bool(parts) and request.project.holds.exclude(subject=None).exists()
     remaining = {
-        "Keyed hashes of the erased ids and texts, which keep them from coming back.": True,
-        "Backups of the stores and of this server, which were not checked.": True,
-        "Other people's messages and threads, which were not searched for the person.": True,
-        f"Records with no known subject: {unknown['memories']:,} memories and "
-        f"{unknown['threads']:,} threads. They were not touched.": True,
-        "Anything of theirs that a run with no user wrote to a shared record.": has_shared,
-        "Traces with no user were not searched for an id as short as this one.": is_too_short,
-        "Their id, in the name of a governed store or of a copy of it.": is_named,
-        f"Shared or other people's memories that a member kept: {kept_memories:,}.": kept_memories,
-        f"Traces with no user that a member kept: {kept_traces:,}.": kept_traces,
-        "What other people wrote in the shared documents, or copied or reworded from them.": parts,
-        "Earlier versions of the shared documents, if their stores keep a history.": parts,
-        "The traces of people under a legal hold, which may quote those documents.": is_any_held,
+        Remainder.HASHES.line(): True,
+        Remainder.BACKUPS.line(): True,
+        Remainder.OTHERS_MESSAGES.line(): True,
+        Remainder.OWNERLESS.line(unknown["memories"], unknown["threads"]): True,
+        Remainder.UNNAMED_WRITES.line(): has_shared,
+        Remainder.SHORT_ID.line(): is_too_short,
+        Remainder.STORE_NAME.line(): is_named,
+        Remainder.KEPT_MEMORIES.line(kept_memories): kept_memories,
+        Remainder.KEPT_TRACES.line(kept_traces): kept_traces,
+        Remainder.OTHERS_PARTS.line(): parts,
+        Remainder.OLD_VERSIONS.line(): parts,
+        Remainder.HELD_TRACES.line(): is_any_held,
         **_left_of_others_memories(request, traces.keys()),
     }
     return {
@@ -129,7 +129,7 @@ def of_restriction(request: PrivacyRequest, footprints: list[Footprint]) -> Rece
         )
     unenforced = "not enforced", "Nothing here can keep this store's records from being read."
     places = _places(request, footprints, [Kind.ERASE, Kind.RESTRICT], unenforced)
-    return {"summary": summary, "places": places, "remaining": ["Our ledger keeps its copy."]}
+    return {"summary": summary, "places": places, "remaining": [Remainder.OUR_COPY.line()]}
 
 
 def of_access(request: PrivacyRequest, footprints: list[Footprint]) -> Receipt:
@@ -237,8 +237,8 @@ def _left_of_others_memories(request: PrivacyRequest, erased_traces: Set[int]) -
     shown = Event.objects.filter(memory__in=going.values("memory")).exclude(trace=None)
     showing = len(set(shown.values_list("trace", flat=True)) - erased_traces)
     return {
-        f"Shared or other people's memories whose deletion was not read back: {unread:,}.": unread,
-        f"Other people's traces that show such a memory, until they expire: {showing:,}.": showing,
+        Remainder.UNCHECKED.line(unread): unread,
+        Remainder.OTHERS_TRACES.line(showing): showing,
     }
 
 

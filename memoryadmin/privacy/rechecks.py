@@ -8,7 +8,6 @@ from uuid import UUID
 
 from django.db.models import F, Min, QuerySet
 from django.db.models.functions import Coalesce
-from django.urls import reverse
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
@@ -19,14 +18,15 @@ from memoryadmin.database.locks import write_lock
 from memoryadmin.jobs.models import Job
 from memoryadmin.jobs.queue import Work, enqueue
 from memoryadmin.ledger import journal, tombstones
+from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.holds import held_in
-from memoryadmin.ledger.models import Event, Subject, Trace
+from memoryadmin.ledger.models import Event, Memory, Subject, Trace
 from memoryadmin.ledger.scrub import ScrubTargets, scrub
 from memoryadmin.ledger.words import IN_STORE, Op
 from memoryadmin.notifications.notices import Topic, notify
-from memoryadmin.privacy import journal_entries
+from memoryadmin.privacy import journal_entries, notices
 from memoryadmin.privacy.late_traces import remove_late_traces
-from memoryadmin.privacy.models import Comeback
+from memoryadmin.privacy.models import Comeback, PrivacyRequest
 from memoryadmin.privacy.part_comebacks import (
     note_part_comeback,
     remove_part_comeback,
@@ -109,8 +109,7 @@ def remove_comebacks(project: Project) -> None:
         if there := list(memories.filter(state__in=IN_STORE).exclude(evidence="overtaken")[:250]):
             delete_all(there, Op.DELETE)
         if count := len(there) + ordered:
-            page = reverse("privacy", args=[project.slug])
-            _tell(project, count, "Spans or an inventory showed", page)
+            _tell(project, count, notices.page_of(project, _requests_that_erased(project, there)))
         for memory in memories.exclude(evidence="ordered").exclude(pk__in=[m.pk for m in there])[
             :50
         ]:
@@ -126,6 +125,21 @@ def remove_comebacks(project: Project) -> None:
             enqueue(project.pk, Job.Kind.PURGE, [Work(project.pk)])
 
 
+def _requests_that_erased(project: Project, memories: list[Memory]) -> QuerySet[PrivacyRequest]:
+    marks = [
+        digest
+        for memory in memories
+        for digest in tombstones.record_digests(project, None, memory.address, memory.content)
+    ]
+    stones = project.tombstones.filter(digest__in=marks)
+    return project.privacy_requests.filter(uid__in=stones.values("request"))
+
+
+def _deletions_of(project: Project, ids: Sequence[str]) -> QuerySet[PrivacyRequest]:
+    digests = [tombstones.subject_digest(project, Person("", each)) for each in ids[:900]]
+    return project.privacy_requests.filter(type=PrivacyRequest.Type.DELETION, digest__in=digests)
+
+
 def order_rechecks(project: Project) -> None:
     """After a minute, an hour later, and then daily. One listing serves every due request."""
     now = timezone.now()
@@ -137,10 +151,11 @@ def order_rechecks(project: Project) -> None:
     with write_lock(project.pk):
         project.privacy_requests.exclude(recheck_at=None).update(searched_at=searched_at)
         if late.traces:
-            text = f"Traces with no user had an erased person's id. Removed: {late.traces:,}."
+            text = f"New traces contained an erased person's id. Traces deleted: {late.traces:,}."
             if doubtful := late.doubtful_memories:
-                text += f" Check the memories with no owner that they wrote: {doubtful:,}."
-            notify(project, Topic.PRIVACY, text, path=reverse("privacy", args=[project.slug]))
+                text += f" They also wrote memories with no owner, which need a look: {doubtful:,}."
+            path = notices.page_of(project, _deletions_of(project, late.ids))
+            notify(project, Topic.PRIVACY, text, path=path)
         uids = [str(uid) for uid in due.values_list("uid", flat=True)[:900]]
         rows = project.tombstones.filter(request__in=uids).values_list("digest", "place", "cutoff")
         payload = {
@@ -187,10 +202,13 @@ def enter_rechecks(project: Project) -> None:
             for request in requests.filter(uid__in=list(filter(None, returned))):
                 count = returned[request.uid]
                 requests.filter(pk=request.pk).update(returned=F("returned") + count)
-                _tell(project, count, "A later check found", request.get_absolute_url())
+                _tell(project, count, request.get_absolute_url())
 
 
-def _tell(project: Project, count: int, how: str, path: str) -> None:
+def _tell(project: Project, count: int, path: str) -> None:
     audit.record("erased.returned", Actor.server(project), count=count)
-    text = f"{how} data that a person had us erase or not keep. Records deleted again: {count:,}."
+    text = (
+        "A store had data that a person asked you to delete or to stop remembering. "
+        f"Records deleted again: {count:,}."
+    )
     notify(project, Topic.PRIVACY, text, path=path)

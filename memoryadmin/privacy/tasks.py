@@ -21,7 +21,7 @@ from memoryadmin.jobs.worker import finish, handles, postpone
 from memoryadmin.ledger.aliases import ids_of, subjects_of
 from memoryadmin.ledger.holds import held_in
 from memoryadmin.notifications.notices import Topic, notify
-from memoryadmin.privacy import copy_first, receipts, rechecks, store_steps
+from memoryadmin.privacy import copy_first, notices, receipts, rechecks, store_steps
 from memoryadmin.privacy.document_scrub import quoting_traces
 from memoryadmin.privacy.erasure import advance_deletion
 from memoryadmin.privacy.footprint import Footprint, footprint_of
@@ -103,7 +103,7 @@ def tend() -> None:
         left = (request.due_on - now.date()).days
         if stages := [days for days in (*REMIND_DAYS, -1) if left <= days]:
             verb = "was" if left < 0 else "is"
-            text = f"An open {request.type} request {verb} due on {request.due_on}."
+            text = f"{notices.a_request(request)} {verb} due on {notices.due_date(request)}."
             once = f"due {request.uid} {request.due_on} {min(stages)}"
             notify(request.project, Topic.PRIVACY, text, path=request.get_absolute_url(), once=once)
 

@@ -69,7 +69,9 @@ def test_a_person_reads_corrects_removes_downloads_and_is_erased(
     tap("Yes, delete everything")
     eventually(lambda: shows("Done."))
     check()
-    expect(phone.get_by_text("we checked that nothing is left")).to_have_count(2)
+    expect(phone.get_by_text("then checked that none is left")).to_have_count(2)
+    phone.get_by_text("Technical details").click()
+    check()
     assert (agent.holds("ann"), agent.holds("bob")) == ([], ["I like jazz"])
     assert "unaltered" in server.run("verify_receipt", download("signed receipt")).stdout
 

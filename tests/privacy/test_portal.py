@@ -71,7 +71,9 @@ def test_asking_by_email_does_not_reveal_who_is_known(exporter, project, setting
     exporter.export(Run("ann@shop.example").writes("k", "Likes tea"))
     addresses = ["Ann@shop.example"] * 5 + ["bob@shop.example"]
 
-    pages = {Client().post(f"{HOME}/ask", {"email": email}).content for email in addresses}
+    pages = {
+        Client().post(f"{HOME}/ask", {"email": email}, follow=True).content for email in addresses
+    }
 
     assert len(pages) == 1
     mails = [str(mail.message) for mail in project.mails.all()]

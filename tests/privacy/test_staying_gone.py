@@ -44,6 +44,7 @@ def test_a_restored_fact_that_a_span_shows_goes_again(agent, erased, carry_out, 
     carry_out(erased, agent)
 
     assert (agent.holds("ann"), "canary" in database_text(), len(told())) == ([], False, 1)
+    assert project.deliveries.get().path == f"/p/shop/privacy/{erased}"
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ from django.shortcuts import get_object_or_404, render
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.pages import paginate
+from memoryadmin.core.shown_once import take_secret
 from memoryadmin.dashboard.views.memories import COLUMNS as MEMORY_COLUMNS
 from memoryadmin.dashboard.views.traces import with_activity
 from memoryadmin.database.totals import total
@@ -13,6 +14,8 @@ from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import Subject
 from memoryadmin.ledger.queries import subjects_matching
 from memoryadmin.ledger.words import State
+from memoryadmin.privacy.id_resolution import requests_about
+from memoryadmin.privacy.models import PrivacyRequest
 
 COLUMNS = {"Person": "external_id", "Tenant": "tenant"}
 
@@ -44,10 +47,17 @@ def subject(request: PageRequest, pk: int) -> HttpResponse:
         "aliases": [other for other in with_aliases([pk]) if other != subject],
         "is_held": held_in(request.project.pk).covers(None, pk),
         "page": paginate(request, memories, columns=MEMORY_COLUMNS),
-        "trace_count": subject.traces.count(),
+        "portal_link": take_secret(request),
+        "open_requests": _open_requests(request, subject),
         "traces": with_activity(subject.traces.order_by("-started_at")[:10]),
     }
     return render(request, "dashboard/subject.html", context)
+
+
+def _open_requests(request: PageRequest, subject: Subject) -> list[PrivacyRequest]:
+    if Permission.PRIVACY not in request.actor.permissions:
+        return []
+    return list(requests_about(request.project, subject.person).filter(completed_at=None))
 
 
 @page(GET=Permission.VIEW)

@@ -13,7 +13,7 @@ from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.api import refusal_as_error_of
 from memoryadmin.ledger.fields import IdField, TextField
 from memoryadmin.ledger.words import MAX_ID_LENGTH
-from memoryadmin.privacy import actions, store_steps
+from memoryadmin.privacy import actions, progress, store_steps
 from memoryadmin.privacy.due_dates import Law
 from memoryadmin.privacy.export.document import as_file, export_for, format_in
 from memoryadmin.privacy.id_resolution import near_matches_of
@@ -76,6 +76,8 @@ class TraceReferralSerializer(serializers.ModelSerializer[TraceReferral]):
 class RequestSerializer(serializers.ModelSerializer[PrivacyRequest]):
     id = serializers.UUIDField(source="uid")
     due_on = serializers.DateField()
+    days_late = serializers.IntegerField(help_text="Of its answer. 0 if in time or unanswered.")
+    waits_for_a_member = serializers.SerializerMethodField()
     needs = serializers.ListField(child=serializers.CharField(), help_text="From a member.")
     reason = serializers.CharField(allow_null=True, help_text="For a refusal or an extension.")
     receipt = serializers.DictField(source="signed_receipt", allow_null=True)
@@ -90,7 +92,11 @@ class RequestSerializer(serializers.ModelSerializer[PrivacyRequest]):
             *("id", "type", "state", "identity", "needs", "law", "received_on", "due_on"),
             *("extended", "reason", "created_at", "completed_at", "waiting_for", "referrals"),
             *("receipt", "rechecked_at", "returned", "trace_referrals", "near_matches"),
+            *("days_late", "waits_for_a_member"),
         ]
+
+    def get_waits_for_a_member(self, request: PrivacyRequest) -> bool:
+        return progress.waits_for_a_member(request)
 
     @extend_schema_field(PersonSerializer(many=True))
     def get_near_matches(self, request: PrivacyRequest) -> Any:

@@ -11,6 +11,7 @@ from django.utils import timezone, translation
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.audit import log as audit
 from memoryadmin.core.errors import Refused
+from memoryadmin.database.bulk import chunks
 from memoryadmin.ledger.aliases import subjects_of
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.models import OwnedFact
@@ -25,6 +26,7 @@ from memoryadmin.privacy.export.listings import listings_of, stored_messages, st
 from memoryadmin.privacy.export.memories import memories_of
 from memoryadmin.privacy.export.omissions import Gap, Omissions, Withheld
 from memoryadmin.privacy.export.participation import Participation
+from memoryadmin.privacy.export.suite_cases import cases_of
 from memoryadmin.privacy.models import Options, PrivacyRequest
 
 BLOCK_BYTES = 2**20
@@ -46,7 +48,7 @@ def export_of(person: Person, *, actor: Actor) -> Document:
 def export_for(request: PrivacyRequest, *, actor: Actor) -> Document:
     """With what each store listed, which may be more than any span showed."""
     if not (request.has_copy and request.person):
-        raise Refused("This request has no copy to download, or has none any more.")
+        raise Refused(_why_no_copy(request))
     document = _document(request.person, request, actor)
 
     def last_list() -> Iterator[Any]:
@@ -54,6 +56,14 @@ def export_for(request: PrivacyRequest, *, actor: Actor) -> Document:
         note_download(request)  # only now may an erasure take what the copy is made from
 
     return document | {"gaps": last_list()}
+
+
+def _why_no_copy(request: PrivacyRequest) -> str:
+    if request.type != PrivacyRequest.Type.ACCESS or request.state == PrivacyRequest.State.REFUSED:
+        return "This request has no copy to download."
+    if not request.completed_at:
+        return "The copy is not ready yet."
+    return "The copy is no longer available. It is kept for 30 days, or until the person is erased."
 
 
 def format_in(request: HttpRequest) -> str:
@@ -96,6 +106,7 @@ def _document(person: Person, request: PrivacyRequest | None, actor: Actor) -> D
             {"thread": r.thread, "started_at": r.started_at, "messages": []} for r in runs
         )
         omissions[Withheld.NEEDS_REQUEST] += len(participation.runs)
+    people = [person, *(subject.person for subject in subjects)]
     document = {
         "project": project.name,
         "exported_at": timezone.now(),
@@ -104,7 +115,11 @@ def _document(person: Person, request: PrivacyRequest | None, actor: Actor) -> D
         "memories": memories_of(subjects, omissions),
         "conversations": conversations,
         "feedback": feedback_of(project, participation, bystanders, omissions),
+        "test_cases": cases_of(project, people, participation, bystanders, omissions),
     }
+    omissions[Withheld.REPLAYS] += sum(
+        project.replays.filter(trace__in=some).count() for some in chunks(participation.runs)
+    )
     if request:
         document["stores"] = iter(stores_of(request, listings, subjects, omissions))
     else:

@@ -32,6 +32,12 @@ def as_html(document: dict[str, Any]) -> Iterator[str]:
     for number, some in enumerate(chunks(feedback, ROWS_AT_ONCE)):
         yield _part("feedback", rows=some, is_first=not number)
 
+    for number, case in enumerate(document["test_cases"]):
+        yield _part("case_start", is_first=not number, row=case | {"why": _why(case)})
+        if case["messages"]:
+            yield _part("messages", rows=[each | {"why": _why(each)} for each in case["messages"]])
+        yield _part("case_end", row=case)
+
     yield _part("stores_heading", stores=stores)
     for store in stores:
         yield _part("store", **store)

@@ -13,7 +13,7 @@ class Withheld(TextChoices):
 
     INSTRUCTIONS = (
         "instructions",
-        _("The instructions that the assistant was given. They are the service's own text."),
+        _("The instructions that the assistant was given. They are our text, not your data."),
     )
     SHARED_CONVERSATION = (
         "shared_conversation",
@@ -32,28 +32,38 @@ class Withheld(TextChoices):
     )
     TOOL_RESULT = (
         "tool_result",
-        _("What a tool answered. We cannot tell whether it is only about you."),
+        _("What another system told the assistant. It may be about other people too."),
     )
     NEEDS_REQUEST = (
         "needs_request",
-        _("The messages of an exchange with the assistant. To get them, ask for a full copy."),
+        _("The messages of a conversation. To get them, ask for a full copy."),
     )
     SHARED_RECORD = (
         "shared_record",
         _("The parts of a shared note or file that other people wrote, or may have written."),
+    )
+    REPLAYS = (
+        "replays",
+        _(
+            "Answers that the assistant gave when our staff ran a step of your conversation again "
+            "as a test. They were never sent to you."
+        ),
     )
 
 
 class Gap(TextChoices):
     """We do not have it."""
 
-    EXPIRED = "expired", _("An exchange whose record we no longer keep.")
-    UNRECORDED = "unrecorded", _("An exchange whose messages were not sent to us.")
-    CUT = "cut", _("An exchange in which a very long text was cut short before we stored it.")
-    PARTIAL_STORE = "partial_store", _("A place that could not list everything that it holds.")
+    EXPIRED = "expired", _("Part of a conversation that is too old for us to still have.")
+    UNRECORDED = "unrecorded", _("Part of a conversation whose messages we did not record.")
+    CUT = "cut", _("The end of a very long message, which we did not keep.")
+    PARTIAL_STORE = (
+        "partial_store",
+        _("Anything more in a system that could not list all of your data."),
+    )
     STORES_NOT_ASKED = (
         "stores_not_asked",
-        _("The places where the assistant keeps things were not asked. Ask for a full copy."),
+        _("We did not search the assistant's own systems. For that, ask for a full copy."),
     )
 
 

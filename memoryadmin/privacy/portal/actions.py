@@ -1,6 +1,7 @@
 """What a person may do to their own memories."""
 
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.roles import Permission
@@ -86,8 +87,18 @@ def opt_out(person: Person, *, is_on: bool, actor: Actor) -> None:
         audit.record("person.opted_out" if is_on else "person.opted_in", actor, person=digests[0])
 
 
-def _require_changeable(memory: Memory) -> None:
+def why_unchangeable(memory: Memory) -> str:
+    """In words for the person, who is not told of a legal hold. Empty if it can be changed."""
     memory.refresh_from_db()
-    is_held = held_in(memory.project_id).covers(memory.store_id, memory.subject_id)
-    if is_held or memory.state != State.ACTIVE:
-        raise Refused("This memory cannot be changed now.")
+    if memory.state == State.RESTRICTED:
+        return _("This note is set aside and not in use, so it cannot be changed.")
+    if memory.state != State.ACTIVE:
+        return _("This note is already being removed.")
+    if held_in(memory.project_id).covers(memory.store_id, memory.subject_id):
+        return _("We have to keep this note as it is for now. Contact us if it is wrong.")
+    return ""
+
+
+def _require_changeable(memory: Memory) -> None:
+    if why := why_unchangeable(memory):
+        raise Refused(why)

@@ -19,11 +19,11 @@ def edited(content: str, part: Part, typed: Sequence[str]) -> str:
     """The memory with this part as typed, one text for each of its `fields_of`."""
     typed = [text.replace("\r\n", "\n").strip() for text in typed]
     if not any(typed):
-        raise Refused(_("It is empty. To take it away, go back and choose Remove."))
+        raise Refused(_("It is empty. To remove it, go back and choose Remove."))
     if sum(map(len, typed)) > MAX_GROWTH + len(part.text):
-        raise Refused(_("It is too long."))
+        raise Refused(_("It is too long. Please shorten it."))
     if "\0" in "".join(typed):
-        raise Refused(_("It has a character that we cannot keep."))
+        raise Refused(_("It contains an invisible character. Type it again instead of pasting it."))
     if not part.key:
         return typed[0]
     new: Any

@@ -41,9 +41,19 @@ def email_link(project: Project, address: str) -> None:
             if recent.filter(digest=subject_digest(project, person)).count() < EMAILS_AN_HOUR
         ]
         if paths:
-            title = _("What the assistant of %(name)s remembers") % {"name": project.name}
-            note = _("A link works once, for 15 minutes. If you did not ask for it, ignore this.")
-            send_later(project, address, title, "\n\n".join([*map(absolute_url, paths), note]))
+            named = {"name": project.name}
+            title = _("See what the assistant at %(name)s remembers about you") % named
+            opening = _(
+                "Open this link to see, edit or delete what the assistant at %(name)s remembers "
+                "about you:"
+            )
+            several = [_("Your address has several accounts. Each link opens one of them.")]
+            note = _(
+                "Each link works once, within 15 minutes. Do not forward it: whoever opens it can "
+                "see and delete your data. If you did not ask for it, you can ignore this email."
+            )
+            lines = [opening % named, *map(absolute_url, paths), *several * (len(paths) > 1), note]
+            send_later(project, address, title, "\n\n".join(lines))
 
 
 def unused(project: Project, token: str) -> Visit | None:

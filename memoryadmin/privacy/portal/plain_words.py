@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from memoryadmin.ledger.blame import blame
 from memoryadmin.ledger.event_rows import histories
 from memoryadmin.ledger.history import History, Version, VersionStatus
+from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import Memory, Subject
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.outline import Part, outline
@@ -29,8 +30,8 @@ _LEARNED: dict[str, Any] = {
     SourceType.DOCUMENT: _("It seems to come from a message or record that the assistant read."),
     SourceType.MODEL: _("The assistant seems to have worked it out itself."),
     SourceType.MEMORY: _("It seems to come from something else that the assistant remembers."),
-    SourceType.PERSON: _("It was written or corrected by hand."),
-    SourceType.APPLICATION: _("It was put there by the service itself."),
+    SourceType.PERSON: _("You or our staff wrote or edited it."),
+    SourceType.APPLICATION: _("Our service added it, not the assistant."),
     SourceType.UNKNOWN: _("We do not know how the assistant learned it."),
 }
 
@@ -51,6 +52,7 @@ class PortalMemory:
     parts: list[PortalPart]
     unlisted: int
     is_doubted: bool
+    is_frozen: bool  # by a legal hold
 
 
 def parts_in(content: str) -> list[Part]:
@@ -77,6 +79,9 @@ def in_words(value: Any) -> str:
 def in_plain_words(
     memories: list[Memory], subjects: list[Subject], most_parts: int | None
 ) -> list[PortalMemory]:
+    if not memories:
+        return []
+    held = held_in(memories[0].project_id)
     folded = histories([memory.uid for memory in memories])
     asked = RetentionOverride.objects.filter(memory__in=memories, asked_at__isnull=False)
     doubted, shown = set(asked.values_list("memory", flat=True)), []
@@ -86,7 +91,11 @@ def in_plain_words(
             listed = _of_document(memory, parts[:most_parts], history, subjects)
         else:
             listed = [_of_sentence(memory, part, history, subjects) for part in parts]
-        shown.append(PortalMemory(memory, listed, len(parts) - len(listed), memory.uid in doubted))
+        unlisted, is_frozen = (
+            len(parts) - len(listed),
+            held.covers(memory.store_id, memory.subject_id),
+        )
+        shown.append(PortalMemory(memory, listed, unlisted, memory.uid in doubted, is_frozen))
     return shown
 
 

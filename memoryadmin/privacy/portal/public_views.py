@@ -1,6 +1,7 @@
 """The portal's pages that need no visit."""
 
 import time
+from datetime import datetime
 from uuid import UUID
 
 from django import forms
@@ -9,15 +10,18 @@ from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
+from django.utils.translation import gettext
 
 from memoryadmin.accounts.access import ANYONE
 from memoryadmin.core.pages import json_download
-from memoryadmin.ledger.aliases import ids_of
-from memoryadmin.ledger.tombstones import subject_digest
 from memoryadmin.notifications.mail import is_configured
+from memoryadmin.privacy.erasure import ALREADY_DELETED
+from memoryadmin.privacy.id_resolution import requests_about
 from memoryadmin.privacy.models import Options, PrivacyRequest, Visit
 from memoryadmin.privacy.portal import links
 from memoryadmin.privacy.portal.access import COOKIE, PortalRequest, portal
+from memoryadmin.privacy.portal.receipt_words import retold
+from memoryadmin.privacy.progress import waits_for_a_member
 
 ANSWER_SECONDS = 0.1  # a known address is more work, which the clock must not give away
 
@@ -29,11 +33,12 @@ class EmailForm(forms.Form):
 @portal("GET", "POST", access=ANYONE)
 def ask(request: PortalRequest) -> HttpResponse:
     form = EmailForm(request.POST or None)
-    if sent := is_configured() and form.is_valid():
+    if is_configured() and form.is_valid():
         answer_at = time.monotonic() + ANSWER_SECONDS
         links.email_link(request.project, form.cleaned_data["email"])
         time.sleep(max(0, answer_at - time.monotonic()))
-    context = {"by_email": is_configured(), "form": form, "sent": sent}
+        return redirect(f"{request.path}?sent")
+    context = {"by_email": is_configured(), "form": form, "sent": "sent" in request.GET}
     return render(request, "portal/door.html", context)
 
 
@@ -67,10 +72,18 @@ def follow(request: PortalRequest, uid: UUID) -> HttpResponse:
     if "receipt" in request.GET and opened.signed_receipt:
         return json_download(opened.signed_receipt, f"receipt-{uid}")
     is_theirs = request.visit and requests_of(request.visit).filter(pk=opened.pk).exists()
-    context = {"opened": opened, "receipt": opened.signed_receipt, "is_theirs": is_theirs}
+    receipt = opened.signed_receipt
+    context = {
+        "opened": opened,
+        "reason": gettext(ALREADY_DELETED) if opened.reason == ALREADY_DELETED else opened.reason,
+        "receipt": receipt,
+        "retold": receipt and retold(receipt, opened.type),
+        "issued_at": receipt and datetime.fromisoformat(receipt["issued_at"]),
+        "is_theirs": is_theirs,
+        "is_with_staff": waits_for_a_member(opened),
+    }
     return render(request, "portal/request.html", context)
 
 
 def requests_of(visit: Visit) -> QuerySet[PrivacyRequest]:
-    digests = [subject_digest(visit.project, each) for each in ids_of(visit.project, visit.person)]
-    return visit.project.privacy_requests.filter(digest__in=digests).order_by("-pk")
+    return requests_about(visit.project, visit.person)

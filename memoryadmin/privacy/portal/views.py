@@ -1,6 +1,5 @@
 """The portal's pages for a visitor."""
 
-from contextlib import suppress
 from uuid import UUID
 
 from django.contrib import messages
@@ -19,6 +18,7 @@ from memoryadmin.core.pages import paginate
 from memoryadmin.ledger.aliases import subjects_of
 from memoryadmin.ledger.masking import secrets_in
 from memoryadmin.ledger.models import Memory
+from memoryadmin.ledger.secret_patterns import CARD
 from memoryadmin.ledger.tombstones import opted_out_at
 from memoryadmin.ledger.words import IN_STORE, Outcome, State
 from memoryadmin.privacy.actions import open_request
@@ -70,8 +70,7 @@ def correct(request: PortalRequest, visit: Visit, uid: UUID) -> HttpResponse:
         typed = request.POST.getlist("text")
         fields |= dict(zip(fields, typed, strict=False))
         try:
-            if secrets_in(masker_of(visit.project).text(" ".join(typed))):
-                raise Refused(_("It seems to have a password or a card number in it."))
+            _refuse_secrets(" ".join(typed), visit)
             return _done(request, _save(memory, edited(memory.content, part, typed), visit))
         except Refused as refusal:
             problem = str(refusal)
@@ -97,14 +96,15 @@ def remove(request: PortalRequest, visit: Visit, uid: UUID) -> HttpResponse:
         else:
             actions.remove_part(memory, key, actor=Actor.person(visit.project))
     except Refused:
-        return _done(request, _("This cannot be removed at present."), messages.ERROR)
+        why = actions.why_unchangeable(memory)
+        return _done(request, why, messages.ERROR) if why else _has_changed(request)
     return _done(request, _("It is being removed."))
 
 
 @portal("POST")
 def still_true(request: PortalRequest, visit: Visit, uid: UUID) -> HttpResponse:
     confirm_memory(get_object_or_404(_memories(visit), uid=uid), actor=Actor.person(visit.project))
-    return _done(request, _("Thank you."))
+    return _done(request, _("Thank you. The assistant will keep this note."))
 
 
 @portal("GET")
@@ -119,7 +119,11 @@ def download(request: PortalRequest, visit: Visit) -> HttpResponseBase:
             opened = get_object_or_404(requests_of(visit), uid=UUID(request.GET["request"]))
             document = export_for(opened, actor=actor)
     except (Refused, ValueError):
-        return _done(request, _("That copy is not available. Ask for a new one."), messages.ERROR)
+        return _done(
+            request,
+            _("That copy is no longer available. Choose “Ask for a full copy” for a new one."),
+            messages.ERROR,
+        )
     return as_file(document, "what-the-assistant-remembers", format)
 
 
@@ -128,10 +132,10 @@ def remembering(request: PortalRequest, visit: Visit) -> HttpResponse:
     stops = "stop" in request.POST
     actions.opt_out(visit.person, is_on=stops, actor=Actor.person(visit.project))
     stopped = _(
-        "We will stop new notes about you where we can. Where we cannot, we delete them when we "
-        "next check the assistant's memory."
+        "The assistant should now make no new notes about you. If any get through, we delete them "
+        "when we next check its memory."
     )
-    resumed = _("The assistant may remember again.")
+    resumed = _("The assistant can make new notes about you again.")
     return _done(request, stopped if stops else resumed)
 
 
@@ -159,14 +163,28 @@ def _save(memory: Memory, text: str, visit: Visit) -> str:
     """Returns what to tell the person."""
     if text == memory.content:
         return _("Nothing was changed.")
-    verdict = None
-    with suppress(Refused):  # its reason is for staff, and may be a legal hold
+    try:
         verdict = actions.correct_memory(memory, text, actor=Actor.person(visit.project))
+    except Refused:  # its other reasons are worded for staff
+        unfit = _("The assistant cannot keep the note in this form. Try other words.")
+        raise Refused(actions.why_unchangeable(memory) or unfit) from None
     if verdict == Verdict.ALLOW:
-        return _("Thank you. It is being corrected.")
+        return _("Thank you. We are saving your edit.")
     if verdict == Verdict.HOLD:
-        return _("Thank you. A member of staff will check your correction first.")
-    raise Refused(_("We cannot make this change at present."))
+        return _("Thank you. Our staff will check your edit before the assistant uses it.")
+    if opted_out_at(visit.project, [visit.person]):
+        raise Refused(
+            _("You asked us to remember nothing new. Choose “Let it remember again” first.")
+        )
+    raise Refused(_("Our rules do not let the assistant remember this. Try other words."))
+
+
+def _refuse_secrets(text: str, visit: Visit) -> None:
+    secrets = secrets_in(masker_of(visit.project).text(text))
+    if CARD in secrets:
+        raise Refused(_("It seems to contain a card number. Take the number out."))
+    if secrets:
+        raise Refused(_("It seems to contain a password or another secret. Take that out."))
 
 
 def _has_changed(request: PortalRequest) -> HttpResponse:

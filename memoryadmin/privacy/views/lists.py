@@ -28,7 +28,7 @@ class DefaultsForm(forms.Form):
     )
     law = forms.ChoiceField(
         label="Law, for rows that name none",
-        choices=[("", "The project's"), *Law.choices],
+        choices=[("", "The project's default"), *Law.choices],
         required=False,
     )
 
@@ -56,7 +56,7 @@ def from_list(request: PageRequest) -> HttpResponse:
         if is_confirmed(request, previewed):
             identity = Identity.VOUCHED if "vouched" in request.POST else Identity.UNVERIFIED
             opened = bulk_requests.open_requests(drafts, identity=identity, actor=request.actor)
-            messages.success(request, f"Open requests from the list: {len(opened):,}.")
+            messages.success(request, f"Requests opened from the list: {len(opened):,}.")
             return redirect("privacy", request.project.slug)
         deletions = sum(row.type == PrivacyRequest.Type.DELETION for row in rows)
         context |= {"drafts": drafts, "skipped": skipped, "deletions": deletions}
