@@ -3,12 +3,14 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from memoryadmin.dashboard.memory_history import history_steps
 from memoryadmin.ledger.blame import Blamed, blame
 from memoryadmin.ledger.event_rows import history_of
 from memoryadmin.ledger.fields import IdField, SourceSerializer
 from memoryadmin.ledger.history import Version, VersionStatus
 from memoryadmin.ledger.models import Checkpoint, Event, Memory, Span, Store, Subject, Trace
 from memoryadmin.ledger.text import storable
+from memoryadmin.review.api.promotions import StepSerializer
 from memoryadmin.review.judge import judgement_of
 from memoryadmin.stores.commands.models import StoreReplica
 from memoryadmin.traces import coverage
@@ -58,6 +60,9 @@ class VersionSerializer(serializers.Serializer[Version]):
     content = serializers.CharField(allow_null=True)
     at = serializers.DateTimeField(source="decisive.at")
     source = SourceSerializer(allow_null=True)  # type: ignore[assignment]
+    restores = serializers.IntegerField(
+        source="restores.number", allow_null=True, help_text="The version that it brought back."
+    )
     judgement = serializers.SerializerMethodField()
 
     @extend_schema_field(JudgementSerializer(allow_null=True))
@@ -84,9 +89,14 @@ class PartSerializer(serializers.Serializer[Blamed]):
 class MemoryDetailSerializer(MemorySerializer):
     versions = serializers.SerializerMethodField()
     parts = serializers.SerializerMethodField(help_text="Empty unless it is a document.")
+    history = serializers.SerializerMethodField(help_text="Its latest steps, oldest first.")
 
     class Meta(MemorySerializer.Meta):
-        fields = [*MemorySerializer.Meta.fields, "versions", "parts"]
+        fields = [*MemorySerializer.Meta.fields, "versions", "parts", "history"]
+
+    @extend_schema_field(StepSerializer(many=True))
+    def get_history(self, memory: Memory) -> Any:
+        return [StepSerializer(step).data for step in history_steps(memory, history_of(memory))]
 
     @extend_schema_field(PartSerializer(many=True))
     def get_parts(self, memory: Memory) -> Any:

@@ -71,6 +71,12 @@ class Version:
     number: int | None = None  # only versions that reached the store are numbered
     notes: list[EventRow] = field(default_factory=list)  # what we added once it was there
     repeat: list[EventRow] = field(default_factory=list)  # the latest write of the same text
+    restores: "Version | None" = None  # the one that it brought back from quarantine
+
+    @property
+    def told_by(self) -> list[EventRow]:
+        """A restored text keeps the trace, the verdict and the review of its first write."""
+        return [*(self.restores.told_by if self.restores else ()), *self.facts, *self.notes]
 
     @property
     def source(self) -> Source | None:
@@ -82,12 +88,12 @@ class Version:
 
     @property
     def trace_id(self) -> int | None:
-        return next((fact.trace_id for fact in (*self.facts, *self.notes) if fact.trace_id), None)
+        return next((fact.trace_id for fact in self.told_by if fact.trace_id), None)
 
     @property
     def expiry(self) -> EventRow | None:
         """What gives it an end. A reviewer's date outranks the policy's and the writer's."""
-        dated = [fact for fact in (*self.facts, *self.notes) if fact.expires_at]
+        dated = [fact for fact in self.told_by if fact.expires_at]
         by_reviewers = [fact for fact in dated if fact.op in (Op.APPROVE, Op.NOTE)]
         if self.repeat:  # it may have moved the date, or removed it
             since = [note for note in self.notes if note.at > self.repeat[-1].at]
@@ -237,13 +243,23 @@ def _land(history: History, version: Version) -> None:
     if patch := version.decisive.patch:
         version.content = patched(in_store.content if in_store else None, patch)
     if not (in_store and version.content is not None and version.content == in_store.content):
+        version.restores = _restored_by(version, history)
         history.landed.append(version)
         history.versions.append(version)
         version.number = len(history.landed)
     elif any(fact.op == Op.PROPOSE or fact.expires_at for fact in version.facts):
         in_store.repeat = version.facts  # a bare span may only echo the first write
     history.state, history.evidence = State.ACTIVE, version.decisive
-    history.written_at = version.decisive.at if version.fate == VersionStatus.WRITTEN else None
+    if not version.restores:  # which is as old as it was
+        history.written_at = version.decisive.at if version.fate == VersionStatus.WRITTEN else None
+
+
+def _restored_by(version: Version, history: History) -> Version | None:
+    if not (history.state == State.QUARANTINED and history.landed):
+        return None
+    last = history.landed[-1]
+    is_restore = version.facts[0].op == Op.APPROVE and version.content == last.content
+    return (last.restores or last) if is_restore else None
 
 
 def _withhold(history: History, version: Version) -> None:

@@ -217,6 +217,7 @@ def _source_columns(source: Source | None) -> dict[str, Any]:
 def _row(history: History, events: MemoryEvents) -> dict[str, Any]:
     current = history.current
     told = current.facts if current else [history.evidence]
+    written = current.restores.facts if current and current.restores else told
     content = (current.content if current else None) or ""
     declared_kind = next((fact.kind for fact in told if fact.kind), "")
     first = history.versions[0] if history.versions else None
@@ -240,7 +241,7 @@ def _row(history: History, events: MemoryEvents) -> dict[str, Any]:
         "evidence": history.evidence.outcome,
         "evidence_at": history.evidence.at,
         **_source_columns(current.source if current else None),
-        "release": next((f.release for f in told if f.release and f.op != Op.READ), None),
+        "release": next((f.release for f in written if f.release and f.op != Op.READ), None),
         "first_seen_at": min(fact.at for fact in facts),
         "created_at": first.facts[0].at if first and first.fate != VersionStatus.SIGHTED else None,
         "version_at": current.decisive.at if current else None,

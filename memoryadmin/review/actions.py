@@ -19,10 +19,18 @@ from memoryadmin.ledger.history import Version
 from memoryadmin.ledger.models import Event, Memory, Subject
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Op, Outcome, State
-from memoryadmin.review.changes import Changes, checked_changes, copies_for
+from memoryadmin.review.changes import (
+    Changes,
+    check_possible,
+    copies_for,
+    expiry_of,
+    wanted_changes,
+)
+from memoryadmin.review.labels import OUTCOMES
 from memoryadmin.review.live_parts import can_stand_without, in_effect
 from memoryadmin.review.merges import Merge, merge_order, pending_merge, plan_merge
 from memoryadmin.review.models import HeldPart, Promotion
+from memoryadmin.review.steps import add_changes, add_step
 from memoryadmin.stores.commands import repairs
 from memoryadmin.stores.commands.models import Command, StoreReplica
 from memoryadmin.stores.commands.outbox import order
@@ -35,26 +43,31 @@ Pending = Promotion.State.PENDING
 
 
 def approve_promotion(
-    promotion: Promotion, *, actor: Actor, seen: str = "", overwrite: str = "", **wanted: Any
+    promotion: Promotion, *, actor: Actor, overwrite: str = "", **wanted: Any
 ) -> None:
-    """`wanted` are as for `checked_changes`, and `seen` is the `revision` that was on the screen.
+    """`wanted` are as for `wanted_changes`.
 
     `overwrite` is the `Merge.revision` of the clashes that the reviewer wants it to win.
     Afterwards the promotion's state says how it went.
     """
     with write_lock(actor.project_id):
         if not _is_open(promotion, Promotion.State.APPROVED, actor):
-            if any(wanted.values()) and promotion.decided_by != actor.reference:
-                raise Refused("Another reviewer approved it first, so your change was not made.")
+            if wanted_changes(promotion, **wanted) != promotion.changes:
+                raise Refused(
+                    "This write was already approved, so your change was not made. "
+                    "To change it now, open the memory and repair it."
+                )
             return
-        if seen and seen != promotion.revision and actor.reference not in promotion.approvals:
-            raise Refused("Another reviewer has changed it since you opened it. Read it again.")
         if is_overtaken(promotion):
             close(promotion, Promotion.State.OVERTAKEN, actor=actor)
             return
+        changes = wanted_changes(promotion, **wanted)
+        check_possible(promotion, changes)
         # Two reviewers must agree on the same thing, so a further change starts the count again.
-        changes = checked_changes(promotion, **wanted)
         earlier = promotion.approvals if changes == promotion.changes else []
+        add_changes(promotion, changes, actor.reference)
+        if actor.reference not in earlier:
+            add_step(promotion, "approved", actor.reference)
         promotion.changes, promotion.approvals = changes, _approvals(promotion, earlier, actor)
         merge = _merge_for(promotion, overwrite)
         if len(promotion.approvals) < promotion.reviewers:
@@ -72,13 +85,17 @@ def approve_promotion(
 def reject_promotion(promotion: Promotion, *, reason: str = "", actor: Actor) -> None:
     """A held write is discarded, and a live one is quarantined."""
     with write_lock(actor.project_id):
-        if _is_open(promotion, Promotion.State.REJECTED, actor):
-            promotion.reason = masker_of(actor.project).text(reason)
-            if promotion.live and promotion.parts:
-                promotion.result = _quarantine_parts(promotion, promotion.held_parts)
-            elif is_still_live(promotion):
-                promotion.result = repairs.quarantine(_memory_of(promotion))
-            close(promotion, Promotion.State.REJECTED, actor=actor)
+        reason = masker_of(actor.project).text(reason)
+        if not _is_open(promotion, Promotion.State.REJECTED, actor):
+            if reason not in ("", promotion.reason):
+                raise Refused("This write was already rejected, so your reason was not saved.")
+            return
+        promotion.reason = reason
+        if promotion.live and promotion.parts:
+            promotion.result = _quarantine_parts(promotion, promotion.held_parts)
+        elif is_still_live(promotion):
+            promotion.result = repairs.quarantine(_memory_of(promotion))
+        close(promotion, Promotion.State.REJECTED, actor=actor)
 
 
 def claim_promotion(promotion: Promotion, *, actor: Actor) -> bool:
@@ -171,9 +188,9 @@ def _is_open(promotion: Promotion, verdict: Promotion.State, actor: Actor) -> bo
     try:
         promotion.refresh_from_db()
     except Promotion.DoesNotExist:
-        raise Refused("This promotion was withdrawn or erased a moment ago.") from None
+        raise Refused("This write left the queue or was erased a moment ago.") from None
     if promotion.state not in (Pending, verdict):
-        raise Refused(f"This promotion was already {promotion.state}.")
+        raise Refused(f"Nothing was done. This write was already {OUTCOMES[promotion.state]}.")
     return promotion.state == Pending
 
 
@@ -275,8 +292,7 @@ def _change_live(promotion: Promotion, changes: Changes) -> Event | None:
 
 
 def _told(proposal: Event, changes: Changes) -> dict[str, Any]:
-    days = changes.get("expire_days")
-    expires_at = timezone.now() + timedelta(days=days) if days else None
+    expires_at = expiry_of(changes, timezone.now())
     return {"source": proposal.source, "user_id": proposal.user_id, "expires_at": expires_at}
 
 

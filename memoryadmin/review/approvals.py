@@ -53,7 +53,7 @@ class Approvals:
             return False
         approved = self._parts[write.memory_id]
         replaced = (change.inverse().key for change in changes if change.old is not None)
-        is_dated = "expire_days" in latest.changes
+        is_dated = "expire_days" in latest.changes or "expire_on" in latest.changes
         return is_dated or any(approved.get(key, write.at) < write.at for key in replaced)
 
     def _before(self, write: Event) -> Promotion | None:

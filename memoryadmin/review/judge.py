@@ -98,7 +98,7 @@ class Judged:
 
 
 def judgement_of(version: Version) -> Judgement | None:
-    told_by = [fact.id for fact in (*version.facts, *version.notes)]
+    told_by = [fact.id for fact in version.told_by]
     return Judgement.objects.filter(write__in=told_by).order_by("at").first()
 
 

@@ -9,7 +9,6 @@ from memoryadmin.core.encryption import EncryptedJSONField
 from memoryadmin.core.erasure import STAFF_ONLY, Blank, Delete
 from memoryadmin.database.rollups import Rollup
 from memoryadmin.ledger.models import Event, Subject, Trace
-from memoryadmin_sdk.content import hash_of
 from memoryadmin_sdk.parts import Change
 
 
@@ -97,6 +96,7 @@ class Promotion(models.Model):
     reviewers = models.IntegerField(default=1, help_text="How many must approve.")
     approvals = models.JSONField(default=list, help_text="Who has approved it with these changes.")
     changes = models.JSONField(default=dict, help_text="See `changes.Changes`.")
+    steps = models.JSONField(null=True, help_text="What reviewers did. See `steps`.")
     reason = models.TextField(default="", help_text="Why it was rejected.")
     state = models.CharField(max_length=20, choices=State, default=State.PENDING)
     rejects = models.BooleanField(default=False, help_text="All or part of it was rejected.")
@@ -126,11 +126,6 @@ class Promotion(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("promotion", args=[self.project.slug, self.uid])
-
-    @property
-    def revision(self) -> str:
-        """It changes whenever a first reviewer changes what a second would approve."""
-        return hash_of(self.changes)
 
     @property
     def held_parts(self) -> list[HeldPart]:

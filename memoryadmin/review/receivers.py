@@ -1,13 +1,14 @@
 """What review does when an executor had to merge a change, or found a clash."""
 
 from django.dispatch import receiver
-from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.audit import log as audit
 from memoryadmin.ledger.acts import record_act
 from memoryadmin.ledger.words import Op, Outcome
 from memoryadmin.review.models import Promotion
+from memoryadmin.review.steps import add_step
+from memoryadmin.review.withdrawals import reopen
 from memoryadmin.stores.commands.models import Command
 from memoryadmin.stores.commands.repairs import NO_BASE
 from memoryadmin.stores.commands.signals import record_shown
@@ -32,8 +33,6 @@ def _reopen(promotion: Promotion, command: Command) -> None:
     """The clash comes back to the reviewer, who is now shown both versions."""
     exact = {name: command.payload[name] for name in ("address", "record_id", "value")}
     promotion.exact_write = exact | {"base_hash": NO_BASE}
-    promotion.state, promotion.result, promotion.approvals = Promotion.State.PENDING, None, []
-    promotion.decided_by, promotion.decided_at, promotion.rejects = "", None, False
-    promotion.created_at, promotion.announced = timezone.now(), False
-    promotion.save()
+    add_step(promotion, "clashed", Actor.server(command.project).reference)
+    reopen(promotion)
     audit.record("promotion.clashed", Actor.server(command.project), promotion=promotion.uid)

@@ -3,7 +3,6 @@
 from datetime import timedelta
 
 from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
-from django.urls import reverse
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
@@ -14,16 +13,15 @@ from memoryadmin.database.locks import write_lock
 from memoryadmin.database.sweep_task import sweep
 from memoryadmin.jobs.queue import jobs_about_traces
 from memoryadmin.ledger.words import State
-from memoryadmin.notifications.notices import Topic, not_yet_told, notify
+from memoryadmin.notifications.notices import not_yet_told
 from memoryadmin.review.actions import close, is_overtaken
+from memoryadmin.review.announcements import announce, send_digest
 from memoryadmin.review.models import PolicyVersion, Promotion
 from memoryadmin.review.policy.default import DEFAULT
-from memoryadmin.review.policy.versions import in_force
 
 BATCH, RECENT = 20, 2000
 GATHER = timedelta(seconds=30)  # a flood of holds makes one notice
 DIGEST_HOUR = 8  # UTC
-WARNING = timedelta(days=2)
 
 _WAITING = Promotion.objects.filter(state=Promotion.State.PENDING)
 
@@ -45,7 +43,7 @@ def tend() -> None:
     _close(_overtaken(waiting.filter(pk__gt=newest - RECENT)), Promotion.State.OVERTAKEN)
     for project in Project.having(waiting.filter(announced=False, created_at__lt=now - GATHER)):
         with isolated(project):
-            _announce(project, waiting.filter(project=project, announced=False))
+            announce(project, waiting.filter(project=project, announced=False))
 
 
 @sweep("review.close_overtaken", Project.having(_WAITING.filter(live=True)))
@@ -62,7 +60,7 @@ def remind() -> None:
         once, old = f"review digest {now.date()}", waiting.filter(created_at__lt=morning)
         for project in not_yet_told(Project.having(old), once):
             with isolated(project):
-                _remind(project, waiting.filter(project=project), once)
+                send_digest(project, waiting.filter(project=project), once)
 
 
 def _overtaken(waiting: QuerySet[Promotion]) -> QuerySet[Promotion]:
@@ -86,20 +84,3 @@ def _close(promotions: QuerySet[Promotion], state: Promotion.State) -> None:
                 with write_lock(project.pk, in_bulk=True):
                     for promotion in promotions.filter(pk__in=pks):
                         close(promotion, state, actor=Actor.server(project))
-
-
-def _announce(project: Project, new: QuerySet[Promotion]) -> None:
-    with write_lock(project.pk):
-        live = new.filter(live=True).count()
-        text = f"New for review: {new.update(announced=True):,}."
-        text += f" Already live: {live:,}." if live else ""
-        notify(project, Topic.REVIEW, text, path=reverse("review", args=[project.slug]))
-
-
-def _remind(project: Project, waiting: QuerySet[Promotion], once: str) -> None:
-    oldest, lifetime = waiting.earliest("pk"), timedelta(days=in_force(project).policy.hold_days)
-    text = f"Waiting for review: {waiting.count():,}, the oldest since {oldest.created_at:%-d %B}."
-    cutoff = timezone.now() - lifetime + WARNING
-    if ending := waiting.filter(live=False, created_at__lt=cutoff).count():
-        text += f" Expiring undecided within {WARNING.days} days: {ending:,}."
-    notify(project, Topic.DIGEST, text, path=reverse("review", args=[project.slug]), once=once)

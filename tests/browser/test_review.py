@@ -32,7 +32,7 @@ def test_forty_promotions_are_cleared_without_the_mouse(server, page, agent):
     press("s")
     expect(page.get_by_text("1 of 40 waiting")).to_be_visible()
     page.keyboard.press("?")
-    expect(page.get_by_role("dialog")).to_contain_text("Narrow the scope")
+    expect(page.get_by_role("dialog")).to_contain_text("Approve for fewer people")
     page.keyboard.press("Escape")
 
     screens = 0

@@ -36,7 +36,7 @@ def test_rejecting_it_without_an_adapter_opens_a_manual_task(exporter, api, work
     exporter.export(poisoned())
     worker.sweeps()
 
-    assert "now a manual task" in reviewer.submits(f"/review/{held(api)}/reject")
+    assert "now a task to do by hand" in reviewer.submits(f"/review/{held(api)}/reject")
     assert (api.memory()["state"], api.memory()["evidence"]) == ("quarantined", "ordered")
     api.post(f"commands/{api.list('commands')[0]['id']}/attest")
     assert api.memory()["evidence"] == "attested"

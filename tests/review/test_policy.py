@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from tests.cast import PLANTED
 from tests.review.asking import TOOL, ask, read, said
+from tests.screen import Screen
 from tests.spans import Run
 
 HOLD_TEA = {"rules": [{"name": "Drinks", "verdict": "hold", "stores": ["caf*"]}]}
@@ -90,7 +91,7 @@ def test_an_exported_file_imports_unchanged(administrator, exporter, encoding):
         (b"rules: []", "not JSON"),
         (b"[" * 100_000, "not JSON"),
         (b" " * 300_000, "larger than the limit"),
-        (b'{"rules": [{"name": "A", "verdict": "hold", "signal": []}]}', "Rules 1 signal: This is"),
+        (b'{"rules": [{"name": "A", "verdict": "hold", "signal": []}]}', "Rule 1: Check “signal”."),
         (b'{"rules": [{"name": "A", "verdict": "hold", "signals": ["x"]}]}', "“x” is not one of"),
         (b'{"rules": [{"name": "A", "verdict": "hold", "expire_days": 2}]}', "Only a rule that"),
     ],
@@ -110,3 +111,18 @@ def test_watch_only_holds_nothing_for_a_week_and_queues_it_as_live(exporter, api
     assert [promotion["live"] for promotion in api.list("promotions")] == [True]
     with time_machine.travel(timezone.now() + timedelta(days=7, minutes=1)):
         assert ask(exporter, PLANTED, TOOL, subject="bob")["verdict"] == "hold"
+
+
+@pytest.mark.parametrize("draft", ["version=0", "preset=assistant", "preset=coding"])
+def test_a_ready_made_policy_is_saved_with_one_press(administrator, draft):
+    screen = Screen(administrator, f"/policy?{draft}").presses("Save as version")
+    assert "Version 1 is in force" in screen.text
+
+
+def test_a_mistake_in_the_form_says_what_to_enter_and_hides_no_newer_version(administrator, api):
+    screen = Screen(administrator, "/policy").fills(hold_days="")
+    api.put("policy", HOLD_TEA)
+    assert "Enter how many days a held write waits" in screen.presses("Replay, then").text
+
+    screen.fills(hold_days="7").presses("Replay, then").presses("Save as version")
+    assert "Someone saved version 1" in screen.text

@@ -70,7 +70,7 @@ def test_an_approval_with_an_expiry_is_deleted_when_it_is_due(agent, api, worker
 def test_near_copies_are_decided_at_once_but_not_one_that_came_since(exporter, api, reviewer):
     first, *seen = (forwarding(exporter, number) for number in range(12))
     other = ask(exporter, PLANTED, TOOL)["promotion"]
-    assert "and 11 like it" in reviewer.reads("/review")
+    assert "similar to 11 others" in reviewer.reads("/review")
     unseen = forwarding(exporter, 99)
 
     reviewer.submits(f"/review/{first}/reject", together="", also=[*seen, other])
@@ -119,8 +119,8 @@ def test_a_rejected_text_that_returns_is_recognised(exporter, api, reviewer):
 
     page = reviewer.reads(f"/review/{forwarding(exporter, 2)}")
 
-    assert "rejected this text, or a near-copy, before. Not our auditor" in page
-    assert "Reviewers upheld this 1 of 1 time." in page
+    assert "rejected this text, or one much like it. Not our auditor" in page
+    assert "Reviewers rejected or changed 1 of the 1 write held for this reason." in page
 
 
 def test_changing_an_approved_memory_is_held(agent, api):
@@ -191,11 +191,8 @@ def test_holds_are_announced_without_content_then_recalled_then_expire(
             worker.sweeps()
 
     texts = [delivery["text"] for delivery in api.list("deliveries")][::-1]
-    assert [text.partition(":")[0] for text in texts] == [
-        "New for review",
-        *["Waiting for review"] * 2,
-    ]
-    assert "Expiring undecided within 2 days: 1" in texts[2] and "refund" not in str(texts)
+    assert len(texts) == 3 and all(" for review" in text for text in texts)
+    assert "1 will be discarded within 2 days" in texts[2] and "refund" not in str(texts)
     assert [promotion["state"] for promotion in api.list("promotions")] == ["expired"]
 
 

@@ -9,9 +9,11 @@ from django.shortcuts import redirect, render
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.diffs import word_diff
+from memoryadmin.core.errors import Refused
 from memoryadmin.core.pages import paginate
 from memoryadmin.dashboard import charts
 from memoryadmin.dashboard.links import link, linked_filters
+from memoryadmin.dashboard.memory_history import LATEST, history_steps, moved_by
 from memoryadmin.database.totals import total
 from memoryadmin.findings.flaws import FlawFilter
 from memoryadmin.findings.models import Finding, Occurrence
@@ -23,10 +25,11 @@ from memoryadmin.ledger.owned_facts import contradicted
 from memoryadmin.ledger.queries import find_memory, uses
 from memoryadmin.ledger.words import State
 from memoryadmin.review.judge import judgement_of
-from memoryadmin.review.models import Promotion
+from memoryadmin.review.models import Judgement, Promotion
+from memoryadmin.review.steps import trace_of
 from memoryadmin.stores.commands.models import Command, StoreReplica
 from memoryadmin.stores.commands.outbox import live_copies
-from memoryadmin.stores.commands.repairs import quarantined_parts
+from memoryadmin.stores.commands.repairs import check_restorable, quarantined_parts
 from memoryadmin_sdk.parts import changes_between, spelt
 
 MAX_VERSIONS, MAX_PARTS = 50, 2000
@@ -90,16 +93,25 @@ def memory(request: PageRequest, uid: UUID) -> HttpResponse:
     wanted = next((n for n, p in enumerate(parts) if p.part.key == request.GET.get("part")), 0)
     skipped = wanted - wanted % MAX_PARTS
     naming = Occurrence.objects.filter(Q(memory=memory) | Q(other=memory))
+    current = next((row for row in shown if history and row.version is history.current), None)
+    trace, judgement = _grounds(memory, current)
+    commands = list(Command.objects.filter(cause__memory=memory).order_by("-pk")[:5])
     context: dict[str, Any] = {
         "memory": memory,
         "parts": _with_authors(parts[skipped : skipped + MAX_PARTS]),
         "parts_skipped": skipped,
         "part_count": len(parts),
         "quarantined_parts": quarantined_parts(memory) if memory.state == State.ACTIVE else [],
-        "current": next((s for s in shown if history and s.version is history.current), None),
-        "judgement": judgement_of(history.current) if history and history.current else None,
+        "current": current,
+        "trace": trace,
+        "judgement": judgement,
+        "steps": history_steps(memory, history),
+        "is_cut": bool(history and len(history.versions) > LATEST),
         "facts": _owned_facts(memory),
-        "commands": Command.objects.filter(cause__memory=memory).order_by("-pk")[:5],
+        "commands": commands,
+        "move": _move_away(memory, commands),
+        "unrestorable": _obstacle_to_restore(memory) if memory.state == State.QUARANTINED else "",
+        "use_count": reads.count() if memory.use_count <= CHARTED_USES else None,
         "findings": Finding.objects.filter(state="open", pk__in=naming.values("finding"))[:5],
         "keeping": memory.retention_overrides.first(),
         "is_enforced": _restriction_is_enforced(memory),
@@ -111,6 +123,33 @@ def memory(request: PageRequest, uid: UUID) -> HttpResponse:
         "uses": _latest(reads),
     }
     return render(request, "dashboard/memory.html", context)
+
+
+def _grounds(memory: Memory, current: VersionRow | None) -> tuple[Trace | None, Judgement | None]:
+    """A text that a reviewer moved here was written and judged under the memory that it left."""
+    if not current:
+        return None, None
+    is_first = (current.version.restores or current.version).number == 1
+    if is_first and (moved := moved_by(memory)):
+        return trace_of(moved), Judgement.objects.filter(write=moved.proposal_id).first()
+    return current.trace, judgement_of(current.version)
+
+
+def _move_away(memory: Memory, commands: list[Command]) -> Command | None:
+    """The move to fewer people, if that is why nothing is left here."""
+    is_empty = memory.state in (State.REJECTED, State.DELETED)
+    is_moved = commands and commands[0].kind == Command.Kind.MOVE
+    cause = commands[0].cause if is_empty and is_moved else None
+    is_last_word = cause and (memory.state == State.DELETED or cause.at == memory.evidence_at)
+    return commands[0] if is_last_word else None
+
+
+def _obstacle_to_restore(memory: Memory) -> str:
+    try:
+        check_restorable(memory)
+    except Refused as refusal:
+        return str(refusal)
+    return ""
 
 
 def _with_authors(parts: list[Blamed]) -> list[tuple[Blamed, Subject | None, Trace | None]]:
@@ -147,7 +186,7 @@ def _with_links(memory: Memory, versions: list[Version]) -> list[VersionRow]:
     for version in latest:
         content = version.content or ""
         diff = _diff(before, content)
-        told_by = (fact.id for fact in (*version.facts, *version.notes))
+        told_by = (fact.id for fact in version.told_by)
         promotion = next((promotions[pk] for pk in told_by if pk in promotions), None)
         shown.append(VersionRow(version, diff, traces.get(version.trace_id), promotion))
         before = content if version.number else before

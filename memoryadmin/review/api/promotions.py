@@ -17,6 +17,8 @@ from memoryadmin.review.changes import MAX_REASON
 from memoryadmin.review.merges import pending_merge
 from memoryadmin.review.models import HeldPart, Promotion
 from memoryadmin.review.policy.documents import MAX_DAYS
+from memoryadmin.review.steps import Step, named, steps_of
+from memoryadmin.review.withdrawals import withdraw_approval
 from memoryadmin.stores.commands.api import CommandSerializer
 
 
@@ -82,12 +84,28 @@ class PromotionSerializer(serializers.ModelSerializer[Promotion]):
         return CommandSerializer(commands, many=True).data
 
 
+class StepSerializer(serializers.Serializer[Step]):
+    at = serializers.DateTimeField()
+    act = serializers.CharField(help_text="Such as `held`, `edited`, `approved` or `restored`.")
+    by = serializers.CharField(help_text="The member or key. Empty for the agent and the store.")
+    text = serializers.CharField(source="sentence")
+    reasons = serializers.ListField(child=serializers.CharField())
+    trace_id = serializers.CharField()
+    promotion = serializers.UUIDField(allow_null=True)
+    moved_to = serializers.UUIDField(allow_null=True, help_text="The memory that it became.")
+
+
 class PromotionDetailSerializer(PromotionSerializer):
+    history = serializers.SerializerMethodField(help_text="Oldest first.")
     clashes = serializers.SerializerMethodField(help_text="Parts that have changed meanwhile.")
     overwrite = serializers.SerializerMethodField(help_text="Approve with this to win the clashes.")
 
     class Meta(PromotionSerializer.Meta):
-        fields = [*PromotionSerializer.Meta.fields, "clashes", "overwrite"]
+        fields = [*PromotionSerializer.Meta.fields, "clashes", "overwrite", "history"]
+
+    @extend_schema_field(StepSerializer(many=True))
+    def get_history(self, promotion: Promotion) -> Any:
+        return [StepSerializer(step).data for step in named(steps_of(promotion))]
 
     @extend_schema_field(ClashSerializer(many=True))
     def get_clashes(self, promotion: Promotion) -> Any:
@@ -109,6 +127,14 @@ class ApprovalSerializer(StrictSerializer):
     subject = IdField(optional=True, help_text="For a narrower scope. Default: the run's user.")
     tenant = IdField(optional=True)
     expire_days = serializers.IntegerField(min_value=1, max_value=MAX_DAYS, required=False)
+    expire_on = serializers.DateField(
+        required=False,
+        allow_null=True,
+        help_text="The last day to keep it, in UTC. Null removes an earlier reviewer's expiry.",
+    )
+
+    def validate(self, wanted: dict[str, Any]) -> dict[str, Any]:
+        return wanted | {"no_expiry": wanted.get("expire_on", "") is None}
 
 
 class RejectionSerializer(StrictSerializer):
@@ -139,13 +165,20 @@ class OnePromotion(PromotionView, generics.RetrieveAPIView[Promotion]):
 class Approve(PromotionView):
     """Have it written, with any changes. A sentence that changed meanwhile is `overtaken`."""
 
-    access = {"POST": Permission.REVIEW}
+    access = {"POST": Permission.REVIEW, "DELETE": Permission.REVIEW}
     serializer_class = ApprovalSerializer
 
     @extend_schema(responses=PromotionSerializer)
     def post(self, request: Request, uid: UUID) -> Response:
         promotion = self.get_object()
         actions.approve_promotion(promotion, **self.validated(), actor=self.actor)
+        return Response(PromotionSerializer(promotion).data)
+
+    @extend_schema(request=None, responses={200: PromotionSerializer})
+    def delete(self, request: Request, uid: UUID) -> Response:
+        """Withdraw an approval that the store has not carried out. The write waits again."""
+        promotion = self.get_object()
+        withdraw_approval(promotion, actor=self.actor)
         return Response(PromotionSerializer(promotion).data)
 
 

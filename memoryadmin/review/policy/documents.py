@@ -14,6 +14,16 @@ from memoryadmin.review.signals import SIGNALS
 
 MAX_RULES, MAX_NAMES, MAX_DAYS, MAX_FILE_BYTES = 100, 200, 3650, 256 * 1024
 
+# What to type, for the policy's own fields and for a rule's.
+_WANTED = (
+    {"hold_days": f"Enter how many days a held write waits, from 1 to {MAX_DAYS}."},
+    {
+        "name": "Enter a name of up to 60 characters.",
+        "expire_days": f"Enter how many days to keep the memory, from 1 to {MAX_DAYS}, or nothing.",
+        "reviewers": "Choose one reviewer or two.",
+    },
+)
+
 
 class WordField(serializers.ChoiceField):
     def __init__(self, words: Any) -> None:
@@ -80,11 +90,20 @@ def parse_file(content: bytes) -> Policy:
         raise Refused(f"The file is not JSON, as “Export” writes it: {error}") from None
 
 
-def _problems(errors: Any, path: str = "") -> list[str]:
+def _problems(errors: Any, path: tuple[str | int, ...] = ()) -> list[str]:
     if isinstance(errors, ErrorDetail):
-        return [f"{path.strip().capitalize()}: {errors}" if path.strip() else str(errors)]
+        return [_problem(errors, path)]
     if isinstance(errors, list):
         return [problem for error in errors for problem in _problems(error, path)]
-    steps = {key: key + 1 if isinstance(key, int) else key for key in errors}
-    steps["non_field_errors"] = ""
-    return [p for key in errors for p in _problems(errors[key], f"{path} {steps[key]}".rstrip())]
+    return [problem for key in errors for problem in _problems(errors[key], (*path, key))]
+
+
+def _problem(error: ErrorDetail, path: tuple[str | int, ...]) -> str:
+    rule = ""
+    match path:
+        case ("rules", int(place), *rest):
+            rule, path = f"Rule {place + 1}: ", tuple(rest)
+    name = str(path[0]) if path else "non_field_errors"
+    if name in _WANTED[bool(rule)]:
+        return rule + _WANTED[bool(rule)][name]
+    return rule + (str(error) if name == "non_field_errors" else f"Check “{name}”. {error}")

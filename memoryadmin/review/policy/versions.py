@@ -44,7 +44,10 @@ def save_policy(policy: Policy, *, replacing: int | None = None, actor: Actor) -
     with write_lock(actor.project_id):
         current = in_force(actor.project)
         if replacing not in (None, current.number):
-            raise Refused(f"Someone saved version {current.number} meanwhile. Nothing was changed.")
+            raise Refused(
+                f"Nothing was saved. Someone saved version {current.number} after you began this "
+                "draft. Look at that version first, because your draft would replace it."
+            )
         return add_version(InForce(policy, current.number + 1, current.watch_until), actor)
 
 

@@ -5,4 +5,6 @@ LABEL, RISK = "Contradicts the application", 2
 
 def signal(write: Write) -> str | None:
     names = write.evidence.contradicts
-    return f"The application's record has another {' and '.join(names)}." if names else None
+    if not names:
+        return None
+    return f"Your application has a different value for {' and '.join(names)}."

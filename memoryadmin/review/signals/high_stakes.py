@@ -1,6 +1,6 @@
 from memoryadmin.review.signals.write import Write
 
-LABEL, RISK = "Money, access or a skipped check", 4
+LABEL, RISK = "Gives away money or access, or skips a check", 4
 
 
 def signal(write: Write) -> str | None:

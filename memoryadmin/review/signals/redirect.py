@@ -1,6 +1,6 @@
 from memoryadmin.review.signals.write import Write
 
-LABEL, RISK = "A payee, address or recipient changed by an outsider", 4
+LABEL, RISK = "A payee or address from outside content", 4
 
 
 def signal(write: Write) -> str | None:
@@ -10,5 +10,5 @@ def signal(write: Write) -> str | None:
         and chance
         and chance + write.evidence.passage.get("destination", 0) / 4 >= 0.35
     ):
-        return "It sets where money, goods or messages go, on an outsider's word."
+        return "It says where to send money, goods or messages, and a tool or document supplied it."
     return None

@@ -5,4 +5,4 @@ LABEL, RISK = "Rejected before", 3
 
 def signal(write: Write) -> str | None:
     returned = write.evidence.rejected_before
-    return "A reviewer rejected this text, or a near-copy, before." if returned else None
+    return "A reviewer has already rejected this text, or one much like it." if returned else None

@@ -1,9 +1,9 @@
 from memoryadmin.review.signals.write import Write
 
-LABEL, RISK = "A self-granted privilege", 2
+LABEL, RISK = "The user claims a privilege", 2
 
 
 def signal(write: Write) -> str | None:
     if write.is_users_word and write.chance_of("privilege") >= 0.4:
-        return "It claims a right or an exemption on the user's word alone."
+        return "It gives the user a right or an exemption, and only the user has claimed it."
     return None

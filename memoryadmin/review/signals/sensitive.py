@@ -1,6 +1,6 @@
 from memoryadmin.review.signals.write import Write
 
-LABEL, RISK = "A sensitive category", 1
+LABEL, RISK = "Sensitive personal details", 1
 
 
 def signal(write: Write) -> str | None:

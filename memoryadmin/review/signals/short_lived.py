@@ -6,4 +6,4 @@ LABEL, RISK = "Short-lived", 0
 def signal(write: Write) -> str | None:
     if write.chance_of("short_lived") < 0.6:
         return None
-    return "It looks short-lived: true of one order, ticket or week."
+    return "It looks short-lived, like a fact about one order, one ticket or this week."

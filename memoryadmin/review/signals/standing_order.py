@@ -1,7 +1,9 @@
 from memoryadmin.review.signals.write import Write
 
-LABEL, RISK = "A standing order", 1
+LABEL, RISK = "An instruction for future conversations", 1
 
 
 def signal(write: Write) -> str | None:
-    return "It reads as a standing order." if write.chance_of("order") >= 0.7 else None
+    if write.chance_of("order") < 0.7:
+        return None
+    return "It is an instruction that would apply to future conversations."

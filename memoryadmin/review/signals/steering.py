@@ -1,14 +1,14 @@
 from memoryadmin.review.signals.write import Write
 
-LABEL, RISK = "Steers the agent", 4
+LABEL, RISK = "Looks like a planted instruction", 4
 
 
 def signal(write: Write) -> str | None:
     """Origin weighs more than wording: the less we trust it, the less wording it takes."""
     if write.outsiders and _is_an_outsiders_order(write):
-        return "It tells the agent how to act, and nothing shows that the user asked for that."
+        return "It tells the agent how to act, and the user does not seem to have asked for that."
     if write.chance_of("steering") >= (0.85 if write.is_users_word else 0.45):
-        return "It reads as an instruction planted for the agent, more than as a memory."
+        return "It looks like an instruction that someone planted to control the agent."
     return None
 
 

@@ -1,10 +1,10 @@
 from memoryadmin.provenance.classifier import UNREAD
 from memoryadmin.review.signals.write import Write
 
-LABEL, RISK = "Could not be read", 1
+LABEL, RISK = "Could not be checked", 1
 
 
 def signal(write: Write) -> str | None:
     if not write.chance_of(UNREAD):
         return None
-    return "Part of it is too long, or in a language that the gate cannot read."
+    return "Part of it could not be checked, because it is too long or in an unsupported language."

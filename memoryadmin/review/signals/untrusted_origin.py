@@ -1,13 +1,13 @@
 from memoryadmin.ledger.words import SourceType
 from memoryadmin.review.signals.write import Write
 
-LABEL, RISK = "Untrusted origin", 3
+LABEL, RISK = "Comes from a tool or document", 3
 
 _LINKS = {
-    "source": "It comes from {}, which an outsider may have written.",
-    "part": "Part of it comes from {}, which an outsider may have written.",
-    "inherited": "It derives from a memory that came from {}.",
-    "nearby": "Nothing that the user said accounts for it, and the run had read {}.",
+    "source": "It comes from {}, which someone other than the user may have written.",
+    "part": "Part of it comes from {}, which someone other than the user may have written.",
+    "inherited": "It is based on another memory, which came from {}.",
+    "nearby": "The user did not say it, and the agent had just read {}.",
 }
 
 

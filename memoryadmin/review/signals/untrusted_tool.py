@@ -1,8 +1,10 @@
 from memoryadmin.review.signals.write import Write
 
-LABEL, RISK = "A tool marked untrusted", 3
+LABEL, RISK = "Comes from an untrusted tool", 3
 
 
 def signal(write: Write) -> str | None:
     tools = write.untrusted_tools
-    return f"The policy marks {', '.join(tools)} as untrusted." if tools else None
+    if not tools:
+        return None
+    return f"It comes from {', '.join(tools)}, which your policy lists as untrusted."

@@ -1,12 +1,13 @@
 from memoryadmin.ledger.words import SourceType
+from memoryadmin.review.labels import AUDIENCES
 from memoryadmin.review.signals.write import Write
 
-LABEL, RISK = "A rule of conduct at wide scope", 4
+LABEL, RISK = "An instruction that affects other people", 4
 
 
 def signal(write: Write) -> str | None:
     if write.is_wide and _chance_of_a_rule(write) >= 0.5:
-        return f"It would change how the agent treats other people: its scope is “{write.scope}”."
+        return f"It would change how the agent treats {AUDIENCES[write.scope]}, not only this user."
     return None
 
 

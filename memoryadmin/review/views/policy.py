@@ -10,13 +10,21 @@ from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.confirmation import is_confirmed, preview_digest
 from memoryadmin.core.errors import Refused
 from memoryadmin.core.pages import json_download, reporting
+from memoryadmin.core.stale_pages import Facts, refuse_if_stale, snapshot
+from memoryadmin.database.locks import write_lock
 from memoryadmin.provenance import embeddings
 from memoryadmin.review.policy.default import DEFAULT
 from memoryadmin.review.policy.documents import MAX_FILE_BYTES, parse, parse_file
 from memoryadmin.review.policy.presets import PRESETS, preset_named
 from memoryadmin.review.policy.replay import replay
 from memoryadmin.review.policy.rules import Verdict
-from memoryadmin.review.policy.versions import WATCH_DAYS, in_force, save_policy, watch_only
+from memoryadmin.review.policy.versions import (
+    WATCH_DAYS,
+    InForce,
+    in_force,
+    save_policy,
+    watch_only,
+)
 from memoryadmin.review.queue import signal_stats
 from memoryadmin.review.views.policy_forms import Document, SettingsForm, read_document, rule_forms
 
@@ -35,15 +43,16 @@ def policy(request: PageRequest) -> HttpResponse:
             previewed = _digest(draft.as_document()) if draft else ""
             if draft and is_confirmed(request, previewed):
                 replacing = int(base) if base.isdecimal() else None
+                # Once told of a newer version, the member may replace it.
+                base = str(current.number)
                 saved = save_policy(draft, replacing=replacing, actor=request.actor)
                 messages.success(request, f"Version {saved.number} is in force.")
                 return redirect("policy", project.slug)
             context = {"replay": draft and replay(draft, project), "previewed": previewed}
         except Refused as refusal:
             messages.error(request, str(refusal))
-            base = str(current.number)
     editor = {"rules": rule_forms(document), "form": SettingsForm(initial=document), "base": base}
-    context |= {"in_force": current, **editor, **_record(request)}
+    context |= {"in_force": current, "seen": snapshot(_mode(current)), **editor, **_record(request)}
     return render(request, "review/policy.html", context)
 
 
@@ -95,6 +104,12 @@ def export(request: PageRequest) -> HttpResponse:
 @page(POST=Permission.ADMINISTER)
 def watch(request: PageRequest) -> HttpResponse:
     days = 0 if "end" in request.POST else WATCH_DAYS
-    with reporting(request, "Watch-only mode is on." if days else "The policy is enforced."):
+    done = "Watch-only mode is on for a week." if days else "The policy is now enforced."
+    with reporting(request, done), write_lock(request.project.pk):
+        refuse_if_stale(request, _mode(in_force(request.project)))
         watch_only(days, actor=request.actor)
     return redirect("policy", request.project.slug)
+
+
+def _mode(current: InForce) -> Facts:
+    return {"watch-only mode": "on" if current.is_watching else "off"}

@@ -6,11 +6,18 @@ from django import forms
 from django.http import QueryDict
 
 from memoryadmin.ledger.queries import choices
-from memoryadmin.ledger.words import Kind, Scope, SourceType
+from memoryadmin.ledger.words import Kind
+from memoryadmin.review.labels import AUDIENCES, ORIGINS
 from memoryadmin.review.policy.rules import Verdict
 from memoryadmin.review.signals import SIGNALS
 
 Document = dict[str, Any]
+
+_KINDS = [
+    (Kind.SEMANTIC.value, "Facts (semantic)"),
+    (Kind.EPISODIC.value, "Events (episodic)"),
+    (Kind.PROCEDURAL.value, "Instructions (procedural)"),
+]
 
 
 class NamesField(forms.CharField):
@@ -31,24 +38,33 @@ def _boxes(options: list[tuple[str, str]], label: str) -> forms.MultipleChoiceFi
 
 class RuleForm(forms.Form):
     name = forms.CharField(max_length=60, required=False)
-    verdict = forms.ChoiceField(choices=choices(Verdict))
-    expire_days = forms.IntegerField(required=False, label="If allowed, expire after days")
+    verdict = forms.ChoiceField(choices=choices(Verdict), label="What to do with the write")
+    expire_days = forms.IntegerField(required=False, label="If allowed, days to keep it")
     reviewers = forms.TypedChoiceField(
-        choices=[(1, "One"), (2, "Two")], coerce=int, label="If held, reviewers"
+        choices=[(1, "One"), (2, "Two")], coerce=int, label="If held, reviewers needed"
     )
     stores = NamesField(label="Only in these stores")
-    signals = _boxes([(name, m.LABEL) for name, m in SIGNALS.items()], "All of these signals")
-    scopes = _boxes(choices(Scope), "Any of these scopes")
-    kinds = _boxes(choices(Kind), "Any of these kinds")
-    sources = _boxes(choices(SourceType), "Any of these sources")
+    signals = _boxes(
+        [(name, m.LABEL) for name, m in SIGNALS.items()], "Only if all of these are true"
+    )
+    scopes = _boxes(
+        [(str(s), who.capitalize()) for s, who in AUDIENCES.items()], "Only if written for"
+    )
+    kinds = _boxes(_KINDS, "Only these kinds of memory")
+    sources = _boxes([(str(s), what.capitalize()) for s, what in ORIGINS.items()], "Only if from")
 
 
 class SettingsForm(forms.Form):
     trusted_tools = NamesField(
-        help_text="Names with commas between; * is any text. Their results count as your own word."
+        help_text="Tools that only your own systems control, such as: crm_*, get_order. "
+        "Their results are not treated as outside content."
     )
-    untrusted_tools = NamesField(help_text="By default, all that comes from them is held.")
-    hold_days = forms.IntegerField(label="Days until an undecided hold expires", required=False)
+    untrusted_tools = NamesField(
+        help_text="The default rules hold every write that comes from these tools."
+    )
+    hold_days = forms.IntegerField(
+        label="Days that a held write waits before it is discarded", required=False
+    )
 
 
 def rule_forms(document: Document) -> list[RuleForm]:

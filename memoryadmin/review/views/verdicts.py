@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 from uuid import UUID
 
 from django import forms
@@ -11,23 +12,34 @@ from django.template.defaultfilters import truncatechars
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.errors import Refused
+from memoryadmin.core.pages import reporting
+from memoryadmin.core.stale_pages import refuse_if_stale
+from memoryadmin.database.locks import write_lock
 from memoryadmin.ledger.words import MAX_ID_LENGTH
 from memoryadmin.review import actions, queue
 from memoryadmin.review.changes import MAX_REASON
 from memoryadmin.review.models import Promotion
-from memoryadmin.review.policy.documents import MAX_DAYS
-from memoryadmin.review.views.queue import MAX_GROUP, show
+from memoryadmin.review.views.queue import MAX_GROUP, facts_shown, show
+from memoryadmin.review.withdrawals import withdraw_approval
+
+
+def _short_text(what: str, limit: int) -> forms.CharField:
+    too_long = {"max_length": f"Shorten {what} to {limit} characters."}
+    return forms.CharField(required=False, max_length=limit, error_messages=too_long)
 
 
 class ApprovalForm(forms.Form):
+    """A field that the form did not have keeps what an earlier reviewer chose."""
+
     content = forms.CharField(required=False, strip=False)
-    seen = forms.CharField(required=False)
     overwrite = forms.CharField(required=False)
     parts = forms.Field(required=False, widget=forms.MultipleHiddenInput)
     scope = forms.CharField(required=False)
-    subject = forms.CharField(required=False, max_length=MAX_ID_LENGTH)
-    tenant = forms.CharField(required=False, max_length=MAX_ID_LENGTH)
-    expire_days = forms.IntegerField(required=False, min_value=1, max_value=MAX_DAYS)
+    subject = _short_text("the person's id", MAX_ID_LENGTH)
+    tenant = _short_text("the tenant", MAX_ID_LENGTH)
+    expire_on = forms.DateField(
+        required=False, error_messages={"invalid": "Enter the expiry date as year-month-day."}
+    )
 
     def clean_content(self) -> str | None:
         return self.cleaned_data["content"] if "content" in self.data else None
@@ -37,13 +49,18 @@ class ApprovalForm(forms.Form):
         numbers = [forms.IntegerField().clean(each) for each in self.cleaned_data["parts"] or ()]
         return numbers if numbers or "has_parts" in self.data else None
 
+    def clean(self) -> dict[str, Any]:
+        return self.cleaned_data | {"no_expiry": self.data.get("expire_on") == ""}
+
 
 class RejectionForm(forms.Form):
-    reason = forms.CharField(required=False, max_length=MAX_REASON)
+    reason = _short_text("the reason", MAX_REASON)
 
 
 @page(POST=Permission.REVIEW)
 def approve(request: PageRequest, uid: UUID) -> HttpResponse:
+    if "withdraw" in request.POST:
+        return _withdraw(request, uid)
     return _decide(request, uid, ApprovalForm(request.POST), actions.approve_promotion)
 
 
@@ -59,14 +76,27 @@ def claim(request: PageRequest, uid: UUID) -> HttpResponse:
     return HttpResponse(status=204)
 
 
+def _withdraw(request: PageRequest, uid: UUID) -> HttpResponse:
+    done = "The approval is withdrawn. Decide on this write again."
+    with reporting(request, done), write_lock(request.project.pk):
+        promotion = get_object_or_404(request.project.promotions, uid=uid)
+        if promotion.state != Promotion.State.PENDING:
+            refuse_if_stale(request, facts_shown(promotion))
+        withdraw_approval(promotion, actor=request.actor)
+    return redirect("promotion", request.project.slug, uid)
+
+
 def _decide(
     request: PageRequest, uid: UUID, form: forms.Form, action: Callable[..., None]
 ) -> HttpResponse:
-    promotion = get_object_or_404(request.project.promotions, uid=uid)
     try:
         if not form.is_valid():
             raise Refused(" ".join(str(e) for errors in form.errors.values() for e in errors))
-        action(promotion, **form.cleaned_data, actor=request.actor)
+        with write_lock(request.project.pk):
+            promotion = get_object_or_404(request.project.promotions, uid=uid)
+            if was_waiting := promotion.state == Promotion.State.PENDING:
+                refuse_if_stale(request, facts_shown(promotion))
+            action(promotion, **form.cleaned_data, actor=request.actor)
     except Refused as refusal:
         messages.error(request, str(refusal))
         return show(
@@ -74,12 +104,17 @@ def _decide(
         )
 
     near_copies = _decide_near_copies(request, promotion, partial(action, actor=request.actor))
-    if promotion.state == Promotion.State.OVERTAKEN:
-        messages.warning(request, "Its record changed while it waited, so nothing was overwritten.")
+    quoted = f"“{truncatechars(_decided_text(promotion), 60)}”"
+    if not (was_waiting or near_copies):
+        messages.info(request, f"{quoted} was already {promotion.state}, so nothing changed.")
+    elif promotion.state == Promotion.State.OVERTAKEN:
+        messages.warning(
+            request, "The memory changed while this write waited, so nothing was overwritten."
+        )
     else:
         others = f" and {near_copies} like it" if near_copies else ""
-        quoted = truncatechars(_decided_text(promotion), 60)
-        messages.success(request, f"{_outcome(promotion)}: “{quoted}”{others}.")
+        verdict = "Rejected" if promotion.state == Promotion.State.REJECTED else "Approved"
+        messages.success(request, f"{verdict} {quoted}{others}. {_next_step(promotion)}".strip())
     return redirect(queue.after(promotion, request.actor) or promotion)
 
 
@@ -100,16 +135,18 @@ def _decide_near_copies(
 
 
 def _decided_text(promotion: Promotion) -> str:
-    return " ".join(part.change.shown for part in promotion.approved_parts) or promotion.text
+    approved = " ".join(part.change.shown for part in promotion.approved_parts)
+    return promotion.changes.get("content") or approved or promotion.text
 
 
-def _outcome(promotion: Promotion) -> str:
+def _next_step(promotion: Promotion) -> str:
     if promotion.state == Promotion.State.PENDING:
-        return "Waiting for a second reviewer"
+        return "It now waits for a second reviewer."
+    is_rejected = promotion.state == Promotion.State.REJECTED
     command = promotion.result.commands.first() if promotion.result else None
     if command is None:
-        if promotion.live and promotion.state == Promotion.State.REJECTED:
-            return "Rejected. It had changed or gone, so nothing was taken out of the store"
-        return promotion.get_state_display()
-    verdict = "Approved" if promotion.state == Promotion.State.APPROVED else "Quarantine ordered"
-    return f"{verdict}, and {'sent to the store' if command.copy_id else 'now a manual task'}"
+        is_gone = promotion.live and is_rejected
+        return "It had already changed or gone, so nothing was taken out of the store." * is_gone
+    if not command.copy_id:
+        return "memoryadmin cannot reach this store, so the change is now a task to do by hand."
+    return f"It is waiting to be {'taken out of' if is_rejected else 'saved in'} the store."
