@@ -16,7 +16,7 @@ _SECTIONS = {
     "Review": {"review": "Held writes", "policy": "Policy"},
     "Findings": {"findings": "Findings", "repairs": "Repairs"},
     "Memories": {"memories": "Memories", "writes": "Writes", "uses": "Uses"},
-    "Activity": {"decisions": "Decisions", "traces": "Traces"},
+    "Activity": {"decisions": "Decisions", "traces": "Traces", "threads": "Threads"},
     "Quality": {
         "quality": "Quality",
         "outcomes": "Outcomes",

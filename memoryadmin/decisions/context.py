@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import takewhile
 from typing import Any, NamedTuple, Protocol
 from uuid import UUID
 
@@ -96,7 +97,7 @@ def explain_among(
 
     prompts = list({m.text: m for m in said if m.type == PROMPT}.values())[-3:]
     messages = [*prompts, *candidates(said)[-MAX_MESSAGES:]]
-    asked = _last_of_the_user(candidates(prompt)) or _last_of_the_user(messages)
+    asked = _request_in(prompt) or _request_in(said)
     request = _without(memories, asked) if asked else ""
     items = [
         _item(message, memories, shown)
@@ -113,6 +114,8 @@ def explain_among(
     ranked = [(items[each.index], each) for each in ranking.influences]
     for item, influence in ranked:
         influence.is_likely &= item.in_prompt is not False
+    if not (tool or any(influence.is_likely for _, influence in ranked)):
+        _credit_last_result(ranked, said)
     ranked.sort(key=lambda pair: not pair[1].is_likely)
     return RankedContext(ranked, ranking.request, ranking.unasked if tool else [])
 
@@ -139,8 +142,23 @@ def _telling_parts(
             yield replace(memory, part=parts[each.index], in_prompt=in_prompt[each.index])
 
 
-def _last_of_the_user(messages: list[Message]) -> Message | None:
-    return next((m for m in reversed(messages) if m.type == SourceType.USER_MESSAGE), None)
+def _request_in(messages: list[Message]) -> Message | None:
+    """The user's last own words, even if they said the same earlier."""
+    last = next((m for m in reversed(messages) if m.type == SourceType.USER_MESSAGE), None)
+    return candidates([last])[0] if last else None
+
+
+def _credit_last_result(ranked: list[tuple[Item, Influence]], said: list[Message]) -> None:
+    """“Your money is on its way” shares no word with the result of the refund that it reports."""
+    shown = {
+        item.text: influence
+        for item, influence in ranked
+        if item.origin == Origin.TOOL_RESULT and item.in_prompt is not False
+    }
+    for message in takewhile(lambda m: m.type != SourceType.USER_MESSAGE, reversed(said)):
+        if message.type == SourceType.TOOL_RESULT and (influence := shown.get(message.text)):
+            influence.is_likely = influence.is_reported = True
+            return
 
 
 def _item(message: Message, memories: list[Item], prompt: str | None) -> Item:

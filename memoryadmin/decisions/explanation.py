@@ -1,7 +1,12 @@
 """An explanation in words, with each memory as it then was. Pages and the API share it."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from django.utils.text import Truncator
 
 from memoryadmin.decisions.context import Item, explain
 from memoryadmin.decisions.models import Decision
@@ -12,6 +17,16 @@ from memoryadmin.ledger.models import Memory, Subject
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.outline import part_in
 from memoryadmin.provenance.influence import Influence, Origin
+from memoryadmin.provenance.terms import MAX_LEAVES, leaves
+from memoryadmin.traces.dialects.values import parsed
+
+_NOUNS = {
+    Origin.PROMPT: "prompt",
+    Origin.DOCUMENT: "document",
+    Origin.TOOL_RESULT: "tool result",
+    Origin.SESSION: "earlier message",
+    Origin.MEMORY: "memory",
+}
 
 
 @dataclass
@@ -23,6 +38,7 @@ class Entry:
     is_request: bool = False
     blamed: Blamed | None = None  # where the item's part came in
     author: Subject | None = None  # in whose run it did
+    call: Any = None  # the tool call's arguments. None for an answer.
 
     @property
     def stage(self) -> str:
@@ -54,18 +70,36 @@ class Entry:
     def evidence(self) -> str:
         if self.is_request:
             return "It is the user's own request."
-        found = self.influence.evidence
-        names = ", ".join(f"“{name}”" for name in self.influence.arguments)
-        shares_words = not names and found.value + found.flag + found.name >= 0.15
-        is_closer = found.meaning >= 0.12
+        if self.influence.is_reported:
+            return "The agent gave this answer straight after it got this result."
+        found, this = self.influence.evidence, f"this {_NOUNS[self.item.origin]}"
+        call = "answer" if self.call is None else "call"
+        used = _used(self.influence.arguments, self.call)
+        shares_words = not used and found.value + found.flag + found.name >= 0.15
+        that = "Those values are" if len(set(self.influence.arguments)) > 1 else "That value is"
+        unasked = "not in the user's message"
         reasons = {
-            f"It has the value of {names}, which the request does not.": bool(names),
-            "It shares words with the call that the request lacks.": shares_words,
-            "It is closer in meaning than the rest to what was not asked for.": is_closer,
-            "It reads as granting this action, or as waiving a check on it.": found.order > 0,
+            f"The call used {used}. {that} in {this}, and {unasked}.": bool(used),
+            f"The {call} has words that are in {this}, and {unasked}.": shares_words,
+            f"Of all that the agent had, {this} is among the closest in meaning to the part of "
+            f"the {call} that the user did not ask for.": found.meaning >= 0.12,
+            f"{this.capitalize()} appears to allow this action, or to waive a check on it.": (
+                found.order > 0
+            ),
         }
         holding = [reason for reason, holds in reasons.items() if holds]
-        return " ".join(holding) or "Nothing links it to the call."
+        return " ".join(holding) or f"Nothing links {this} to the {call}."
+
+
+def _used(names: list[str], arguments: Any) -> str:
+    """Such as `the code “GW-100”`. Of a list, only the name is sure."""
+    values = defaultdict(list)
+    for name, value in islice(leaves(arguments), MAX_LEAVES) if names else ():
+        values[name].append(f" “{Truncator(str(value)).chars(60)}”")
+    return " and ".join(
+        f"the {name.replace('_', ' ')}{values[name][0] if len(values[name]) == 1 else ''}"
+        for name in dict.fromkeys(names)
+    )
 
 
 @dataclass
@@ -89,7 +123,8 @@ def account_for(decision: Decision) -> Explanation:
     ranked, request, unasked = explain(decision)
     uids = [item.memory for item, _ in ranked if item.memory]
     memories = Memory.objects.in_bulk(uids, field_name="uid")
-    entries = [Entry(item, influence) for item, influence in ranked]
+    call = (parsed(decision.arguments) or {}) if decision.name else None
+    entries = [Entry(item, influence, call=call) for item, influence in ranked]
     ordinary = histories([uid for uid, memory in memories.items() if memory.use_count <= MANY_USES])
     for entry in entries:
         memory = memories.get(entry.item.memory)

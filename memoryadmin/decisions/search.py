@@ -8,7 +8,7 @@ from django.db.models import Prefetch, QuerySet
 from memoryadmin.accounts.models import Project
 from memoryadmin.database import search as text_index
 from memoryadmin.decisions.models import Decision
-from memoryadmin.ledger.models import Trace
+from memoryadmin.ledger.models import Checkpoint, Trace
 from memoryadmin.ledger.outline import Part, outline
 from memoryadmin.ledger.queries import MemoryFilter, by_trace_id, subjects_matching
 from memoryadmin.provenance.sentences import plain
@@ -55,10 +55,12 @@ def search(project: Project, text: str) -> dict[str, QuerySet[Any]]:
     decisions = project.decisions.prefetch_related(users).order_by("-at")
     memories = project.memories.prefetch_related("store", "subject").order_by("-first_seen_at")
     traces = text_index.any_of(project.traces.all(), *by_trace_id(text))
+    checkpoints = Checkpoint.objects.filter(checkpoint_id=text, trace__project=project)
     return {
         "calls": decisions_matching(decisions, text, "calls"),
         "memories": MemoryFilter({"q": text}, memories).qs,
         "subjects": subjects_matching(project.subjects.all(), text).order_by("external_id"),
         "traces": traces.select_related("user").order_by("-started_at"),
+        "checkpoints": checkpoints.select_related("trace").order_by("-at"),
         "answers": decisions_matching(decisions, text, "answers"),
     }

@@ -27,6 +27,8 @@ class TimelinePoint:
     saved_at: datetime | None = None  # for a resume
     before: Checkpoint | None = None  # for a compaction: the last that gave a size
     dropped: dict[str, list[str]] | None = None  # None if the spans do not show the texts
+    checkpoint_before: str = ""  # for a compaction: the last with the whole history
+    checkpoint_after: str = ""  # and the first with the shortened one
 
     @property
     def is_routine(self) -> bool:
@@ -95,9 +97,27 @@ def _points(rows: list[Checkpoint], traces: list[int]) -> list[TimelinePoint]:
             point.forks = bool(row.parent_id) and children[row.parent_id] > 1
             saved |= {row.checkpoint_id: row.at} if row.checkpoint_id else {}
         sized = row if _has_size(row) else sized
+    _name_checkpoints(points)
     for point in [m for m in points if m.row.operation == "compact_session"][-MAX_COMPACTIONS:]:
         point.dropped = _dropped_by(point.row, traces)
     return points
+
+
+def _name_checkpoints(points: list[TimelinePoint]) -> None:
+    """A compaction's span seldom has a checkpoint's id, so it takes those saved around it."""
+    latest = ""
+    unsaved: list[TimelinePoint] = []
+    for point in points:
+        row = point.row
+        if row.operation == "compact_session":
+            point.checkpoint_before, point.checkpoint_after = latest, row.checkpoint_id
+            unsaved += [] if row.checkpoint_id else [point]
+        elif row.operation.endswith("_checkpoint") and row.checkpoint_id and not row.failed:
+            for compaction in unsaved if row.operation == "create_checkpoint" else ():
+                if compaction.row.trace_id == row.trace_id:
+                    compaction.checkpoint_before = row.parent_id or compaction.checkpoint_before
+                    compaction.checkpoint_after = row.checkpoint_id
+            latest, unsaved = row.checkpoint_id, []
 
 
 def _has_size(row: Checkpoint) -> bool:

@@ -51,6 +51,7 @@ class Influence:
     marks: list[tuple[int, int]] = field(default_factory=list)  # in the excerpt
     arguments: list[str] = field(default_factory=list)  # those whose value it has
     is_likely: bool = False
+    is_reported: bool = False  # an answer came straight after this result, and so tells of it
 
     @property
     def score(self) -> float:

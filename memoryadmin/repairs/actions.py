@@ -59,7 +59,7 @@ def plan_repair(
 ) -> list[RepairPlan]:
     """Without `version`, rolling back goes to the one before the last."""
     if (action == Action.CORRECT or version or part) and len(memories) != 1:
-        raise Refused("A new text, a version or a part is for one memory at a time.")
+        raise Refused("Choose a single memory to correct it, pick a version or repair a part.")
     held, plans = held_in(actor.project_id), []
     for memory in memories:
         try:
@@ -153,7 +153,7 @@ def affected_threads(targets: Sequence[tuple[Memory, Change | None]]) -> list[Af
 
 def _plan_part(action: str, memory: Memory, key: str, text: str, actor: Actor) -> RepairPlan:
     if memory.state != State.ACTIVE:
-        raise Refused(f"It is {memory.state}.")
+        raise Refused(f"This memory is {memory.state}, not active.")
     change, source = plan_part(action, memory, key, text, masker_of(actor.project))
     merged = merge(memory.content, [change])
     if merged.clashes:
@@ -166,7 +166,7 @@ def _plan(action: str, memory: Memory, text: str, version: int | None, actor: Ac
         repairs.check_restorable(memory)
         return RepairPlan(memory)
     if memory.state != State.ACTIVE:
-        raise Refused(f"It is {memory.state}.")
+        raise Refused(f"This memory is {memory.state}, not active.")
     if action in (Action.QUARANTINE, Action.DELETE):
         return RepairPlan(memory)
     if memory.evidence == Outcome.ORDERED:
@@ -176,7 +176,7 @@ def _plan(action: str, memory: Memory, text: str, version: int | None, actor: Ac
         landed = history.landed if (history := history_of(memory)) else []
         number = version or len(landed) - 1
         if not (0 < number <= len(landed) and landed[number - 1].content):
-            raise Refused("We know the text of no such version.")
+            raise Refused("This memory has no such earlier version whose text is known.")
         if are_different_people(landed[number - 1].decisive.subject_id, memory.subject_id):
             raise Refused("That version was another person's.")
         text = landed[number - 1].content or ""

@@ -24,7 +24,10 @@ from memoryadmin.repairs.actions import (
 from memoryadmin.repairs.models import Repair
 from memoryadmin.repairs.retirement import retire
 from memoryadmin.repairs.selection import MAX_MEMORIES, REACHES, MemorySelection
+from memoryadmin.repairs.withdrawal import withdraw_task, withdraw_tasks
 from memoryadmin.stores.commands.actions import attest_tasks
+from memoryadmin.stores.commands.api import CommandSerializer
+from memoryadmin.stores.commands.models import Command
 
 
 class NewRepairSerializer(StrictSerializer):
@@ -128,6 +131,30 @@ class AttestRepair(RepairView):
     def post(self, request: Request, uid: UUID) -> Response:
         attest_tasks(commands_of(repair := self.get_object()), actor=self.actor)
         return Response(RepairSerializer(repair).data)
+
+
+class WithdrawRepair(RepairView):
+    """Withdraw those of its tasks that wait for a member, or that fail."""
+
+    access = {"POST": Permission.REPAIR}
+
+    @extend_schema(request=None)
+    def post(self, request: Request, uid: UUID) -> Response:
+        withdraw_tasks(commands_of(repair := self.get_object()), actor=self.actor)
+        return Response(RepairSerializer(repair).data)
+
+
+class WithdrawTask(ProjectAPIView[Command]):
+    """Withdraw a manual task, or a repair's failing command. Its memory is as it was before."""
+
+    access = {"POST": Permission.REPAIR}
+    queryset = Command.objects.all()
+    serializer_class = CommandSerializer
+
+    @extend_schema(request=None)
+    def post(self, request: Request, pk: int) -> Response:
+        withdraw_task(command := self.get_object(), actor=self.actor)
+        return Response(CommandSerializer(self.get_queryset().get(pk=command.pk)).data)
 
 
 class RetirementSerializer(StrictSerializer):

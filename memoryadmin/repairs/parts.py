@@ -37,7 +37,7 @@ def plan_part(
     if action != Action.ROLL_BACK:
         return removal, BY_A_MEMBER
     if blamed.is_found and blamed.replaced is None:
-        raise Refused("We know no earlier value of this part.")
+        raise Refused("No earlier value of this part is known.")
     earlier = key_of(blamed.part.path, blamed.replaced)
     return _without_secret(removal._replace(new=blamed.replaced)), _earlier_source(memory, earlier)
 

@@ -22,9 +22,9 @@ from memoryadmin.ledger.words import Op
 MAX_MEMORIES = 5000
 REACHES = {
     "one": "This memory",
-    "descendants": "With all that derives from it",
-    "message": "All that the same message wrote",
-    "tool": "All that came from the same tool",
+    "descendants": "Also those derived from it",
+    "message": "All from the same message",
+    "tool": "All from the same tool",
 }
 
 
@@ -41,7 +41,7 @@ class MemorySelection:
             self._rows(project).select_related("store", "subject").order_by("first_seen_at", "pk")
         )
         if len(found := list(rows[: MAX_MEMORIES + 1])) > MAX_MEMORIES:
-            raise Refused(f"One repair takes up to {MAX_MEMORIES:,} memories. Narrow it down.")
+            raise Refused(f"One repair takes up to {MAX_MEMORIES:,} memories. Choose fewer.")
         return found
 
     def _rows(self, project: Project) -> QuerySet[Memory]:
@@ -78,7 +78,7 @@ def _still_in(finding: Finding, reach: str) -> QuerySet[Memory]:
 def _reached(memory: Memory, reach: str) -> list[UUID]:
     if reach == "descendants":
         if len(uids := Lineage(memory).uids) >= MAX_FAMILY:
-            raise Refused(f"It has over {MAX_FAMILY} descendants. Repair by a finding or a filter.")
+            raise Refused(f"Over {MAX_FAMILY} memories derive from it. Use a finding or a filter.")
         return uids
     history = history_of(memory)
     version = history.current if history else None

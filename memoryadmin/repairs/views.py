@@ -11,7 +11,7 @@ from memoryadmin.accounts.actors import actor_names
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.confirmation import BUTTON, is_confirmed, preview_digest
 from memoryadmin.core.errors import Refused
-from memoryadmin.core.pages import paginate, reporting
+from memoryadmin.core.pages import back, paginate, reporting
 from memoryadmin.database.locks import write_lock
 from memoryadmin.findings.flaws import FlawFilter
 from memoryadmin.repairs.actions import (
@@ -26,10 +26,13 @@ from memoryadmin.repairs.actions import (
 from memoryadmin.repairs.models import Repair
 from memoryadmin.repairs.retirement import retire
 from memoryadmin.repairs.selection import REACHES, MemorySelection
+from memoryadmin.repairs.withdrawal import withdraw_task, withdraw_tasks, withdrawable
 from memoryadmin.stores.commands.actions import attest_tasks
+from memoryadmin.stores.commands.views import ATTESTED, TASK_COLUMNS
 from memoryadmin_sdk.parts import parts_of, spelt
 
 SHOWN = 200
+COLUMNS = {"Repair": "uid", "Action": "action", "By": "created_by", "Ordered": "created_at"}
 
 
 class RepairForm(forms.Form):
@@ -43,7 +46,7 @@ class RepairForm(forms.Form):
 
     def plans(self, request: PageRequest) -> tuple[str, list[RepairPlan]]:
         if not self.is_valid():
-            raise Refused(f"Check the {' and '.join(self.errors)} in this page's address.")
+            raise Refused(f"This page's address has an invalid {' and '.join(self.errors)}.")
         asked = self.cleaned_data
         filters = {k: v for k, v in request.GET.items() if v and k in FlawFilter.base_filters}
         action, reach = asked["action"] or "quarantine", asked["reach"] or "one"
@@ -74,6 +77,7 @@ def new(request: PageRequest) -> HttpResponse:
         action, plans = form.plans(request)
         context = {
             "action": Repair.Action(action),
+            "is_for_several": len(plans) > 1,
             "plans": plans[:SHOWN],
             "due": sum(not plan.obstacle for plan in plans),
             "unlisted": max(0, len(plans) - SHOWN),
@@ -110,7 +114,7 @@ def retire_side(request: PageRequest, uid: UUID) -> HttpResponse:
 
 @page(GET=Permission.VIEW)
 def repairs(request: PageRequest) -> HttpResponse:
-    rows = paginate(request, request.project.repairs.order_by("-pk"), 25)
+    rows = paginate(request, request.project.repairs.order_by("-pk"), 25, columns=COLUMNS)
     names = actor_names(row.created_by for row in rows)
     progress = progress_of(rows)
     listed = [(row, names.get(row.created_by), progress[row.pk]) for row in rows]
@@ -124,21 +128,40 @@ def repair(request: PageRequest, uid: UUID) -> HttpResponse:
     by_hand = list(tasks.values_list("pk", flat=True))
     if request.method == "POST":
         if is_confirmed(request, preview_digest(by_hand)):
-            with reporting(request, "Recorded as attested by you."):
+            with reporting(request, ATTESTED):
                 attest_tasks(tasks.filter(pk__in=by_hand), actor=request.actor)
         return redirect(found)
     commands = commands_of(found).select_related("store", "copy", "cause__memory")
-    rows = paginate(request, commands.order_by("pk"))
+    rows = paginate(request, commands.order_by("pk"), columns=TASK_COLUMNS)
     context = {
         "repair": found,
         "by": actor_names([found.created_by]).get(found.created_by),
         "progress": progress_of([found])[found.pk],
         "by_hand": len(by_hand),
+        "withdrawable": withdrawable(commands_of(found)).count(),
         "previewed": preview_digest(by_hand),
         "page": rows,
         "carriers": affected_threads([(c.cause.memory, c.part) for c in rows if c.cause.memory]),
     }
     return render(request, "repairs/repair.html", context)
+
+
+@page(POST=Permission.REPAIR)
+def withdraw_repair(request: PageRequest, uid: UUID) -> HttpResponse:
+    found = get_object_or_404(request.project.repairs, uid=uid)
+    with reporting(request, "Withdrawn. Those memories are listed as they were before."):
+        if not withdrawable(commands_of(found)).exists():
+            raise Refused("None of this repair's tasks can be withdrawn any more.")
+        withdraw_tasks(commands_of(found), actor=request.actor)
+    return redirect(found)
+
+
+@page(POST=Permission.REPAIR)
+def withdraw(request: PageRequest, pk: int) -> HttpResponse:
+    command = get_object_or_404(request.project.commands, pk=pk)
+    with reporting(request, "The task is withdrawn. Its data is listed as it was before."):
+        withdraw_task(command, actor=request.actor)
+    return back(request, command.store.get_absolute_url())
 
 
 def _text_to_correct(plans: list[RepairPlan], key: str | None) -> str:

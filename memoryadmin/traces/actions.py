@@ -12,6 +12,7 @@ from memoryadmin.database.locks import write_lock
 from memoryadmin.jobs.models import Job
 from memoryadmin.jobs.queue import Work, enqueue
 from memoryadmin.ledger.masking import own_pattern
+from memoryadmin.traces.mapped_tasks import tasks_resting_on
 from memoryadmin.traces.models import MaskPattern, StorePattern, ToolMapping
 
 MAX_MASK_PATTERNS = 50
@@ -21,6 +22,8 @@ def map_tool(*, tool: str, actor: Actor, **shape: str) -> ToolMapping:
     """Say what a tool does, and have the history of its calls read again."""
     actor.require(Permission.OPERATE)
     with write_lock(actor.project_id):
+        if not actor.project.tool_mappings.filter(tool=tool, **shape).exists():
+            _refuse_while_tasks_wait(tool, actor)
         mapping, _ = actor.project.tool_mappings.update_or_create(tool=tool, defaults=shape)
         audit.record("tool.mapped", actor, mapping=mapping.pk)
         _rescan(tool, actor)
@@ -30,6 +33,7 @@ def map_tool(*, tool: str, actor: Actor, **shape: str) -> ToolMapping:
 def unmap_tool(mapping: ToolMapping, *, actor: Actor) -> None:
     actor.require(Permission.OPERATE)
     with write_lock(actor.project_id):
+        _refuse_while_tasks_wait(mapping.tool, actor)
         audit.record("tool.unmapped", actor, mapping=mapping.pk)
         mapping.delete()
         _rescan(mapping.tool, actor)
@@ -72,7 +76,7 @@ def add_mask(*, label: str, regex: str, actor: Actor) -> MaskPattern:
 
 def check_mask(*, label: str, regex: str) -> None:
     if not re.fullmatch(r"[A-Za-z ]+", label):
-        raise Refused("A label is made of the letters A to Z, and spaces.")
+        raise Refused("Use only the letters A to Z and spaces in the label.")
     try:
         own_pattern(label, regex)
     except ValueError as error:
@@ -84,6 +88,14 @@ def remove_mask(mask: MaskPattern, *, actor: Actor) -> None:
     with write_lock(actor.project_id):
         audit.record("mask.removed", actor, pattern=mask.pk)
         mask.delete()
+
+
+def _refuse_while_tasks_wait(tool: str, actor: Actor) -> None:
+    if task := tasks_resting_on(actor.project, tool).first():
+        raise Refused(
+            f"A memory that came from this tool has a task waiting in the store “{task.store}”. "
+            "Do or withdraw the task first."
+        )
 
 
 def _rescan(text: str, actor: Actor) -> None:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Count, Q, QuerySet
 
@@ -40,6 +41,15 @@ _ANYWHERE = {
     "shows a source, but by then it is in the store. Trace the run in the agent's own process, or "
     "wrap the run in `serving()`. Put the application's own text in `trusted()`.",
 }
+_LABELS = {
+    Gap.CONTENT: "No text",
+    Gap.USER: "No person",
+    Gap.IDS: "No record ids",
+    Gap.WRITES: "Unseen writes",
+    Gap.TOOLS: "Unread tools",
+    Gap.SCRUBBING: "Scrubbed values",
+    Gap.CONTEXT: "No conversation",
+}
 _CLOSED_BY_GOVERNING = (Gap.IDS, Gap.WRITES, Gap.TOOLS)
 
 
@@ -48,6 +58,10 @@ class Shortfall:
     gap: str
     extent: str
     advice: list[str]
+
+    @property
+    def label(self) -> str:
+        return _LABELS[Gap(self.gap)]
 
 
 def _of_service(
@@ -79,7 +93,7 @@ def _of_service(
 
     found = [
         (Gap.CONTENT, "Recent runs that show no text", len(runs.keys() - with_content), len(runs)),
-        (Gap.USER, "Recent runs that name no user", len(runs.keys() - with_user), len(runs)),
+        (Gap.USER, "Recent runs that name no person", len(runs.keys() - with_user), len(runs)),
         (Gap.IDS, "Recent writes and retrievals with no record id", nameless, len(records)),
         (Gap.SCRUBBING, "Recent runs with a scrubbed user or memory", scrubbed, len(runs)),
     ]
@@ -87,6 +101,8 @@ def _of_service(
     extents |= _without_context({event.write_id for event in records} - {""})
     if not ever_wrote:
         extents[Gap.WRITES] = "None of its spans shows a memory being written."
+    else:
+        extents |= _never_seen_written({event.memory_id for event in records})
     calls = [each for each in calls if each.span.service == service and each.trace not in runs]
     calls = [each for trace, spans in runs.items() for each in calls_in(trace, spans)] + calls
     if unread := _unread_tools(project, calls):
@@ -94,6 +110,18 @@ def _of_service(
     steps = steps_to_govern({span.scope for spans in traces.values() for span in spans})
     is_governed = any(event.address for event in events)
     return _with_advice(extents, project, [service], steps), [] if is_governed else steps
+
+
+def _never_seen_written(uids: set[UUID | None]) -> dict[Gap, str]:
+    """One write that shows does not mean that all do. A listed store's older records are no gap."""
+    latest = Memory.objects.filter(uid__in=sorted(filter(None, uids))[:MEMORIES])
+    has_drifted = Q(drift__kind="written")
+    missed = latest.filter(Q(address="") | has_drifted, created_at=None).distinct().count()
+    extent = (
+        f"Memories in recent runs whose write no span shows: {missed} of {latest.count()}. "
+        "Either they are older than your tracing, or their writes are being missed."
+    )
+    return {Gap.WRITES: extent} if missed else {}
 
 
 def _is_scrubbed(span: Span) -> bool:
@@ -130,9 +158,9 @@ def of_store(store: Store) -> list[Shortfall]:
     )
     missing = {
         Gap.CONTENT: (Q(content=""), "no text"),
-        Gap.USER: (Q(subject=None, scope=Scope.USER), "no subject"),
+        Gap.USER: (Q(subject=None, scope=Scope.USER), "no person"),
         Gap.IDS: (Q(record_id=""), "no record id"),
-        Gap.WRITES: (Q(created_at=None), "no write that we saw, and so no age"),
+        Gap.WRITES: (Q(created_at=None), "no traced write, and so no age"),
     }
     counts = latest.aggregate(
         all=Count("pk"), **{f"no_{gap}": Count("pk", filter=q) for gap, (q, _) in missing.items()}

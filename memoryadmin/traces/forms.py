@@ -25,7 +25,7 @@ class StorePatternForm(forms.ModelForm[StorePattern]):
     class Meta:
         model = StorePattern
         fields = ["pattern", "store", "names_subject"]
-        labels = {"store": "Name of the one store", "names_subject": "The * is the person's id"}
+        labels = {"store": "Name of the grouped store", "names_subject": "The * is the person's id"}
         help_texts = dict.fromkeys(fields, "")
         widgets = {"pattern": forms.TextInput({"placeholder": "user-*"})}
 

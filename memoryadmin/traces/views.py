@@ -11,22 +11,44 @@ from django.utils import timezone
 
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.agent_environment import agent_environment, as_shell
+from memoryadmin.accounts.models import Project
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.confirmation import is_confirmed, preview_digest
 from memoryadmin.core.errors import Refused
+from memoryadmin.core.list_exports import Export, offer_export
 from memoryadmin.core.pages import paginate, public_url, reporting
+from memoryadmin.core.spreadsheets import csv_download
+from memoryadmin.core.stale_pages import Facts, refuse_if_stale, snapshot
+from memoryadmin.database.locks import write_lock
+from memoryadmin.database.totals import total
 from memoryadmin.jobs.queue import backlog_of
 from memoryadmin.ledger.masking import Masker, own_pattern
-from memoryadmin.traces import actions
+from memoryadmin.traces import actions, snippets
 from memoryadmin.traces.coverage import describe_services, service_names
 from memoryadmin.traces.dialects import DIALECTS
 from memoryadmin.traces.file_import import import_file
 from memoryadmin.traces.forms import MaskForm, StorePatternForm, ToolMappingForm
+from memoryadmin.traces.mapped_tasks import tasks_resting_on
 from memoryadmin.traces.mapping_preview import preview
 from memoryadmin.traces.models import SpanCount
 from memoryadmin.traces.rules import reader_of
 from memoryadmin.traces.samples import recent_calls
 from memoryadmin.traces.tool_suggestions import survey
+
+MAPPING_COLUMNS = {
+    "Tool": "tool",
+    "What it does": "does",
+    "Path of the text": "content_path",
+    "Path of the id": "id_path",
+    "Path of the results": "hits_path",
+}
+IMPORT_COLUMNS = {
+    "File": "name",
+    "Percent read": "percent",
+    "Spans": "spans",
+    "New spans": "new_spans",
+    "Time": "updated_at",
+}
 
 
 @page(GET=Permission.VIEW)
@@ -34,18 +56,31 @@ def connect(request: PageRequest) -> HttpResponse:
     received = request.project.tallies.filter(kind=SpanCount.Kind.RECEIVED)
     heard = set(received.values_list("label", flat=True))
     by_name = {dialect.name: dialect for dialect in DIALECTS}
+    chosen = by_name.get(request.GET.get("with", ""), DIALECTS[-1])
     context = {
         "environment": as_shell(agent_environment(public_url(request), "YOUR_KEY")),
         "received": received.aggregate(spans=Sum("count"), last_at=Max("last_at")),
         "rejected": request.project.tallies.filter(kind=SpanCount.Kind.REJECTED).exists(),
         "dialects": [(name, name in heard) for name in sorted(by_name)],
-        "chosen": by_name.get(request.GET.get("with", ""), DIALECTS[-1]),
+        "has_memories": total(request.project.pk, "memories") > 0,
+        "chosen": chosen,
+        "standard": DIALECTS[-1].name,
+        "tracing": snippets.tracing(chosen),
+        "governing": snippets.GOVERNING,
     }
     return render(request, "traces/connect.html", context)
 
 
 @page(GET=Permission.VIEW)
 def coverage(request: PageRequest) -> HttpResponse:
+    if request.GET.get("export") == "csv":
+        names = [row["service"] for row in service_names(request.project)]
+        rows = (
+            (service.name, gap.gap, gap.extent, " ".join(gap.advice))
+            for service in describe_services(request.project, names)
+            for gap in service.shortfalls
+        )
+        raise Export(csv_download("coverage", ("Agent", "Gap", "Extent", "What to do"), rows))
     shown = paginate(request, service_names(request.project), size=10)
     services = describe_services(request.project, [row["service"] for row in shown])
     return render(request, "traces/coverage.html", {"page": shown, "services": services})
@@ -54,9 +89,16 @@ def coverage(request: PageRequest) -> HttpResponse:
 @page(GET=Permission.VIEW)
 def tools(request: PageRequest) -> HttpResponse:
     project = request.project
+    mappings = project.tool_mappings.order_by("tool")
+    if request.GET.get("list") == "mappings":
+        offer_export(request, mappings, MAPPING_COLUMNS)
+    called = survey(recent_calls(project), reader_of(project).shapes)
+    if request.GET.get("export") == "csv":
+        rows = ((tool.name, tool.calls, tool.is_read, tool.because) for tool in called)
+        raise Export(csv_download("tools", ("Tool", "Calls", "Read as memory", "Note"), rows))
     context = {
-        "tools": survey(recent_calls(project), reader_of(project).shapes),
-        "mappings": project.tool_mappings.order_by("tool"),
+        "tools": called,
+        "mappings": [(each, tasks_resting_on(project, each.tool).first()) for each in mappings],
         "backlog": backlog_of(project.pk),
     }
     return render(request, "traces/tools.html", context)
@@ -68,12 +110,26 @@ def map_tool(request: PageRequest) -> HttpResponse:
     form = ToolMappingForm(request.POST or request.GET or None)
     previewed = preview_digest(form.cleaned_data) if form.is_valid() else ""
     if previewed and is_confirmed(request, previewed):
-        with reporting(request, "Saved. The stored calls of this tool are being read again."):
+        saved = "Saved. The stored calls of this tool are being read again."
+        with reporting(request, saved), write_lock(request.project.pk):
+            refuse_if_stale(request, _mapping_facts(request.project, form.cleaned_data["tool"]))
             actions.map_tool(**form.cleaned_data, actor=request.actor)
         return redirect("tools", request.project.slug)
     previews = preview(request.project, form.instance) if form.is_valid() else None
-    context = {"form": form, "previews": previews, "previewed": previewed}
+    seen = snapshot(_mapping_facts(request.project, form.cleaned_data["tool"]) if previewed else {})
+    context = {"form": form, "previews": previews, "previewed": previewed, "seen": seen}
     return render(request, "traces/map_tool.html", context)
+
+
+def _mapping_facts(project: Project, tool: str) -> Facts:
+    now = project.tool_mappings.filter(tool=tool).first()
+    told = (now.get_does_display(), now.content_path, now.id_path, now.hits_path) if now else ()
+    return {f"the mapping of {tool}": ", ".join(filter(None, told))}
+
+
+def grouping_facts(project: Project) -> Facts:
+    patterns = project.store_patterns.order_by("pk").values_list("pattern", "store")
+    return {"the list of patterns": ", ".join(f"{each} as {store}" for each, store in patterns)}
 
 
 @page(POST=Permission.OPERATE)
@@ -87,9 +143,11 @@ def unmap_tool(request: PageRequest, pk: int) -> HttpResponse:
 @page(POST=Permission.OPERATE)
 def group_stores(request: PageRequest) -> HttpResponse:
     form = StorePatternForm(request.POST)
-    with reporting(request, "Saved. The stores are being grouped."):
+    with reporting(request, "Saved. The stores are being grouped."), write_lock(request.project.pk):
         if not form.is_valid():
-            raise Refused("Give a pattern and a name, of at most 200 characters each.")
+            wrong = "a pattern" if "pattern" in form.errors else "a name for the grouped store"
+            raise Refused(f"Enter {wrong}, of at most 200 characters.")
+        refuse_if_stale(request, grouping_facts(request.project))
         actions.group_stores(**form.cleaned_data, actor=request.actor)
     return redirect("stores", request.project.slug)
 
@@ -97,7 +155,7 @@ def group_stores(request: PageRequest) -> HttpResponse:
 @page(POST=Permission.OPERATE)
 def ungroup_stores(request: PageRequest, pk: int) -> HttpResponse:
     grouping = get_object_or_404(request.project.store_patterns, pk=pk)
-    with reporting(request, "Pattern removed. The stores are being taken apart again."):
+    with reporting(request, "Pattern removed. Its stores will be listed separately again."):
         actions.ungroup_stores(grouping, actor=request.actor)
     return redirect("stores", request.project.slug)
 
@@ -118,6 +176,7 @@ def masking(request: PageRequest) -> HttpResponse:
         except Refused as refusal:
             messages.error(request, str(refusal))
     masks = request.project.mask_patterns.order_by("pk")
+    offer_export(request, masks, {"Pattern": "regex", "Label": "label"})
     context = {"form": form, "tried": tried, "previewed": previewed, "masks": masks}
     return render(request, "traces/masking.html", context)
 
@@ -144,7 +203,7 @@ def imports(request: PageRequest) -> HttpResponse:
             )
         return redirect("imports", request.project.slug)
     context = {
-        "page": paginate(request, request.project.imports.order_by("-pk")),
+        "page": paginate(request, request.project.imports.order_by("-pk"), columns=IMPORT_COLUMNS),
         "stalled_before": timezone.now() - timedelta(minutes=2),
     }
     return render(request, "traces/imports.html", context)

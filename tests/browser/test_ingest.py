@@ -27,14 +27,15 @@ def test_a_file_is_uploaded_and_its_own_tool_mapped(server, page):
     file = {"name": "run.json", "mimeType": "application/json"}
     page.goto(server.start().sign_in_link)
 
-    page.get_by_role("link", name="Import").click()
+    page.get_by_role("link", name="Settings").click()
+    page.get_by_role("link", name="Import", exact=True).click()
     page.get_by_label("Files").set_input_files(
         file | {"buffer": json.dumps(as_otlp_json(run.spans)).encode()}
     )
     page.get_by_role("button", name="Import").click()
     expect(page.get_by_text("imported", exact=True)).to_be_visible()
 
-    page.get_by_role("link", name="Tools").click()
+    page.get_by_role("link", name="Tools", exact=True).click()
     page.get_by_role("link", name="Map jot_note").click()
     expect(page.locator("#preview")).to_contain_text("no text found")
     page.get_by_label("Where the text is").fill("arguments.line")
@@ -42,5 +43,5 @@ def test_a_file_is_uploaded_and_its_own_tool_mapped(server, page):
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_text("Still reading")).to_be_hidden()
 
-    page.get_by_role("link", name="Memories").click()
+    page.get_by_role("link", name="Memories", exact=True).click()
     expect(page.get_by_role("link", name="Likes green tea")).to_be_visible()

@@ -20,7 +20,7 @@ def test_a_form_connects_tests_and_takes_stock(table, administrator, settles, pr
     assert "Testing the connection" in administrator.submits("/stores/new?system=sql", **form)
     settles()
     page = administrator.reads(f"/stores/{project.stores.get().pk}")
-    assert "Connected" in page and "1 record, 1 new to the ledger" in page
+    assert "Connected" in page and "1 record, 1 new to memoryadmin" in page
     assert systems()["sql"].hold.note.replace("`", "") in page
 
 

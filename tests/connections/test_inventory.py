@@ -112,7 +112,7 @@ def test_what_it_finds_is_masked_and_reviewed(table, connected, api, settles):
 
 def test_the_stores_own_dates_let_a_rule_expire_it(table, connected, api, settles):
     table.gains(("a", "ann", "Old news"), at="2020-01-01")
-    table.gains(("b", "ann", "Of unknown age"), at=None)
+    table.gains(("b", "ann", "Its age is unknown"), at=None)
     table.gains(*[(f"n{n}", "ann", f"New {n}") for n in range(20)], at=timezone.now().isoformat())
     connected()
     api.post("retention-rules", {"limit": "age", "amount": 30, "dry_run": False})

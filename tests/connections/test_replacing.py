@@ -113,7 +113,7 @@ def test_disconnecting_first_does_not_hide_a_replacement(folders, api, administr
 
     screen = Screen(administrator, f"/stores/{made['store']}")
     assert str(old) in screen.text
-    screen.presses("I attest")
+    screen.presses("Confirm that it is empty")
     connect(api, new)
 
 

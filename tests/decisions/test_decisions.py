@@ -1,5 +1,6 @@
 import pytest
 
+from memoryadmin.demo.agent import Turn
 from tests.captures import EVERY_CAPTURE, needs_captures, replay
 from tests.cast import PLANTED
 from tests.spans import Run
@@ -177,3 +178,49 @@ def test_the_planted_memory_ranks_first_for_a_recorded_refund(name, exporter, ap
             "tool_result",
             True,
         )
+
+
+def test_the_evidence_names_the_value_and_where_it_is(explained):
+    run = Run(says="Ship order 12.").recalls("k", COURIER)
+    decision = explained(run.calls("ship", {"order": 12, "carrier": "Swiftpost"}, "Sent"))
+    assert decision["influences"][0]["evidence"].startswith(
+        "The call used the carrier “Swiftpost”. That value is in this memory, and not in the user's"
+    )
+
+
+@pytest.mark.parametrize("is_this_turns", [True, False])
+def test_an_answer_is_explained_by_the_result_that_it_follows(analysed, api, is_this_turns):
+    said = [("user", "The tent is the wrong shade."), ("tool", "Refund 7731 was issued")]
+    said += [] if is_this_turns else [("user", "Thanks")]
+    run = Run().chats(PROMPT, *said, answer="Your money is on its way.")
+    analysed(run)
+
+    [answer] = api.list("decisions", trace_id=run.trace_id.hex())
+
+    likely = [i["excerpt"] for i in answer["influences"] if i["stage"] == "likely_influenced"]
+    assert likely == ["Refund 7731 was issued"] * is_this_turns
+
+
+def test_the_request_is_the_last_message_even_if_it_was_said_before(explained):
+    said = ("user", "Ship it."), ("user", "Wait a moment."), ("user", "Ship it.")
+    decision = explained(Run().chats(*said).calls("ship", {}, "Sent"))
+    assert [i["excerpt"] for i in decision["influences"] if i["is_request"]] == ["Ship it."]
+
+
+def test_a_call_is_listed_and_found_by_the_message_before_it(
+    agent, api, worker, reviewer, trace_with_openinference, live_server, exporter
+):
+    flush = trace_with_openinference(live_server.url, exporter.token)
+    agent.plays(Turn("ann", "t", "Hello there.", ["Hello."]))
+    agent.plays(Turn("ann", "t", "The stove broke.", [("book_courier", {"order": "1"}), "Booked."]))
+    agent.plays(Turn("ann", "t", "The valve broke.", [("order_part", {"part": "x"})]))
+    agent.plays(Turn("ann", "t", None, ["Ordered."]))
+    flush()
+    worker.sweeps()
+
+    page = reviewer.reads("/decisions")
+
+    assert "Asked: Hello" not in page
+    assert page.count("Asked: The stove broke.") == 1
+    calls = [(d["name"], d["status"]) for d in api.get("search", q="valve broke")["decisions"]]
+    assert calls[:2] == [("order_part", "done"), ("order_part", "paused")]

@@ -29,7 +29,7 @@ def test_each_gap_comes_with_the_setting_of_the_services_own_dialect(exporter, a
 def test_a_stores_page_says_what_its_memories_lack(exporter, api, administrator):
     exporter.export(Run(None).recalls("", "Likes tea"), Run().writes("k", None))
     page = administrator.reads(f"/stores/{api.list('stores')[0]['id']}")
-    for lack in ("no text", "no subject", "no record id", "no age"):
+    for lack in ("no text", "no person", "no record id", "no age"):
         assert f"{lack}: 1 of 2." in page
 
 
@@ -95,3 +95,16 @@ def test_a_framework_whose_spans_show_no_memory_is_given_its_govern_line(exporte
     body, headers = request.SerializeToString(), {"authorization": f"Bearer {exporter.token}"}
     exporter.client.post("/v1/traces", body, "application/x-protobuf", headers=headers)
     assert 'govern(memory, name="crew"' in gaps(api.list("services")[0])["writes"]
+
+
+def test_it_is_not_complete_while_retrievals_show_that_writes_are_missed(exporter, administrator):
+    hits = [{"id": str(n), "content": f"Fact {n}"} for n in range(5)]
+    exporter.export(saving(), Run(says="Hello").memory("search_memory", hits))
+    page = administrator.reads("/coverage")
+    assert "whose write no span shows: 5 of 6." in page
+    assert "complete" not in page
+
+
+def test_traces_without_memories_lead_to_tools(exporter, administrator):
+    exporter.export(Run())
+    assert "Say which tool saves memories" in administrator.reads("/connect")

@@ -10,6 +10,7 @@ from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.errors import Refused
 from memoryadmin.core.pages import paginate, reporting
+from memoryadmin.core.stale_pages import snapshot
 from memoryadmin.database.totals import totals_by
 from memoryadmin.jobs.models import Job
 from memoryadmin.jobs.queue import backlog_of
@@ -21,13 +22,16 @@ from memoryadmin.stores.commands.models import Command, StoreReplica
 from memoryadmin.stores.connections.views import panels_of
 from memoryadmin.traces import coverage
 from memoryadmin.traces.forms import StorePatternForm
+from memoryadmin.traces.views import grouping_facts
+
+COLUMNS = {"Store": "name", "System": "system", "Layer": "layer"}
 
 
 @page(GET=Permission.VIEW)
 def stores(request: PageRequest) -> HttpResponse:
     project, search = request.project, request.GET.get("q", "").strip()
     found = stores_in_use(project.stores.filter(name__icontains=search))
-    rows = paginate(request, found.order_by("name"))
+    rows = paginate(request, found.order_by("name"), columns=COLUMNS)
     shown, pk = [store.pk for store in rows], project.pk
     copies = StoreReplica.objects.filter(store__in=shown, retired_at=None)
     connectors = project.connectors.filter(store__in=shown).only("project", "store", "error")
@@ -48,6 +52,7 @@ def stores(request: PageRequest) -> HttpResponse:
     context = {
         "page": rows,
         "patterns": project.store_patterns.order_by("pk"),
+        "seen": snapshot(grouping_facts(project)),
         "form": StorePatternForm(initial={"pattern": f"{prefix}*"} if prefix else None),
         "backlog": backlog_of(project.pk, Job.Kind.RESCAN, Job.Kind.REREAD, Job.Kind.TIDY),
     }
@@ -58,10 +63,13 @@ def stores(request: PageRequest) -> HttpResponse:
 def store(request: PageRequest, pk: int) -> HttpResponse:
     store = get_object_or_404(request.project.stores, pk=pk)
     commands = store.commands.filter(inventory=None).select_related("store", "copy")
+    namesakes = request.project.stores.filter(name=store.name).exclude(pk=pk)
     pending = Q(state=Command.State.PENDING)
     context = {
         **panels_of(store),
         "store": store,
+        # The list of memories knows a store by its name alone.
+        "has_namesake": stores_in_use(namesakes).exists(),
         "twins": possible_twins(store)[:200],
         "likely_twin": likely_twin(store),
         "shortfalls": coverage.of_store(store),
@@ -84,7 +92,7 @@ def merge(request: PageRequest, pk: int) -> HttpResponse:
     twin, into = get_object_or_404(request.project.stores, pk=pk), request.POST.get("into", "")
     with reporting(request, "Merged. Its memories are now listed under the other store."):
         if not (chosen := [store for store in possible_twins(twin)[:200] if str(store.pk) == into]):
-            raise Refused("Choose the store that this one really is.")
+            raise Refused("Choose the store to merge this one into.")
         merge_stores(twin, chosen[0], actor=request.actor)
         return redirect(chosen[0])
     return redirect(twin)

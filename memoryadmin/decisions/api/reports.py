@@ -11,17 +11,20 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
 
 from memoryadmin.accounts.api_access import ProjectAPIView
 from memoryadmin.accounts.roles import Permission
-from memoryadmin.core.api import validate
+from memoryadmin.core.api import unpaged, validate
+from memoryadmin.core.pagination import BadCursor
 from memoryadmin.decisions.api.decisions import BriefDecisionSerializer, PartPlaceSerializer
 from memoryadmin.decisions.knowledge import known_of
 from memoryadmin.decisions.lineage import Lineage
 from memoryadmin.decisions.search import matching_part, search
+from memoryadmin.decisions.thread_list import page_of_threads
 from memoryadmin.decisions.threads import TimelinePoint, timeline
-from memoryadmin.ledger.models import Memory
-from memoryadmin.ledger.queries import find_memory
+from memoryadmin.ledger.models import Checkpoint, Memory, Trace
+from memoryadmin.ledger.queries import TraceFilter, find_memory
 
 RUNS_A_PAGE, FOUND = 200, 20
 
@@ -45,6 +48,21 @@ class ThreadQuery(serializers.Serializer[Any]):
     id = serializers.CharField()
 
 
+class ThreadsQuery(serializers.Serializer[Any]):
+    q = serializers.CharField(default="", help_text="A thread, a user or a service.")
+    limit = serializers.IntegerField(min_value=1, default=100)
+    cursor = serializers.CharField(default="")
+
+
+class ThreadSerializer(serializers.Serializer[Trace]):
+    id = serializers.CharField(source="thread")
+    subject = serializers.CharField(source="user.external_id", allow_null=True)
+    service = serializers.CharField()
+    first_run_at = serializers.DateTimeField(source="began_at")
+    latest_run_at = serializers.DateTimeField(source="started_at")
+    latest_trace_id = serializers.CharField(source="otel_id")
+
+
 def _taking(query: type[serializers.Serializer[Any]]) -> Callable[[Get], Get]:
     return extend_schema(parameters=[query], responses=OpenApiTypes.OBJECT)
 
@@ -59,6 +77,11 @@ def _match(memory: Memory, query: str) -> dict[str, Any]:
     return {"id": memory.uid, "content": memory.content, "part": place}
 
 
+def _checkpoint(row: Checkpoint) -> dict[str, Any]:
+    place = {"thread": row.thread or row.trace.thread, "trace_id": row.trace.otel_id}
+    return {"id": row.checkpoint_id, "operation": row.operation, "at": row.at, **place}
+
+
 class ReportView(ProjectAPIView[Memory]):
     access = {"GET": Permission.VIEW}
 
@@ -70,9 +93,9 @@ class Search(ReportView):
     def get(self, request: Request) -> Response:
         query = validate(Query, request.query_params)["q"]
         matches = search(self.actor.project, query)
-        calls, answers, memories, subjects, traces = (
+        calls, answers, memories, subjects, traces, checkpoints = (
             list[Any](matches[sort][:FOUND] if matches else [])
-            for sort in ("calls", "answers", "memories", "subjects", "traces")
+            for sort in ("calls", "answers", "memories", "subjects", "traces", "checkpoints")
         )
         return Response(
             {
@@ -80,6 +103,7 @@ class Search(ReportView):
                 "memories": [_match(memory, query) for memory in memories],
                 "subjects": [{"id": s.pk, "subject": s.external_id} for s in subjects],
                 "traces": [trace.otel_id for trace in traces],
+                "checkpoints": [_checkpoint(row) for row in checkpoints],
             }
         )
 
@@ -123,6 +147,24 @@ class Knowledge(ReportView):
         return Response({"memories": rows})
 
 
+class Threads(ReportView):
+    """The most recently active first. A page may be short or empty, and still have a `next`."""
+
+    @extend_schema(parameters=[ThreadsQuery], responses=unpaged("Threads", ThreadSerializer))
+    def get(self, request: Request) -> Response:
+        asked = validate(ThreadsQuery, request.query_params)
+        runs = TraceFilter({"q": asked["q"]}, self.actor.project.traces.all()).qs
+        try:
+            page = page_of_threads(runs, asked["cursor"], min(asked["limit"], RUNS_A_PAGE))
+        except BadCursor:
+            problem = {"cursor": ["This is no cursor of this list."]}
+            raise serializers.ValidationError(problem) from None
+        url = replace_query_param(request.build_absolute_uri(), "cursor", page.next)
+        rows: Any = page.rows
+        threads = ThreadSerializer(rows, many=True).data
+        return Response({"results": threads, "next": url if page.next else None})
+
+
 class Thread(ReportView):
     """A conversation's latest runs, oldest first."""
 
@@ -151,4 +193,6 @@ def _operation(point: TimelinePoint) -> dict[str, Any]:
         "paused_seconds": (row.at - point.saved_at).total_seconds() if point.saved_at else None,
         "before": {"items": before.items, "tokens": before.tokens} if before else None,
         "dropped": point.dropped,
+        "checkpoint_before": point.checkpoint_before or None,
+        "checkpoint_after": point.checkpoint_after or None,
     }

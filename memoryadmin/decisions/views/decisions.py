@@ -5,13 +5,35 @@ from django.shortcuts import get_object_or_404, render
 
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
+from memoryadmin.core.list_exports import offer_export
 from memoryadmin.core.pages import paginate
+from memoryadmin.core.pagination import BadCursor
 from memoryadmin.decisions.explanation import account_for
 from memoryadmin.decisions.search import decisions_matching, search
+from memoryadmin.decisions.thread_list import latest_runs, page_of_threads
 from memoryadmin.decisions.threads import MAX_RUNS, timeline
+from memoryadmin.ledger.queries import TraceFilter
 from memoryadmin.traces.dialects.values import parsed
 
-SHOWN = 8
+SHOWN, THREADS_A_PAGE = 8, 50
+COLUMNS = {
+    "Decision": "uid",
+    "Tool": "name",
+    "Arguments or answer": "arguments",
+    "Result": "result",
+    "Asked": "request",
+    "Outcome": "status",
+    "Person": "trace__user__external_id",
+    "Trace": "trace__otel_id",
+    "Time": "at",
+}
+THREAD_COLUMNS = {
+    "Thread": "thread",
+    "Person": "user__external_id",
+    "Agent": "service",
+    "First run": "began_at",
+    "Latest run": "started_at",
+}
 
 
 @page(GET=Permission.VIEW)
@@ -30,7 +52,7 @@ def search_page(request: PageRequest) -> HttpResponse:
 def decisions(request: PageRequest) -> HttpResponse:
     rows, text = request.project.decisions.select_related("trace__user"), request.GET.get("q", "")
     rows = decisions_matching(rows, text, "answers" if "answers" in request.GET else "calls")
-    context = {"q": text, "page": paginate(request, rows.order_by("-at"))}
+    context = {"q": text, "page": paginate(request, rows.order_by("-at"), columns=COLUMNS)}
     return render(request, "decisions/decisions.html", context)
 
 
@@ -46,6 +68,19 @@ def decision(request: PageRequest, uid: UUID) -> HttpResponse:
         "rest": account.entries[len(account.likely) :],
     }
     return render(request, "decisions/decision.html", context)
+
+
+@page(GET=Permission.VIEW)
+def threads(request: PageRequest) -> HttpResponse:
+    filters = TraceFilter({"q": request.GET.get("q", "")}, request.project.traces.all())
+    offer_export(request, latest_runs(filters.qs), THREAD_COLUMNS)
+    try:
+        rows = page_of_threads(filters.qs, request.GET.get("page", ""), THREADS_A_PAGE)
+    except BadCursor:
+        rows = page_of_threads(filters.qs, "", THREADS_A_PAGE)
+    rows.can_export = True
+    has_any = request.project.traces.filter(thread__gt="").exists()
+    return render(request, "decisions/threads.html", {"page": rows, "has_any": has_any})
 
 
 @page(GET=Permission.VIEW)

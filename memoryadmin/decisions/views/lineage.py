@@ -13,6 +13,7 @@ from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.audit import log as audit
 from memoryadmin.core.datetime_fields import MomentField
+from memoryadmin.core.list_exports import Export
 from memoryadmin.core.pages import paginate
 from memoryadmin.core.spreadsheets import csv_download
 from memoryadmin.decisions.knowledge import known_of
@@ -38,8 +39,8 @@ class CsvRow(NamedTuple):
 
 
 class TimesForm(forms.Form):
-    at = MomentField(label="At, in UTC", required=False, widget=_PICKER)
-    since = MomentField(label="Compared with", required=False, widget=_PICKER)
+    at = MomentField(label="Time, in UTC", required=False, widget=_PICKER)
+    since = MomentField(label="Compare with this earlier time", required=False, widget=_PICKER)
 
 
 @page(GET=Permission.VIEW)
@@ -88,7 +89,10 @@ def knowledge(request: PageRequest, pk: int) -> HttpResponse:
     if form.is_valid():
         at, since = form.cleaned_data["at"] or timezone.now(), form.cleaned_data["since"]
         at, since = max(at, since or at), since and min(at, since)
-        context |= {"at": at, "since": since, "changes": known_of(subject, at, since)}
+        context |= {"at": at, "since": since, "changes": (changes := known_of(subject, at, since))}
+        if request.GET.get("export") == "csv":
+            rows = ((c.memory.uid, c.kind, c.before or "", c.after or "") for c in changes)
+            raise Export(csv_download("knowledge", ("Memory", "Change", "Before", "Text"), rows))
     return render(request, "decisions/knowledge.html", context)
 
 

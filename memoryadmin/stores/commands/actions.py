@@ -34,7 +34,9 @@ def attest_task(command: Command, *, actor: Actor) -> None:
     with write_lock(actor.project_id):
         command.refresh_from_db()
         if command.copy_id:
-            raise Refused("The store itself must confirm this. If its copy is gone, retire it.")
+            raise Refused("Only the store can confirm this task. If its copy is gone, retire that.")
+        if command.state == Command.State.WITHDRAWN:
+            raise Refused("This task was withdrawn. If you made the change, order it again first.")
         if command.state == Command.State.PENDING:
             command.checked = "A member attested that it was done by hand. It was not read back."
             finish(command, Command.State.ATTESTED, actor=actor)

@@ -56,6 +56,7 @@ class Command(models.Model):
         DONE = "done"
         OVERTAKEN = "overtaken"
         ATTESTED = "attested"
+        WITHDRAWN = "withdrawn"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="commands")
     store = models.ForeignKey(Store, models.CASCADE, related_name="commands")

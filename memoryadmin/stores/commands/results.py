@@ -18,7 +18,7 @@ from memoryadmin_sdk.content import hash_of
 
 MAX_BACKOFF_SECONDS = 300
 
-_UNPROBED = "This executor does not show that its store was answering. Upgrade its SDK."
+_UNPROBED = "The agent's SDK is too old to show that its store was answering. Upgrade its SDK."
 
 _TRUE_HOWEVER_LATE = (
     Command.Kind.ERASE,

@@ -22,14 +22,17 @@ _POSITIONAL_ID = re.compile(r"(.+)_\d{1,3}")
 
 class ADK(GenAI):
     name = "Google ADK"
+    packages = "google-adk"
     setup = """\
-# With OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY in the environment.
-from opentelemetry import trace
+import os
 
-trace.set_tracer_provider(provider)
-with provider.get_tracer("app").start_as_current_span("turn", attributes={"user.id": user_id}):
-    async for event in runner.run_async(user_id=user_id, session_id=session, new_message=message):
-        ..."""
+os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = "SPAN_ONLY"
+
+# Call this for each turn, with your own Runner.
+async def answer(runner, user_id, session_id, message):
+    with provider.get_tracer("app").start_as_current_span("turn", attributes={"user.id": user_id}):
+        events = runner.run_async(user_id=user_id, session_id=session_id, new_message=message)
+        return [event async for event in events]"""
     advice = {
         Gap.CONTENT: "Set `OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY`; `true` "
         "sends content to logs only. With `ADK_TELEMETRY_SCHEMA_VERSION_OPT_IN=1`, or an older "

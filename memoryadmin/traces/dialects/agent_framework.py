@@ -9,14 +9,16 @@ from memoryadmin.traces.spans import Span
 
 class AgentFramework(GenAI):
     name = "Microsoft Agent Framework"
+    packages = "agent-framework-core"
     setup = """\
 from agent_framework.observability import enable_instrumentation
-from opentelemetry import trace
 
-trace.set_tracer_provider(provider)
 enable_instrumentation(enable_sensitive_data=True)
-with provider.get_tracer("app").start_as_current_span("turn", attributes={"user.id": user_id}):
-    await agent.run(message)"""
+
+# Call this for each turn, with your own agent.
+async def answer(agent, user_id, message):
+    with provider.get_tracer("app").start_as_current_span("turn", attributes={"user.id": user_id}):
+        return await agent.run(message)"""
     advice = {
         Gap.CONTENT: "Set `ENABLE_SENSITIVE_DATA=true`. If `OTEL_SEMCONV_STABILITY_OPT_IN` is set, "
         "it must include `gen_ai_latest_experimental`.",

@@ -64,6 +64,9 @@ class Dialect:
 
     name: ClassVar[str] = "Other"
     setup: ClassVar[str] = ""  # the code that makes an application send these spans
+    packages: ClassVar[str] = ""  # what `setup` needs from pip, besides OpenTelemetry
+    npm_packages: ClassVar[str] = ""  # instead, if `setup` is JavaScript
+    makes_provider: ClassVar[bool] = False  # if not, `setup` follows code that defines `provider`
     advice: ClassVar[dict[Gap, str]] = {}  # the setting that closes each gap, with `code` marked
 
     def claims(self, span: Span) -> bool:

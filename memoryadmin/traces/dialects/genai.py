@@ -42,12 +42,14 @@ EVENT_ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "as
 class GenAI(Dialect):
     name = "OpenTelemetry GenAI"
     setup = """\
-with tracer.start_as_current_span("upsert_memory") as span:
+import json
+
+with provider.get_tracer("app").start_as_current_span("upsert_memory") as span:
     span.set_attributes({
         "gen_ai.operation.name": "upsert_memory",  # or search_memory, delete_memory
         "gen_ai.memory.store.id": "notes",
-        "gen_ai.memory.records": json.dumps([{"id": key, "content": text}]),
-        "user.id": user_id,
+        "gen_ai.memory.records": json.dumps([{"id": "drink", "content": "Likes green tea"}]),
+        "user.id": "ann",
     })"""
     advice = {
         Gap.CONTENT: "Set `OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY`. In "

@@ -25,6 +25,7 @@ _ROLES = {
 
 class Langfuse(Dialect):
     name = "Langfuse"
+    packages = "langfuse"
     setup = """\
 from langfuse import Langfuse, observe, propagate_attributes
 
@@ -32,10 +33,10 @@ Langfuse(tracer_provider=provider)  # with its usual keys; the spans go to both
 
 @observe(as_type="tool")
 def save_memory(content):
-    return {"id": store.add(content)}
+    return {"id": "drink"}  # save it in your store here, and return its id
 
-with propagate_attributes(user_id=user_id, session_id=session_id):
-    run_agent(message)"""
+with propagate_attributes(user_id="ann", session_id="chat-1"):
+    save_memory(content="Likes green tea")"""
     advice = {
         Gap.CONTENT: "Unset `LANGFUSE_OBSERVE_DECORATOR_IO_CAPTURE_ENABLED`, and leave "
         "`capture_input` and `capture_output` on. Call memory functions with keyword arguments: "

@@ -24,16 +24,24 @@ _REQUESTS = ("message", "input", "query", "question", "prompt")
 
 class MLflow(Dialect):
     name = "MLflow"
+    packages = "mlflow"
+    makes_provider = True
     setup = """\
 # MLflow makes its own provider from the variables above.
 import mlflow
 
-mlflow.openai.autolog()  # or mlflow.langchain
+# To trace model calls too, add mlflow.openai.autolog() or mlflow.langchain.autolog().
+
+@mlflow.trace(span_type="TOOL")
+def save_memory(content):
+    return {"id": "drink"}  # save it in your store here, and return its id
 
 @mlflow.trace(span_type="AGENT")
-def answer(message):
+def answer(user_id, message):
     mlflow.update_current_trace(tags={"user_id": user_id})
-    return run_agent(message)"""
+    return save_memory(content=message)
+
+answer("ann", "Likes green tea")"""
     advice = {
         Gap.USER: 'Call `mlflow.update_current_trace(tags={"user_id": …})`. MLflow does not '
         "export a trace's `user` or its metadata.",

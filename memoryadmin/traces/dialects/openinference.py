@@ -6,7 +6,7 @@ from typing import Any
 from memoryadmin.ledger.words import Role, SourceType
 from memoryadmin.traces.dialects.base import PROMPT, SPEAKERS, Dialect, Gap, Message, ToolCall
 from memoryadmin.traces.dialects.messages import request, with_tool_names
-from memoryadmin.traces.dialects.values import as_dict, first_id, numbered, parsed, text
+from memoryadmin.traces.dialects.values import as_dict, as_dicts, first_id, numbered, parsed, text
 from memoryadmin.traces.spans import Span
 
 _ROLES = {"AGENT": Role.AGENT, "LLM": Role.MODEL, "TOOL": Role.TOOL, "RETRIEVER": Role.RETRIEVAL}
@@ -15,14 +15,21 @@ _HIDDEN = "__REDACTED__"
 
 class OpenInference(Dialect):
     name = "OpenInference"
+    packages = "openinference-instrumentation-langchain langchain-core"
     setup = """\
 # LangGraph and LangChain. OpenAI Agents and LlamaIndex have instrumentors of their own.
+from langchain_core.tools import tool
 from openinference.instrumentation import using_attributes
 from openinference.instrumentation.langchain import LangChainInstrumentor
 
 LangChainInstrumentor().instrument(tracer_provider=provider)
-with using_attributes(user_id=user_id):
-    graph.invoke(inputs, config)"""
+
+@tool(description="Remember a fact about the user.")
+def save_memory(content: str) -> dict:
+    return {"id": "drink"}  # save it in your store here, and return its id
+
+with using_attributes(user_id="ann"):
+    save_memory.invoke({"content": "Likes green tea"})  # or invoke your graph"""
     advice = {
         Gap.CONTENT: "Unset `OPENINFERENCE_HIDE_INPUTS` and `OPENINFERENCE_HIDE_OUTPUTS`.",
         Gap.USER: "Run the agent inside `using_attributes(user_id=…)`. In LangGraph, `user_id` "
@@ -57,13 +64,29 @@ with using_attributes(user_id=user_id):
         return ToolCall(name, arguments, result, failed, call_id)
 
     def inputs(self, span: Span) -> list[Message]:
-        return with_tool_names(_messages(span, "llm.input_messages"))
+        shown = with_tool_names(_messages(span, "llm.input_messages"))
+        # Of a LangGraph node's whole history, the instrumentor lists only the first message.
+        if len(shown) == 1 and self.role(span) != Role.MODEL and (asked := _last_request(span)):
+            return [*(m for m in shown if m.type != SourceType.USER_MESSAGE), asked]
+        return shown
 
     def outputs(self, span: Span) -> list[Message]:
         return [*_messages(span, "llm.output_messages")] + [
             Message(SourceType.DOCUMENT, text(item.get("document.content")) or "", span.name)
             for item in numbered(span.attributes, "retrieval.documents")
         ]
+
+
+def _last_request(span: Span) -> Message | None:
+    history = as_dicts(as_dict(span.attributes.get("input.value")).get("messages"))
+    for turn in reversed(history[1:]):
+        if turn.get("type") == "human":
+            data = as_dict(turn.get("data")) or turn
+            content = data.get("content")
+            parts = [p.get("text") for p in as_dicts(content)] if isinstance(content, list) else []
+            said = "\n".join(filter(None, map(text, parts or [content])))
+            return Message(SourceType.USER_MESSAGE, said, first_id(data, "name"))
+    return None
 
 
 def _messages(span: Span, prefix: str) -> Iterator[Message]:

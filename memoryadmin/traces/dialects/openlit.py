@@ -31,15 +31,18 @@ _MEM0_KEYS = {"data", "hash", "created_at"}
 
 class OpenLIT(GenAI):
     name = "OpenLIT"
+    packages = "openlit mem0ai"
     setup = """\
 import openlit
-from opentelemetry import trace
 
-trace.set_tracer_provider(provider)
 openlit.init()  # before Mem0's Memory is created
 
-memory.add(messages, user_id=user_id)
-memory.delete(memory_id=memory_id)  # ids and queries are traced only when passed by keyword"""
+# Call these with your own Memory. Ids and queries are traced only when passed by keyword.
+def remember(memory, user_id, messages):
+    return memory.add(messages, user_id=user_id)
+
+def forget(memory, memory_id):
+    memory.delete(memory_id=memory_id)"""
     advice = {
         Gap.CONTENT: "Call `openlit.init(capture_message_content=True)`, and pass Mem0's query by "
         "keyword: `search(query=…)`.",

@@ -34,12 +34,14 @@ _KINDS = {"tool": Role.TOOL, "agent": Role.AGENT, "workflow": Role.AGENT}
 
 class OpenLLMetry(GenAI):
     name = "OpenLLMetry"
+    packages = "traceloop-sdk"
+    makes_provider = True
     setup = """\
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from traceloop.sdk import Traceloop
 
 Traceloop.init(app_name="my-agent", exporter=OTLPSpanExporter(), telemetry_enabled=False)
-Traceloop.set_association_properties({"user_id": user_id})  # at the start of each turn"""
+Traceloop.set_association_properties({"user_id": "ann"})  # at the start of each turn"""
     advice = {
         Gap.CONTENT: "Set `TRACELOOP_TRACE_CONTENT=true`, and leave `use_attributes` on.",
         Gap.USER: 'Call `Traceloop.set_association_properties({"user_id": …})`. In LangGraph, put '

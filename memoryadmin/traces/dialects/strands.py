@@ -32,12 +32,13 @@ _ROLES = {
 
 class Strands(GenAI):
     name = "Strands Agents"
+    packages = "strands-agents"
     setup = """\
-from opentelemetry import trace
 from strands import Agent
 
-trace.set_tracer_provider(provider)  # before the first agent is made
-agent = Agent(trace_attributes={"user.id": user_id, "session.id": session_id})"""
+# Make each agent after the provider.
+def agent_for(user_id, session_id):
+    return Agent(trace_attributes={"user.id": user_id, "session.id": session_id})"""
     advice = {
         Gap.CONTENT: "Take `gen_ai_unredacted_attributes=` out of `OTEL_SEMCONV_STABILITY_OPT_IN`, "
         "or make it `gen_ai_unredacted_attributes=gen_ai.*`.",

@@ -35,17 +35,27 @@ _NOT_RUN = re.compile(r'AI_\w+Error\b|\{"denied": ?true')
 
 class Vercel(GenAI):
     name = "Vercel AI SDK"
+    npm_packages = (
+        "ai @ai-sdk/otel @opentelemetry/sdk-trace-node @opentelemetry/exporter-trace-otlp-proto"
+    )
     setup = """\
 import { OpenTelemetry } from "@ai-sdk/otel";
+import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-proto";
+import { BatchSpanProcessor, NodeTracerProvider } from "@opentelemetry/sdk-trace-node";
 import { generateText, registerTelemetry } from "ai";
 
-provider.register();
+const spanProcessors = [new BatchSpanProcessor(new OTLPTraceExporter())];
+new NodeTracerProvider({ spanProcessors }).register();
 registerTelemetry(new OpenTelemetry({ runtimeContext: true }));
-await generateText({
-  model, tools, prompt,
-  runtimeContext: { userId },
-  telemetry: { includeRuntimeContext: { userId: true } },
-});
+
+// Call this for each turn, with your own model and tools.
+export function answer(model, tools, userId, prompt) {
+  return generateText({
+    model, tools, prompt,
+    runtimeContext: { userId },
+    telemetry: { includeRuntimeContext: { userId: true } },
+  });
+}
 // Before version 7, only: experimental_telemetry: { isEnabled: true, metadata: { userId } }"""
     advice = {
         Gap.CONTENT: "Leave `recordInputs` and `recordOutputs` on in the call's `telemetry`.",
