@@ -63,8 +63,6 @@ def claims_from(request: HttpRequest, provider: IdentityProvider) -> Claims:
         more = {}
         if is_thin and "userinfo_endpoint" in client.server_metadata:
             more = dict(client.userinfo(token=token))
-            if more.get("sub") != said["sub"]:
-                raise ValueError("The UserInfo answer is about another subject than the ID token.")
     # A mark of verification counts only for the address that it came with.
     email = _verified_email(said, provider) or _verified_email(more, provider)
     groups = (more | said).get(provider.groups_claim)
