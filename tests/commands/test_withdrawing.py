@@ -1,5 +1,9 @@
-import pytest
+from datetime import timedelta
 
+import pytest
+import time_machine
+
+from memoryadmin.ledger.models import Checkpoint
 from memoryadmin.stores.commands.models import Command
 from tests.cast import Member
 from tests.spans import Run
@@ -123,6 +127,36 @@ def test_an_erasures_task_cannot_be_withdrawn(observed, api, worker, administrat
     page = administrator.reads(f"/stores/{project.stores.get().pk}/tasks")
     assert "I have done this" in page
     assert "Withdraw" not in page
+
+
+def test_a_repair_that_an_erasure_relies_on_cannot_be_withdrawn(exporter, api, worker, project):
+    exporter.export(Run("bob").writes("k", "Shares a flat with ann@example.com"))
+    exporter.export(Run("ann@example.com").writes("j", "Likes tea"))
+    worker.sweeps()
+    api.post("repairs", {"action": "delete", "memory": api.memory(subject="bob")["id"]})
+    [task] = api.list("commands")
+    api.post("privacy-requests", {"type": "deletion", "subject": "ann@example.com"})
+    worker.sweeps()
+    assert project.privacy_requests.get().referrals.update(erase=True) == 1
+
+    assert "privacy request" in api.post(f"commands/{task['id']}/withdraw", expect=409)["detail"]
+
+
+def test_an_expiry_left_to_do_by_hand_can_be_withdrawn(agent, api, worker):
+    with time_machine.travel(timedelta(days=-40)):
+        agent.hears("ann", "Likes tea")
+    for limit in ("age", "idle"):
+        api.post("retention-rules", {"limit": limit, "amount": 30})
+    worker.sweeps()
+    Command.objects.update(copy=None)  # as when their stores are disconnected
+    tasks = api.list("commands")
+    assert {task["kind"] for task in tasks} == {"delete", "prune"}
+
+    for task in tasks:
+        api.post(f"commands/{task['id']}/withdraw")
+
+    assert api.memory()["state"] == "active"
+    assert not Checkpoint.objects.exclude(expired_at=None).exists()
 
 
 def test_a_viewer_is_not_offered_it(observed, api, project):

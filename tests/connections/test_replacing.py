@@ -156,3 +156,12 @@ def test_only_what_leads_to_other_data_is_another_place(key, before, change, is_
     old, new = (place_of(system, system.checked(given)) for given in (before, before | change))
     assert (old == new) == is_same
     assert ":one" not in str(old) and "one" not in old.values()
+
+
+def test_a_connection_that_changed_meanwhile_is_not_overwritten(folders, api, administrator):
+    old, new = folders
+    connect(api, old)
+    screen = Screen(administrator, "/stores/new?system=directory&name=files")
+    connect(api, new, old_connection="forget")
+
+    assert "the connection of “files” changed" in screen.presses("Connect and test").text

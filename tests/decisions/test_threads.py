@@ -91,6 +91,7 @@ def test_forks_snapshots_and_a_compaction_between_two_prompts(analysed, reviewer
     for told in (
         "fork y from root",
         "snap-3 workspace version 7",
-        "from 9,000 tokens to 300 tokens Dropped names Ann Lee 2 checkpoints",
+        "from 9,000 tokens to 300 tokens Dropped names Ann Lee",
+        "before this compaction is y. 2 checkpoints",
     ):
         assert told in page
