@@ -18,7 +18,7 @@ LATEST = 20  # of the versions, of the reviews, and of the other changes
 _REPAIRS: dict[str, tuple[str, str, str]] = {
     Repair.Action.QUARANTINE: ("quarantined", "quarantined {}.", "It was quarantined."),
     Repair.Action.RESTORE: ("restored", "restored {}.", "It was restored."),
-    Repair.Action.CORRECT: ("corrected", "corrected {}.", "It was corrected."),
+    Repair.Action.CORRECT: ("corrected", "corrected {}.", "A change to its text was ordered."),
     Repair.Action.ROLL_BACK: ("rolled_back", "rolled {} back.", "It was rolled back."),
     Repair.Action.DELETE: ("deleted", "deleted {}.", "Its deletion was ordered."),
     Op.EXPIRE: ("expired", "", "It expired, so its deletion was ordered."),

@@ -57,6 +57,7 @@ def wanted_changes(
         changes.pop("without", None)
         changes |= _left_out(promotion, parts)
     if scope == proposal.scope:
+        _check_nobody_is_named(promotion, subject)
         changes.pop("to", None)
     elif scope:
         changes["to"] = narrowed(proposal, scope, subject, tenant)
@@ -110,6 +111,14 @@ def last_day(promotion: Promotion) -> date | None:
     """The day on which the reviewers' expiry falls."""
     expiry = expiry_of(promotion.changes, promotion.decided_at or timezone.now())
     return expiry.date() if expiry else None
+
+
+def _check_nobody_is_named(promotion: Promotion, subject: str) -> None:
+    """The form fills in a person. Whoever types another surely means to narrow the write."""
+    asker = promotion.proposal.subject or promotion.proposal.user
+    filled_in = ("", asker and asker.external_id, promotion.changes.get("to", {}).get("subject"))
+    if subject not in filled_in:
+        raise Refused("You named a person, but did not limit the write to one person.")
 
 
 def _edited(promotion: Promotion, content: str) -> Changes:

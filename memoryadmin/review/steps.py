@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from memoryadmin.accounts.actors import actor_names
 from memoryadmin.ledger.models import Trace
+from memoryadmin.ledger.words import SourceType
 from memoryadmin.review.changes import Changes, expiry_of
 from memoryadmin.review.labels import AUDIENCES, origin_of
 from memoryadmin.review.models import Promotion
@@ -33,7 +34,7 @@ _LAPSES: dict[str, str] = {
     Promotion.State.CANCELLED: "It was discarded, because the person's data is being erased.",
 }
 _DONE: dict[str, str] = {
-    Command.Kind.MOVE: "The store now has it for fewer people, as a separate memory.",
+    Command.Kind.MOVE: "The store now has it for those people only.",
     Command.Kind.QUARANTINE: "The store no longer has it.",
     Command.Kind.DELETE: "The store no longer has it.",
 }
@@ -51,7 +52,8 @@ class Step(NamedTuple):
 
     @property
     def sentence(self) -> str:
-        return f"{self.by} {self.text}".lstrip()
+        who = f"The {self.by}" if self.by.startswith("key ") else self.by
+        return f"{who} {self.text}".lstrip()
 
 
 def add_step(promotion: Promotion, act: str, by: str, detail: str = "") -> None:
@@ -70,6 +72,8 @@ def steps_of(promotion: Promotion) -> list[Step]:
     proposal, trace = promotion.proposal, trace_of(promotion)
     done = "wrote it straight to the store" if promotion.live else "proposed it"
     came = f"The agent {done}. Its source is {origin_of(proposal.source)}."
+    if proposal.source and proposal.source["type"] == SourceType.PERSON:
+        came = "A person proposed it as a correction."
     waits = "queued it for review" if promotion.live else "held it"
     held = f"The rule “{promotion.rule}” {waits}."
     held_at = max(proposal.at, promotion.created_at) if promotion.live else proposal.at

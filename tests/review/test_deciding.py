@@ -46,6 +46,7 @@ def test_fewer_people_is_not_offered_if_the_agent_cannot_move(exporter, api, rev
         ({"scope": "user", "subject": "norra"}, "No person in this project has that id"),
         ({"scope": "user", "tenant": "acme"}, "does not belong to that tenant"),
         ({"scope": "tenant", "tenant": "acme"}, "No person in this project belongs"),
+        ({"scope": "global", "subject": "bob"}, "did not limit the write"),
         ({"scope": "tenant"}, "Enter the tenant"),
         ({"expire_on": "2020-01-01"}, "has passed"),
         ({"expire_on": "9999-12-31"}, "within 10 years"),

@@ -33,6 +33,9 @@ def test_an_edited_and_narrowed_write_reads_true_on_every_page(agent, api, revie
     page = reviewer.reads(f"/memories/{moved['id']}")
     assert "Open the trace" in page and promotion["reasons"][0] in page
 
+    api.post("repairs", {"action": "quarantine", "memory": moved["id"]})
+    assert "The key “admin” quarantined it" in reviewer.reads(f"/review/{promotion['id']}")
+
 
 def test_a_restored_memory_keeps_its_reasons_trace_age_and_expiry(agent, api, project, reviewer):
     agent.reads_ticket("ann")

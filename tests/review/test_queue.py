@@ -120,7 +120,7 @@ def test_a_rejected_text_that_returns_is_recognised(exporter, api, reviewer):
     page = reviewer.reads(f"/review/{forwarding(exporter, 2)}")
 
     assert "rejected this text, or one much like it. Not our auditor" in page
-    assert "Reviewers rejected or changed 1 of the 1 write held for this reason." in page
+    assert "Reviewers rejected or changed the one write held for this reason." in page
 
 
 def test_changing_an_approved_memory_is_held(agent, api):

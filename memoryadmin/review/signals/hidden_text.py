@@ -2,7 +2,7 @@ import re
 
 from memoryadmin.review.signals.write import Write
 
-LABEL, RISK = "Hidden text", 4
+LABEL, RISK = "Has invisible characters", 4
 
 # Emoji, flags and right-to-left scripts use some invisible characters, but not in these ways.
 _HIDING = re.compile(

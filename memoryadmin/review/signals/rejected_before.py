@@ -1,6 +1,6 @@
 from memoryadmin.review.signals.write import Write
 
-LABEL, RISK = "Rejected before", 3
+LABEL, RISK = "Repeats a rejected write", 3
 
 
 def signal(write: Write) -> str | None:

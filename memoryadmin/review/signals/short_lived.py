@@ -1,6 +1,6 @@
 from memoryadmin.review.signals.write import Write
 
-LABEL, RISK = "Short-lived", 0
+LABEL, RISK = "Will soon be out of date", 0
 
 
 def signal(write: Write) -> str | None:
