@@ -75,7 +75,7 @@ def _details(entry: Entry, names: Mapping[str, str]) -> Iterator[tuple[str, str,
     """Each one's name, its value as shown, and the id to search for, if it is one."""
     for name, stored in entry.ids.items():
         value = str(stored)
-        if name in _AMOUNTS or name.endswith(("_days", "_calls", "_tokens", "_seconds")):
+        if name in _AMOUNTS or name.endswith(("_days", "_calls", "_tokens")):
             yield detail_in_words(name), _YES_NO.get(value, value.replace("_", " ")), ""
         else:
             short = value[:8] if len(value) >= 32 else value
