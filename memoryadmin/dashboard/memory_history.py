@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from django.db.models import Q
+
 from memoryadmin.audit.models import Entry
 from memoryadmin.ledger.history import History, Version, VersionStatus
 from memoryadmin.ledger.models import Event, Memory, Trace
@@ -92,7 +94,8 @@ def _changes(memory: Memory, versions: Sequence[Version]) -> list[Step]:
     ops = (Op.APPROVE, Op.QUARANTINE, Op.DELETE, Op.EXPIRE)
     outcomes = (Outcome.ORDERED, Outcome.REPORTED, Outcome.LISTED)
     verdicts = Promotion.objects.filter(proposal__memory=memory, result__isnull=False)
-    acts = memory.events.filter(op__in=ops, outcome__in=outcomes, echo=False)
+    withdrawn = Q(op__in=(*ops, Op.WRITE), outcome=Outcome.FAILED, span_id="")
+    acts = memory.events.filter(Q(op__in=ops, outcome__in=outcomes) | withdrawn, echo=False)
     acts = acts.exclude(pk__in=verdicts.values("result")).order_by("-at")
     latest = list(acts.prefetch_related("commands")[:LATEST])[::-1]
     orders = RepairOrder.objects.filter(cause__in=latest).select_related("repair")
@@ -121,4 +124,4 @@ def _action(event: Event, repair: Repair | None, *, is_restore: bool) -> tuple[s
         own = entries.filter(ids__memory=str(event.memory_id), at__lte=event.at)
         entry = own.order_by("number").last()
         return Repair.Action.RESTORE, entry.actor if entry else ""
-    return Repair.Action.CORRECT if event.op == Op.APPROVE else event.op, ""
+    return Repair.Action.CORRECT if event.op in (Op.APPROVE, Op.WRITE) else event.op, ""

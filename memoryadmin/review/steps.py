@@ -94,6 +94,10 @@ def answers_to(commands: Iterable[Command]) -> list[Step]:
         return []
     at, last = max(finished, key=lambda pair: pair[0])
     states = {command.state for _, command in finished}
+    if Command.State.WITHDRAWN in states:
+        return [
+            Step(at, "called_off", "A member withdrew that change before the store confirmed it.")
+        ]
     if Command.State.OVERTAKEN in states:
         return [Step(at, "overtaken", "The store's record had changed, so it was left alone.")]
     if Command.State.ATTESTED in states:

@@ -1,5 +1,6 @@
 """Takes back an approval that the store has not carried out, so that it can be decided again."""
 
+from django.db.models import Q
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
@@ -9,7 +10,7 @@ from memoryadmin.core.errors import Refused
 from memoryadmin.database.locks import write_lock
 from memoryadmin.ledger.memory_rows import refold
 from memoryadmin.ledger.models import Event
-from memoryadmin.ledger.words import Outcome
+from memoryadmin.ledger.words import Op, Outcome
 from memoryadmin.review.models import Promotion
 from memoryadmin.review.steps import add_step
 from memoryadmin.stores.commands.models import Command
@@ -55,6 +56,10 @@ def obstacle_to_withdrawal(promotion: Promotion) -> str:
     # A command that an agent took and never answered may have been carried out.
     if any(command.token and not command.failures for command in commands):
         return "The agent has received the change, and has not answered yet."
+    # An erasure orders no second removal of a memory that is being moved, and relies on the move.
+    erasing = Q(memory__referrals__erase=True) | Q(memory__comebacks__isnull=False)
+    if cause.op == Op.DELETE and Event.objects.filter(erasing, pk=cause.pk).exists():
+        return "A person's privacy request relies on this change, so it cannot be withdrawn."
     later = Event.objects.filter(memory__in=[cause.memory_id], pk__gt=cause.pk)
     if later.filter(outcome=Outcome.ORDERED).exists():
         return "A later change to this memory builds on the approval, so it cannot be withdrawn."

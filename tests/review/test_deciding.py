@@ -171,3 +171,12 @@ def test_a_notice_says_what_waits_and_why_and_opens_it(exporter, project, worker
         assert "a memory for one person, from a tool's result" in notice.text
         assert "looks like a planted instruction" in notice.text
         assert [word for word in ("user-", "invoice", "_ann") if word in notice.text] == []
+
+
+def test_a_withdrawn_move_of_a_live_write_leaves_it_in_place(exporter, api, worker):
+    api.put("policy", {"rules": [{"name": "All", "verdict": "hold"}]})
+    exporter.export(Run("ann").writes("k", "Likes tea", {"memoryadmin.scope": "global"}))
+    worker.sweeps()
+    api.post(f"promotions/{(promotion := held(api))}/approve", {"scope": "user"})
+    withdraw(api, promotion)
+    assert (held(api), api.memory()["state"]) == (promotion, "active")

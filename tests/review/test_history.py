@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from tests.review.asking import held
 from tests.screen import Screen
+from tests.spans import Run
 
 PERSONAL = "Nora Pell works nights at the hospital and lives alone"
 
@@ -83,3 +84,19 @@ def test_a_write_that_nobody_decided_says_so(agent, api, reviewer, worker):
     with time_machine.travel(timezone.now() + timedelta(days=15)):
         worker.sweeps()
     assert "nobody decided in time" in reviewer.reads(f"/memories/{api.memory()['id']}")
+
+
+def test_a_withdrawn_quarantine_is_not_shown_as_done(exporter, api, worker):
+    api.put("policy", {"rules": [{"name": "All", "verdict": "hold"}]})
+    exporter.export(Run("ann").writes("k", "Likes tea"))
+    worker.sweeps()
+
+    def withdraw():
+        api.post(f"commands/{api.list('commands', state='pending')[0]['id']}/withdraw")
+
+    api.post(f"promotions/{held(api)}/reject")
+    withdraw()
+    api.post("repairs", {"action": "correct", "memory": api.memory()["id"], "text": "Likes gin"})
+    withdraw()
+
+    assert acts(api.memory()) == "proposed held rejected called_off corrected called_off"
