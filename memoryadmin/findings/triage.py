@@ -1,6 +1,7 @@
 """What members do with a finding: acknowledge, assign, comment, snooze, resolve and ignore."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
+from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -72,13 +73,13 @@ def assignable(project: Project) -> QuerySet[User]:
     return User.objects.filter(Q(pk__in=members) | Q(is_owner=True)).order_by("email")
 
 
-def _becoming(state: str, actor: Actor) -> dict[str, str | datetime | None]:
+def _becoming(state: str, actor: Actor) -> dict[str, Any]:
     now, by = timezone.now(), actor.reference
     cleared = dict.fromkeys(("acknowledged_at", "snoozed_until"))
     return {"state": state, "changed_at": now, "changed_by": by, **cleared}
 
 
-def _change(finding: Finding, act: Act, actor: Actor, text: str = "", **changes: object) -> None:
+def _change(finding: Finding, act: Activity.Act, actor: Actor, text: str = "", **changes: object) -> None:
     actor.require(Permission.REPAIR)
     with write_lock(actor.project_id):
         if not Finding.objects.filter(pk=finding.pk).update(type=finding.type, **changes):

@@ -38,7 +38,7 @@ class Change(NamedTuple):
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Change":
         """From what `_asdict` gave."""
-        return cls(**fields | {"path": tuple(fields["path"])})
+        return cls(**fields)._replace(path=tuple(fields["path"]))
 
     @property
     def value(self) -> Any:
