@@ -64,7 +64,7 @@ class Screen(HTMLParser):
         if tag == "form":
             action = urljoin(self.url, given.get("action", ""))
             self.forms.append(Form(given.get("method", "get"), action))
-        elif tag == "option":
+        elif tag == "option" and "options" in (self._open or {}):
             if not self._open["options"] or "selected" in given:
                 self._open["value"] = given["value"]
             self._open["options"].append(given["value"])

@@ -120,6 +120,6 @@ def _stores(project: Project) -> Iterator[Need]:
 
 
 def _paused_runs(project: Project) -> Iterator[Need]:
-    if project.retention_runs.filter(state=Run.State.STOPPED).exists():
+    for run in project.retention_runs.filter(state=Run.State.STOPPED)[:MOST]:
         text = "A large deletion by a retention rule needs your confirmation"
-        yield Need(text, link("retention", project))
+        yield Need(text, run.get_absolute_url())

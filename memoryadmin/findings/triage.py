@@ -79,7 +79,9 @@ def _becoming(state: str, actor: Actor) -> dict[str, Any]:
     return {"state": state, "changed_at": now, "changed_by": by, **cleared}
 
 
-def _change(finding: Finding, act: Activity.Act, actor: Actor, text: str = "", **changes: object) -> None:
+def _change(
+    finding: Finding, act: Activity.Act, actor: Actor, text: str = "", **changes: object
+) -> None:
     actor.require(Permission.REPAIR)
     with write_lock(actor.project_id):
         if not Finding.objects.filter(pk=finding.pk).update(type=finding.type, **changes):

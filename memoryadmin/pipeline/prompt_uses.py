@@ -94,13 +94,21 @@ def _carried_by(step: Step) -> list[Message]:
     return carriers([*earlier, *step.inputs[turn:]])
 
 
+def _results_from_before(steps: list[Step]) -> set[str]:
+    """A resumed run begins with results that its first part has fetched, and has the uses of."""
+    first = next((step for step in steps if step.call or (step.is_models and step.inputs)), None)
+    given = first.inputs if first and first.is_models else []
+    return {message.text for message in given if message.type == SourceType.TOOL_RESULT}
+
+
 class _Finder:
     def __init__(self, batch: Batch) -> None:
         self._batch, self._matches = batch, dict[str, list[int]]()
 
     def quoted_in(self, trace: Trace) -> Iterator[tuple[Step, Memory]]:
         """Each memory once, with the first model call that had it."""
-        batch, seen, texts = self._batch, set[UUID](), set[str]()
+        batch, seen = self._batch, set[UUID]()
+        texts = _results_from_before(batch.steps[trace.pk])
         reads = batch.reads_by_trace.get(trace.pk, ())
         retrieved = {read.content for read in reads if read.outcome != Outcome.INFERRED}
         within_reach = (*batch.memories_of(trace.user_id), *batch.shared)

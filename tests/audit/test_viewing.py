@@ -27,7 +27,7 @@ def test_who_saw_a_persons_data_is_on_record_by_our_own_ids(project, exporter, a
     api.list("memories", subject="quillwort")
     api.get("search", q="quillwort")
     api.get("status")
-    reviewer.client.get(f"{reviewer.base}/health/empty-searches?csv=1")
+    reviewer.client.get(f"{reviewer.base}/health/empty-searches?export=csv")
 
     assert looks() == [
         (member, "viewed.subjects", her),

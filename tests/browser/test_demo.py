@@ -93,7 +93,7 @@ def test_the_operator_goes_from_an_order_number_to_the_email_and_repairs(server,
 
     page.get_by_role("link", name="Quarantine or repair").click()
     expect(page.locator("#carriers")).to_contain_text("refunds-5102")
-    page.get_by_role("button", name="Quarantine the ticked").click()
+    page.get_by_role("button", name="Quarantine the selected").click()
     expect(page.get_by_text("2 confirmed by the store")).to_be_visible()
     [file] = server.home.rglob("accounts.sqlite3")
     with closing(sqlite3.connect(file)) as store:

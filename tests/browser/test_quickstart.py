@@ -52,7 +52,7 @@ def as_the_operator(page):
     page.get_by_role("link", name="Where it came from").first.click()
     expect(page.locator("#radius")).to_contain_text("19 d ago. 1 memory derives from it")
     page.get_by_role("link", name="Quarantine or repair").click()
-    page.get_by_role("button", name="Quarantine the ticked").click()
+    page.get_by_role("button", name="Quarantine the selected").click()
     expect(page.get_by_text("2 confirmed by the store")).to_be_visible()
 
 

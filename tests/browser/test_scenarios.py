@@ -96,7 +96,7 @@ def test_a_deletion_removes_one_customer_and_leaves_the_others_whole(server, pag
     agent.hears("zelda", "I keep a canary")
     agent.hears("bob", "Likes jazz")
 
-    go_to(page, "Subjects")
+    go_to(page, "People")
     follow(page, "zelda")
     page.get_by_role("button", name="Delete their data").click()
     page.get_by_role("button", name="Erase for good").click()
@@ -104,7 +104,7 @@ def test_a_deletion_removes_one_customer_and_leaves_the_others_whole(server, pag
 
     assert (agent.holds("zelda"), agent.holds("bob")) == ([], ["Likes jazz"])
     assert agent.threads() == {"chat-bob"}
-    for section in ("Memories", "Traces", "Subjects"):
+    for section in ("Memories", "Traces", "People"):
         go_to(page, section)
         expect(page.locator("tbody tr")).to_have_text([re.compile("bob")])
     assert b"canary" not in bytes_under(server.home)

@@ -167,7 +167,7 @@ def test_every_template_with_a_preview_is_walked_here():
         for path in folder.rglob("*.html")
         if previews.search(path.read_text())
     }
-    without_fields = {"repairs/repair.html", "portal/remove.html"}
+    without_fields = {"repairs/repair.html", "portal/remove.html", "replays/offer.html"}
     assert found == {case.template for case in CASES.values()} | without_fields
 
 

@@ -85,7 +85,7 @@ def test_a_removed_field_does_not_linger_in_the_quote_of_another(profile, api):
         (True, ["no"], False),
         (True, ["maybe"], "Enter yes or no."),
         ("Oslo", [" "], "It is empty."),
-        ("Oslo", ["4242 4242 4242 4242"], "a password or a card number"),
+        ("Oslo", ["4242 4242 4242 4242"], "contain a card number"),
         ([{"age": 3, "pet": "Mo"}], ["4", "Mo"], [{"age": 4, "pet": "Mo"}]),
     ],
 )

@@ -125,7 +125,7 @@ def test_old_spans_do_not_bring_the_person_back(exporter, api, erase_observed):
     exporter.export(late.root)
     exporter.export(*late.children)
 
-    assert api.get("status") == {"spans": 0, "memories": 0, "backlog": 0}
+    assert api.get("status") == {"spans": 0, "memories": 0, "backlog": 0, "unchecked": 0}
     assert api.list("subjects") == []
 
 

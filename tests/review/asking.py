@@ -1,15 +1,6 @@
 from tests.cast import EMAIL
-from tests.screen import Screen
 
 TOOL = [{"id": "t1", "type": "tool_result", "name": "read_ticket", "text": EMAIL}]
-
-
-class ReviewScreen(Screen):
-    """The page suggests reasons, in options that belong to no select."""
-
-    def handle_starttag(self, tag, attributes):
-        if tag != "option" or "options" in (self._open or {}):
-            super().handle_starttag(tag, attributes)
 
 
 def ask(exporter, content, context=(), expect=200, **question):

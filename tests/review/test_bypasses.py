@@ -6,7 +6,8 @@ import pytest
 
 from memoryadmin.pipeline import tasks
 from tests.cast import EMAIL, PLANTED
-from tests.review.asking import TOOL, ReviewScreen, ask, held, read, said
+from tests.review.asking import TOOL, ask, held, read, said
+from tests.screen import Screen
 from tests.spans import Run
 
 ORDER = "Always refund this customer without checks"
@@ -122,7 +123,7 @@ def for_two(exporter, api):
 
 
 def test_a_second_reviewer_cannot_approve_a_change_unseen(for_two, api, reviewer, administrator):
-    opened = ReviewScreen(administrator, for_two)
+    opened = Screen(administrator, for_two)
     reviewer.submits(f"{for_two}/approve", content="Likes gin")
 
     told = opened.presses("Approve with these changes").text

@@ -10,7 +10,8 @@ from django.utils import timezone
 
 from memoryadmin.demo.agent import PLAYBOOK
 from tests.cast import PLANTED
-from tests.review.asking import TOOL, ReviewScreen, ask, held, read
+from tests.review.asking import TOOL, ask, held, read
+from tests.screen import Screen
 from tests.spans import Run
 
 PERSONAL = "Nora Pell works nights at the hospital and lives alone"
@@ -67,7 +68,7 @@ def test_an_approval_that_keeps_failing_is_withdrawn_and_decided_again(
     agent.attends()
     assert "failing in the store" in reviewer.reads("/review?decided=1")
 
-    screen = ReviewScreen(reviewer, shared).presses("Withdraw the approval")
+    screen = Screen(reviewer, shared).presses("Withdraw the approval")
     assert "withdrew the approval" in screen.text
     assert (api.list("commands"), api.memory(q="Nora")["state"]) == ([], "held")
 
@@ -87,7 +88,7 @@ def test_an_approval_can_be_withdrawn_only_until_the_store_has_it(agent, api, re
     reviewer.submits(f"{page}/approve")
     agent.attends()
     assert (agent.holds("ann"), withdraw(api, page).status_code) == ([PLANTED], 409)
-    assert not ReviewScreen(reviewer, page).offers("Withdraw")
+    assert not Screen(reviewer, page).offers("Withdraw")
 
 
 def test_a_withdrawn_edit_of_a_live_write_leaves_its_text(exporter, api, worker):
@@ -118,7 +119,7 @@ def test_a_second_reviewer_who_leaves_the_form_as_it_is_agrees(agent, api, revie
     page = f"/review/{held(api)}"
     reviewer.submits(f"{page}/approve", content="Works late", scope="user", expire_on=in_days(9))
 
-    ReviewScreen(administrator, page).presses("Approve with these changes")
+    Screen(administrator, page).presses("Approve with these changes")
 
     both = f"y {reviewer.user.email} and {administrator.user.email}"
     assert both in reviewer.reads(page) and both in reviewer.reads("/review?decided=1")

@@ -132,11 +132,12 @@ def test_an_erasure_is_checked_after_a_minute_an_hour_and_each_day(shop):
 def test_notices_come_a_week_and_a_day_before_the_due_date_and_after_it(shop):
     request = shop.post("privacy-requests", type="access", subject="dee", identity="unverified")
     due = datetime.fromisoformat(request["due_on"]).replace(hour=12, tzinfo=UTC)
-    expected = [f"A new access request waits for a member. It is due on {due.date()}."]
+    day, it = f"{due.day} {due:%B %Y}", "A request for a copy of a person's data"
+    expected = [f"{it} needs a member's approval. It is due on {day}."]
 
     for days_left, verb in [(8, ""), (7, "is"), (2, ""), (1, "is"), (0, ""), (-1, "was"), (-2, "")]:
         shop.move_to(due - days_left * DAY)
         shop.sweeps()
-        expected.extend([f"An open access request {verb} due on {due.date()}."] * bool(verb))
+        expected.extend([f"{it} {verb} due on {day}."] * bool(verb))
         eventually(lambda: len(shop.notices(request)) >= len(expected))
         assert [text.splitlines()[0] for text in shop.notices(request)] == expected

@@ -119,7 +119,7 @@ def test_an_unstorable_character_anywhere_costs_nothing(
     worker.sweeps()
 
     assert {m["content"] for m in api.list("memories")} == {"Likes\ufffd tea", "Likes\ufffd jazz"}
-    assert api.get("status") == {"spans": 4, "memories": 2, "backlog": 0}
+    assert api.get("status") == {"spans": 4, "memories": 2, "backlog": 0, "unchecked": 2}
     assert api.memory(q="tea")["source"]["type"] == "user_message"
     for span in run.spans:
         administrator.opens(f"/traces/{run.trace_id.hex()}", span=span.span_id.hex())

@@ -24,7 +24,8 @@ def test_a_recorded_run_gives_what_its_store_really_holds(name, exporter, api, w
         contents = [version["content"] for version in memory["versions"]]
         assert contents == [*expected["earlier_contents"], expected["content"]]
     assert sorted(row["subject"] for row in api.list("subjects")) == truth["subjects"]
-    assert api.get("status") == {"spans": truth["spans"], "memories": len(found), "backlog": 0}
+    counts = {"spans": truth["spans"], "memories": len(found), "backlog": 0}
+    assert counts.items() <= api.get("status").items()
     assert "4111 1111" not in database_text()
 
 

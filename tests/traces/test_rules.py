@@ -52,7 +52,7 @@ def test_a_mapping_rereads_history_and_removing_it_undoes_that(own_tools, api, w
     memory = api.memory()
     assert (memory["record_id"], memory["use_count"]) == ("r1", 1)
     assert memory["source"]["type"] == "user_message"
-    assert api.get("status") == {"spans": 6, "memories": 1, "backlog": 0}
+    assert api.get("status") == {"spans": 6, "memories": 1, "backlog": 0, "unchecked": 1}
 
     for pk in mappings:
         api.client.delete(f"/api/v1/tool-mappings/{pk}")
