@@ -96,9 +96,9 @@ def _carried_by(step: Step) -> list[Message]:
 
 def _results_from_before(steps: list[Step]) -> set[str]:
     """A resumed run begins with results that its first part has fetched, and has the uses of."""
-    first = next((step for step in steps if step.call or (step.is_models and step.inputs)), None)
-    given = first.inputs if first and first.is_models else []
-    return {message.text for message in given if message.type == SourceType.TOOL_RESULT}
+    called = {step.call.name for step in steps if step.call}
+    given = next((step.inputs for step in steps if step.is_models and step.inputs), [])
+    return {m.text for m in given if m.type == SourceType.TOOL_RESULT and m.name not in called}
 
 
 class _Finder:
