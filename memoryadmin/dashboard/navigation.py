@@ -74,12 +74,12 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
         "project": project,
         "may": {permission.value: True for permission in actor.permissions},
         "badges": badges,
-        "sections": [
+        "sidebar": [
             Link(title, pages[0][1], title == section, badges.get(pages[0][0], 0))
             for title, pages in allowed.items()
         ],
-        "section": section,
-        "tabs": tabs if len(tabs) > 1 and request.path == here else [],
+        "section_name": section,
+        "section_tabs": tabs if len(tabs) > 1 and request.path == here else [],
     }
 
 
