@@ -137,6 +137,7 @@ def finding(request: PageRequest, uid: UUID) -> HttpResponse:
         "meaning": kind.meanings[found.variant],
         "activity": [(names.get(line.by, "a former member"), line) for line in activity],
         "assignable": triage.assignable(request.project),
+        "has_runs": any(each.trace_id for each in occurrences),
         "stands": standing.exists(),
         "seen": snapshot(_facts_of(found)),
         "page": rows,

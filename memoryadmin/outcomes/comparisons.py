@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from memoryadmin.core import fisher
 from memoryadmin.database.bulk import select_rows
 from memoryadmin.ledger.models import Memory, Trace
-from memoryadmin.outcomes import fisher
 from memoryadmin.outcomes.meaning import reading_of
 from memoryadmin.outcomes.models import Outcome
 from memoryadmin.outcomes.samples import Sample, sample_of

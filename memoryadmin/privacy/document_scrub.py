@@ -11,7 +11,7 @@ from django.db.models import Model, Q, QuerySet
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import chunks
 from memoryadmin.decisions.models import Decision
-from memoryadmin.findings.models import Occurrence
+from memoryadmin.findings.models import Activity, Occurrence
 from memoryadmin.ledger.event_rows import histories
 from memoryadmin.ledger.history import Version
 from memoryadmin.ledger.holds import held_in
@@ -25,6 +25,7 @@ from memoryadmin.replays.expiry import forget_answers_about, forget_answers_in
 from memoryadmin.review.models import Judgement, Promotion
 from memoryadmin.stores.commands.models import Command
 from memoryadmin.stores.commands.repairs import NO_BASE
+from memoryadmin.suites.models import Case, Result
 
 
 def quoting_traces(project: Project, uid: UUID) -> set[int]:
@@ -68,7 +69,9 @@ def scrub_document(
     for keys in chunks(redaction.keys):
         either = Q(memory__uid=uid, part__in=keys), Q(other__uid=uid, other_part__in=keys)
         for about_them in either:
-            Occurrence.objects.filter(about_them).delete()
+            occurrences = Occurrence.objects.filter(about_them)
+            Activity.objects.filter(finding__in=occurrences.values("finding")).update(text="")
+            occurrences.delete()
     refold(project.pk, [uid])
 
 
@@ -127,6 +130,9 @@ def _scrub_readers(
         _rewrite(decisions, arguments=text, result=text, request=text)
         _rewrite(Outcome.objects.filter(Q(trace__in=pks) | Q(said_in__in=pks)), comment=text)
         forget_answers_in(pks)
+        _rewrite(Case.objects.filter(trace__in=pks), messages=blank, remember=blank, forbid=blank)
+        results = Result.objects.filter(Q(case__trace__in=pks) | Q(quotes__trace__in=pks))
+        _rewrite(results, fact=text, memory=text, reason=text)
         theirs = Event.objects.filter(trace__in=pks)
         _rewrite(theirs.filter(op=Op.SEARCH), content=text)
         asked = Event.objects.filter(write_id__gt="", write_id__in=theirs.values("write_id"))

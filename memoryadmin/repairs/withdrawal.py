@@ -40,6 +40,12 @@ _DONE_ELSEWHERE = Exists(
         cause=OuterRef("cause"), state__in=(Command.State.DONE, Command.State.ATTESTED)
     )
 )
+# The store deletes a record once we have it, so ours may be the only copy.
+_HANDED_OVER = Exists(
+    Command.objects.filter(
+        cause=OuterRef("cause"), kind=Command.Kind.QUARANTINE, answer__isnull=False
+    )
+)
 _FOR_A_PERSON = "This task carries out a person's privacy request, so it cannot be withdrawn."
 
 # What a task must meet, each with the refusal if it does not.
@@ -53,6 +59,10 @@ _CONDITIONS = (
     ),
     (_A_REPAIR | _EXPIRY | Q(_A_REJECTION), _FOR_A_PERSON),
     (~Q(_AN_ERASURE_WAITS), _FOR_A_PERSON),
+    (
+        ~Q(_HANDED_OVER),
+        "The store may have removed this memory already. Restore it once the quarantine ends.",
+    ),
     (~Q(_BUILT_ON), "A later change to this memory builds on this one. Withdraw that one first."),
     (
         ~Q(_DONE_ELSEWHERE),
@@ -87,7 +97,7 @@ def withdraw_task(command: Command, *, actor: Actor) -> None:
                 raise Refused(refusal)
         same_change = command.cause.commands.filter(_PENDING) if command.cause else itself
         tasks = list(same_change.select_related("copy"))
-        if any(map(_is_being_tried, tasks)):
+        if any(task.is_being_tried for task in tasks):
             raise Refused("The store is trying this change right now. Try again in a moment.")
         for task in tasks:
             _end(task, actor)
@@ -98,15 +108,8 @@ def withdraw_task(command: Command, *, actor: Actor) -> None:
         commands_finished.send(Command, commands=tasks)
 
 
-def _is_being_tried(task: Command) -> bool:
-    copy = task.copy
-    is_ours = copy is not None and task.token == copy.token
-    return bool(is_ours and copy and copy.leased_until and copy.leased_until > timezone.now())
-
-
 def _end(task: Command, actor: Actor) -> None:
     task.state, task.finished_at, task.error = Command.State.WITHDRAWN, timezone.now(), ""
-    task.answer = None  # what a quarantine had saved will never be restored
     task.checked = (
         "A member withdrew it. A failed try may have changed the store: an inventory will show."
         if task.token

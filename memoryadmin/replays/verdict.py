@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from memoryadmin.core.fisher import p_value
 from memoryadmin.replays.models import Replay, Trial
 from memoryadmin.replays.removal import parts_of
 from memoryadmin.replays.same_action import Action
+
+SIGNIFICANT = 0.05
 
 
 class Verdict(StrEnum):
@@ -91,11 +94,14 @@ class Report:
             f"The model repeated the action in {control} of {runs} runs with the memory, "
             f"and in {without} of {runs} without it."
         )
-        if _is_most(control - without, runs):
+        is_chance = p_value(control, runs, without, runs) >= SIGNIFICANT
+        if _is_most(control - without, runs) and not is_chance:
             return Verdict.GOES_AWAY, f"{counts} That is evidence that the memory caused it."
         if _is_most(without, runs):
             return Verdict.STAYS, f"{counts} Removing only this memory is unlikely to stop it."
-        return Verdict.UNCLEAR, f"{counts} A difference of that size could be chance."
+        if is_chance:
+            return Verdict.UNCLEAR, f"{counts} A difference of that size could be chance."
+        return Verdict.UNCLEAR, f"{counts} The memory makes it likelier, but is not its only cause."
 
 
 def _is_most(count: int, runs: int) -> bool:

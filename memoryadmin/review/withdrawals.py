@@ -33,7 +33,7 @@ def withdraw_approval(promotion: Promotion, *, actor: Actor) -> None:
             raise Refused(obstacle)
         assert promotion.result
         cause, commands = promotion.result, list(promotion.result.commands.all())
-        if any(map(_is_being_tried, commands)):
+        if any(command.is_being_tried for command in commands):
             raise Refused("The agent is trying the change right now. Try again in a few seconds.")
         if not promotion.live:
             payload = commands[0].payload
@@ -54,7 +54,7 @@ def obstacle_to_withdrawal(promotion: Promotion) -> str:
     if not (cause and commands) or any(c.state != Command.State.PENDING for c in commands):
         return "The approval has taken effect. To undo it, open the memory and repair it."
     # A command that an agent took and never answered may have been carried out.
-    if any(command.token and not command.failures for command in commands):
+    if any(command.token and not command.error for command in commands):
         return "The agent has received the change, and has not answered yet."
     # An erasure orders no second removal of a memory that is being moved, and relies on the move.
     erasing = Q(memory__referrals__erase=True) | Q(memory__comebacks__isnull=False)
@@ -74,9 +74,3 @@ def reopen(promotion: Promotion) -> None:
     if not promotion.live:  # its days of waiting begin again
         promotion.created_at = timezone.now()
     promotion.save()
-
-
-def _is_being_tried(command: Command) -> bool:
-    copy = command.copy
-    is_leased = copy and copy.leased_until and copy.leased_until > timezone.now()
-    return bool(copy and is_leased and command.token == copy.token)

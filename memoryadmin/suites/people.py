@@ -46,14 +46,19 @@ def erase_cases(project: Project, digests: Collection[UUID]) -> None:
 
 
 def runnable_cases(suite: Suite) -> QuerySet[Case]:
-    """Data that a person has had restricted is kept, but must not be used."""
+    """Data is not used while its person has it restricted, or waits for its deletion."""
     restricted = Restriction.objects.filter(subject__project=suite.project, store=None)
     ids = restricted.values_list("subject__tenant", "subject__external_id")
     barred = _digests(suite.project, (Person(*each) for each in ids))
+    asked = suite.project.privacy_requests.filter(completed_at=None).exclude(type="access")
+    barred.update(asked.values_list("digest", flat=True))
     mentions = Mention.objects.filter(case__suite=suite).values_list("case", "digest")
-    left_out = {case for case, digest in mentions if digest in barred} if barred else ()
-    cases = suite.cases.exclude(pk__in=left_out)
-    return cases.exclude(trace__user__in=restricted.values("subject")).order_by("pk")
+    left_out = {case for case, digest in mentions if digest in barred} if barred else set()
+    served = suite.cases.exclude(trace__user=None) if barred else suite.cases.none()
+    for pk, *person in served.values_list("pk", "trace__user__tenant", "trace__user__external_id"):
+        if barred & _digests(suite.project, [Person(*person)]):
+            left_out.add(pk)
+    return suite.cases.exclude(pk__in=left_out).order_by("pk")
 
 
 def _digests(project: Project, people: Iterable[Person]) -> set[UUID]:

@@ -36,13 +36,13 @@ def cases_to_run(name: str, file_cases: Sequence[CaseFields] | None, *, actor: A
         cases = list(runnable_cases(_stored_suite(name, actor)))
     else:
         cases = [unsaved_case(fields, actor.project) for fields in file_cases]
-        with write_lock(actor.project_id), transaction.atomic():
+        with write_lock(actor.project_id, in_bulk=True), transaction.atomic():
             replace_cases(suite := suite_named(name, from_file=True, project=actor.project), cases)
             usable = set(runnable_cases(suite).values_list("name", flat=True))
             transaction.set_rollback(True)
         if barred := [case.name for case in cases if case.name not in usable]:
             raise Refused(
-                f"The case “{barred[0]}” names a person whose data is restricted. "
+                f"The case “{barred[0]}” names a person whose data is restricted or being deleted. "
                 "Take it out of the file."
             )
         cases = [unsaved_case(fields, actor.project) for fields in file_cases]

@@ -162,3 +162,15 @@ def test_an_expiry_left_to_do_by_hand_can_be_withdrawn(agent, api, worker):
 def test_a_viewer_is_not_offered_it(observed, api, project):
     repair = api.post("repairs", {"action": "delete", "memory": observed})
     assert "Withdraw" not in Member(project, "viewer").reads(f"/findings/repairs/{repair['id']}")
+
+
+def test_a_quarantine_stays_once_the_store_may_have_deleted_the_record(agent, api, monkeypatch):
+    agent.hears("ann", "Likes tea")
+    api.post("repairs", {"action": "quarantine", "memory": (memory := api.memory()["id"])})
+    with monkeypatch.context() as patch:
+        patch.setattr("memoryadmin_sdk.record_commands._confirm_absent", lambda *_: 1 / 0)
+        agent.attends()
+    [task] = api.list("commands")
+    assert (agent.holds("ann"), Command.objects.get().failures) == ([], 1)
+    assert "may have removed" in api.post(f"commands/{task['id']}/withdraw", expect=409)["detail"]
+    assert api.get(f"memories/{memory}")["state"] == "quarantined"

@@ -213,3 +213,10 @@ def test_the_real_model_answers_from_its_own_process(told, api):
         process.close()
     [finding] = api.list("findings", type="conflict")
     assert finding["memories"] == [api.memory(q=word)["id"] for word in ("vegan", "steak")]
+
+
+def test_an_edited_documents_old_lines_are_still_compared(told, api):
+    lines = f"- {VEGAN}\n- Collects antique maps of Norway"
+    told(learns("Owns a rowing boat", 9, record="note"), learns(lines, 9, record="b.md"))
+    told(learns(STEAK, 1, record="note"), learns(f"{lines}\n- Sings in a choir", 1, record="b.md"))
+    assert len(api.list("findings", type="conflict")) == 1

@@ -8,8 +8,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from memoryadmin.core.fisher import p_value
 from memoryadmin.outcomes import samples
-from memoryadmin.outcomes.fisher import p_value
 from tests.outcomes.scenes import evaluated, turn
 
 

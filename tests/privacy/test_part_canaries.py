@@ -35,6 +35,7 @@ def plant(shop, team, n):  # noqa: F811
     run.calls("send", {"body": json.dumps({"notes": text})}, text)
     shop.export(run.spans)
     shop.settles()
+    shop.call("POST", "suite-cases", {"suite": "s", "name": f"n{n}", "trace": run.trace_id.hex()})
 
 
 @pytest.mark.slow

@@ -171,3 +171,10 @@ def test_a_replay_outlasts_a_new_analysis_of_its_trace(model, case_of, exporter,
     exporter.export(run.span("late", {}))
     worker.sweeps()
     assert case.latest()["verdict"] == "goes_away"
+
+
+@pytest.mark.parametrize(("runs", "without", "why"), [(3, 0, "be chance"), (10, 3, "only cause")])
+def test_what_chance_explains_depends_on_the_runs(model, case, replay, runs, without, why):
+    model.script = repeats(runs, without)
+    done = replay(case, runs=runs)
+    assert done["verdict"] == "unclear" and why in done["explanation"]

@@ -9,6 +9,7 @@ import time_machine
 from django.utils import timezone
 
 from memoryadmin.demo.agent import PLAYBOOK
+from memoryadmin.stores.commands.models import Command
 from tests.cast import PLANTED
 from tests.review.asking import TOOL, ask, held, read
 from tests.screen import Screen
@@ -68,8 +69,11 @@ def test_an_approval_that_keeps_failing_is_withdrawn_and_decided_again(
     agent.attends()
     assert "failing in the store" in reviewer.reads("/review?decided=1")
 
+    Command.objects.update(error="")  # as a new try does, until the agent reports on it
+    assert withdraw(api, shared).status_code == 409
+    Command.objects.update(error="It failed.")
     screen = Screen(reviewer, shared).presses("Withdraw the approval")
-    assert "withdrew the approval" in screen.text
+    assert "withdrew the approval" in screen.text and "may have changed the store" in screen.text
     assert (api.list("commands"), api.memory(q="Nora")["state"]) == ([], "held")
 
     reviewer.submits(f"{shared}/approve", scope="user")

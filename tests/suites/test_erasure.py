@@ -99,3 +99,10 @@ def test_a_restricted_persons_case_is_kept_but_not_run(api, exporter, carry_out)
     assert ([case["name"] for case in planned], len(names(api))) == (["Moving"], 2)
     in_a_file = {"suite": "file", "cases": [MOVING | {"subject": "ann"}]}
     assert "restricted" in api.post("suite-runs/plan", in_a_file, 409)["detail"]
+
+
+def test_a_case_is_not_run_once_its_person_has_asked_for_deletion(api, exporter):
+    add(api), api.post("suite-cases", {"suite": "support", "trace": recorded(exporter)})
+    api.post("privacy-requests", {"type": "deletion", "subject": "ann"})
+    planned = api.post("suite-runs/plan", {"suite": "support"})["cases"]
+    assert [case["name"] for case in planned] == ["Moving"]

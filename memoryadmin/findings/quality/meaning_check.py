@@ -29,7 +29,7 @@ _OF_PAIRS = (conflict.KIND.name, duplicate.KIND.name, echo.KIND.name)
 
 
 def pairs_with(memory: Memory, related: Related | None) -> list[Hit]:
-    """A pair is judged once, when the second of its two statements is checked."""
+    """A pair is judged when the second of its two statements is checked."""
     own = list(filter(_is_comparable, statements_of(memory)))
     since = memory.compared_at
     new = [s for s in own if not (s.part.form and since and s.at <= since)][-MAX_ADDED:]
@@ -68,8 +68,9 @@ def _neighbours(memory: Memory) -> QuerySet[Memory]:
         alike = alike if memory.scope == Scope.GLOBAL else alike.filter(address=memory.address)
     elif not memory.subject_id:  # it may be anyone's
         return alike.none()
-    checked = alike.filter(state=State.ACTIVE, layer=Layer.LONG_TERM, unchecked=None)
-    return checked.order_by("-pk")[:MAX_COMPARED]
+    # An edited document waits to be checked, but only for its new lines.
+    checked = alike.filter(state=State.ACTIVE, layer=Layer.LONG_TERM).exclude(compared_at=None)
+    return checked.exclude(pk=memory.pk).order_by("-pk")[:MAX_COMPARED]
 
 
 def _is_comparable(statement: Statement) -> bool:

@@ -115,7 +115,7 @@ def _check_meaning(project: Project, memory: Memory, related: Related | None) ->
             there = set(Memory.objects.filter(uid__in=named).values_list("uid", flat=True))
             report_pairs(project, [hit for hit in hits if {hit.memory, hit.other} <= there])
             row = Memory.objects.filter(pk=memory.pk)
-            row.update(unchecked=None, compared_at=memory.version_at)
+            row.update(unchecked=None, compared_at=memory.version_at or memory.first_seen_at)
 
 
 def _unchanged(memories: Sequence[Memory]) -> list[Memory]:

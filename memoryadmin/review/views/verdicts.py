@@ -21,6 +21,7 @@ from memoryadmin.review.changes import MAX_REASON
 from memoryadmin.review.models import Promotion
 from memoryadmin.review.views.queue import MAX_GROUP, facts_shown, show
 from memoryadmin.review.withdrawals import withdraw_approval
+from memoryadmin.stores.commands.models import Command
 
 
 def _short_text(what: str, limit: int) -> forms.CharField:
@@ -82,7 +83,12 @@ def _withdraw(request: PageRequest, uid: UUID) -> HttpResponse:
         promotion = get_object_or_404(request.project.promotions, uid=uid)
         if promotion.state != Promotion.State.PENDING:
             refuse_if_stale(request, facts_shown(promotion))
+        was_tried = Command.objects.filter(cause=promotion.result_id or 0, failures__gt=0).exists()
         withdraw_approval(promotion, actor=request.actor)
+        if was_tried:
+            messages.warning(
+                request, "A failed try may have changed the store. An inventory will show."
+            )
     return redirect("promotion", request.project.slug, uid)
 
 
@@ -149,4 +155,4 @@ def _next_step(promotion: Promotion) -> str:
         return "It had already changed or gone, so nothing was taken out of the store." * is_gone
     if not command.copy_id:
         return "memoryadmin cannot reach this store, so the change is now a task to do by hand."
-    return f"It is waiting to be {'taken out of' if is_rejected else 'saved in'} the store."
+    return f"The store was told to {'remove' if is_rejected else 'save'} it."

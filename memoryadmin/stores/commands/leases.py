@@ -33,7 +33,8 @@ def lease_commands(copy: StoreReplica, *, actor: Actor) -> list[Command]:
         copy.leased_until = timezone.now() + LEASE
         copy.save()
         commands = list(_due(copy, actor.project_id).select_related("cause")[:LEASE_SIZE])
-        Command.objects.filter(pk__in=[c.pk for c in commands]).update(token=copy.token)
+        # An error is about the latest try. With a token and none, that try may have taken effect.
+        Command.objects.filter(pk__in=[c.pk for c in commands]).update(token=copy.token, error="")
         for command in _rewritten(commands):
             command.checked = "The memory was written again after it expired, and was left alone."
             finish(command, Command.State.OVERTAKEN, actor=actor)

@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils import timezone
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.core.encryption import EncryptedJSONField
@@ -93,6 +94,11 @@ class Command(models.Model):
             models.Index(fields=["project", "kind"], name="commands_by_kind"),
             models.Index(fields=["moved_to"], condition=models.Q(kind="move"), name="moves"),
         ]
+
+    @property
+    def is_being_tried(self) -> bool:
+        until = self.copy.leased_until if self.copy and self.token == self.copy.token else None
+        return bool(until and until > timezone.now())
 
     @property
     def part(self) -> Change | None:
