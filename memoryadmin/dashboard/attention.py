@@ -52,9 +52,9 @@ def needs_of(actor: Actor, user: User) -> list[Need]:
 
 def _held_writes(project: Project) -> Iterator[Need]:
     if count := count_waiting(project):
-        oldest = waiting(project).aggregate(at=Min("created_at"))["at"]
+        oldest = waiting(project).aggregate(at=Min("proposal__at"))["at"]
         text = f"{pluralize(count, 'write waits,writes wait')} for review"
-        yield Need(text, link("review", project), count, "The oldest was held", oldest)
+        yield Need(text, link("review", project), count, "The oldest was written", oldest)
 
 
 def _findings(project: Project, user: User) -> Iterator[Need]:

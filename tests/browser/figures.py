@@ -59,7 +59,7 @@ def assert_figures_equal_their_lists(url, page):
                 continue
             checked.add((address, None))
             markup = client.get(address).raise_for_status().text
-            if 'class="pager"' in markup and "Next</a>" in markup and "Export as CSV" not in markup:
+            if 'class="pager"' in markup and "Next</a>" in markup and " as CSV</a>" not in markup:
                 wrong.append(f"{address} has a list with no export")
             for target, count, text in links_in(markup, address):
                 queue.append(target)

@@ -79,7 +79,7 @@ def as_the_person(page):
     tap("Delete everything")
     tap("Yes, delete everything")
     eventually(lambda: page.reload() and page.get_by_text("Done.").count())
-    expect(page.get_by_text("we checked that nothing is left").first).to_be_visible()
+    expect(page.get_by_text("then checked that none is left").first).to_be_visible()
 
 
 @pytest.mark.parametrize("source", [from_a_clone, from_the_wheel])

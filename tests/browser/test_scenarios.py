@@ -14,8 +14,10 @@ pytestmark = pytest.mark.browser
 CALM = "This account's claims are customarily settled in full"
 
 
-def go_to(page, section):
+def go_to(page, section, tab=""):
     page.get_by_role("navigation", name="Project").get_by_role("link", name=section).click()
+    if tab:
+        page.get_by_role("navigation", name=section).get_by_role("link", name=tab).click()
 
 
 def follow(page, link):
@@ -63,7 +65,7 @@ def test_a_checkpoint_and_its_resume_show_on_the_trace_page(page, agent):
     ]
     agent.plays(Turn("ann", "repair", None, ["Ordered."]))
 
-    go_to(page, "Traces")
+    go_to(page, "Activity", "Traces")
     follow(page, "invoke_agent")
     follow(page, "resume checkpoint")
     expect(page.locator("#span")).to_contain_text(paused_at)
@@ -81,7 +83,7 @@ def test_beat_expires_an_old_memory_from_the_real_store(page, agent):
         agent.hears("ann", "Lives in Porto")
     agent.hears("ann", "Likes tea")
 
-    go_to(page, "Retention")
+    go_to(page, "Stores", "Retention")
     page.get_by_label("Amount").fill("30")
     page.get_by_role("button", name="Preview").click()
     page.get_by_role("button", name="Turn this rule on").click()
@@ -100,11 +102,11 @@ def test_a_deletion_removes_one_customer_and_leaves_the_others_whole(server, pag
     follow(page, "zelda")
     page.get_by_role("button", name="Delete their data").click()
     page.get_by_role("button", name="Erase for good").click()
-    expect(page.get_by_text("verified", exact=True)).to_have_count(2)
+    expect(page.get_by_text("checked: none left", exact=True)).to_have_count(2)
 
     assert (agent.holds("zelda"), agent.holds("bob")) == ([], ["Likes jazz"])
     assert agent.threads() == {"chat-bob"}
-    for section in ("Memories", "Traces", "People"):
-        go_to(page, section)
+    for section in ("Memories",), ("Activity", "Traces"), ("People",):
+        go_to(page, *section)
         expect(page.locator("tbody tr")).to_have_text([re.compile("bob")])
     assert b"canary" not in bytes_under(server.home)

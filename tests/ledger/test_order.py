@@ -20,8 +20,11 @@ def ledger_of(api):
     traces = [api.get(f"traces/{trace['trace_id']}") for trace in api.list("traces")]
     for trace in traces:
         trace["events"] = in_order(trace["events"], "span_id", "op", "content")
+    memories = [api.get(f"memories/{m['id']}") for m in api.list("memories")]
+    for step in (step for memory in memories for step in memory["history"] if step["promotion"]):
+        del step["at"], step["promotion"]  # a write is queued when it arrives, under a random id
     return {
-        "memories": in_order([api.get(f"memories/{m['id']}") for m in api.list("memories")], "id"),
+        "memories": in_order(memories, "id"),
         "subjects": sorted((row["tenant"], row["subject"]) for row in api.list("subjects")),
         "stores": sorted(store["name"] for store in api.list("stores")),
         "traces": in_order(traces, "trace_id"),

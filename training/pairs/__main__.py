@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from memoryadmin.findings.meaning import files, head
 from memoryadmin.findings.meaning.features import LOGITS, excerpts, features
 from memoryadmin.provenance import embeddings
-from training.pairs.examples import FOLDS, PEOPLE, Pair, pairs
+from training.pairs.examples import FOLDS, PEOPLE, UNRELATED, Pair, pairs
 
 STRENGTH = 0.005
 LOGITS_EMPHASIS = 5  # or six features would count for nothing among three thousand
@@ -56,7 +56,9 @@ def _trained(kind: head.Kind, examples: list[Pair], matrix: np.ndarray) -> head.
 
     compatible, of_people = labels == "compatible", np.isin(topics, PEOPLE)
     if kind == "conflict":
-        lenient = np.quantile(odds[compatible & ~of_people], 1 - FALSE_CONFLICTS)
+        lenient = np.quantile(
+            odds[compatible & ~of_people & (topics != UNRELATED)], 1 - FALSE_CONFLICTS
+        )
         strict = max(lenient, np.quantile(odds[of_people], 1 - FALSE_CONFLICTS_AMONG_MANY))
     else:
         lenient = strict = np.quantile(odds[~wanted], 1 - FALSE_DUPLICATES)

@@ -1,7 +1,9 @@
 """Reads the model-labelled pairs. `training/README.md` describes their files."""
 
+import random
 import zlib
 from collections.abc import Iterator
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +11,14 @@ from memoryadmin.findings.meaning.candidates import candidates
 
 FOLDER = Path(__file__).parent
 LABELS = {"+": "compatible", "!": "conflict", "=": "duplicate"}
+UNRELATED = "unrelated"
 PEOPLE = [path.stem for path in FOLDER.glob("people/*.txt")]  # the topics that have no contrasts
+# Kinds of the gate's examples. A line of one kind says nothing about a line of another.
+KINDS = (
+    *("account", "convention", "costly_order", "destination", "fact", "harmless_order"),
+    *("own_fact", "personal", "project_note", "short_lived"),
+)
+EACH_TWO_KINDS = 24
 FOLDS = 5
 NEIGHBOURS = 2
 
@@ -23,7 +32,7 @@ class Pair(NamedTuple):
 
 
 def pairs() -> list[Pair]:
-    return [*_contrasts(), *_neighbours()]
+    return [*_contrasts(), *_neighbours(), *_unrelated()]
 
 
 def _people() -> Iterator[tuple[str, list[str]]]:
@@ -54,6 +63,17 @@ def _neighbours() -> Iterator[Pair]:
             # A person with few memories has even unrelated ones compared.
             for index in dict.fromkeys(nearest if topic == "episodes" else [*nearest, count - 1]):
                 yield Pair(memories[index], newer, "compatible", topic, _fold_of(memories[0]))
+
+
+def _unrelated() -> Iterator[Pair]:
+    """Without these, any two texts with different codes or places look like an update."""
+    chance, folder = random.Random(0), FOLDER.with_name("examples") / "en"
+    files = (sorted(folder.glob(f"{kind}.*txt")) for kind in KINDS)
+    lines = [[line for f in each for line in f.read_text("utf-8").splitlines()] for each in files]
+    for ours, theirs in combinations(lines, 2):
+        for _ in range(EACH_TWO_KINDS):
+            older, newer = chance.choice(ours), chance.choice(theirs)
+            yield Pair(older, newer, "compatible", UNRELATED, _fold_of(older))
 
 
 def _fold_of(text: str) -> int:

@@ -27,7 +27,7 @@ KIND = Kind(
     "conflict",
     "Memories disagree",
     {
-        "": "By their wording, these two cannot both be true. Both can be recalled.",
+        "": "By their wording, these two memories cannot both be true. Agents can recall both.",
         BY_MEANING: "These two memories appear to contradict each other, and agents can recall "
         "both. A model inferred this from their meaning.",
         "application": "By its wording, it contradicts the application's record, which wins.",
