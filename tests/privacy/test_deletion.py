@@ -75,7 +75,7 @@ def test_a_held_write_cannot_be_approved_once_deletion_is_requested(agent, api):
     agent.reads_ticket("ann")
     [promotion] = api.list("promotions")
     request_deletion(api, "ann")
-    assert "cancelled" in api.post(f"promotions/{promotion['id']}/approve", expect=409)["detail"]
+    assert "being erased" in api.post(f"promotions/{promotion['id']}/approve", expect=409)["detail"]
 
 
 @pytest.mark.slow

@@ -223,7 +223,7 @@ def test_every_spelling_of_the_text_goes_and_nothing_else(memory, before, after)
 
 def test_the_text_also_leaves_the_turns_that_said_and_saved_it(model, case_of, replay):
     earlier = [text("user", OLD), request("save", {"text": OLD}, "c0"), result("Saved", "c0")]
-    done = replay(case_of(delivery(inputs=[*earlier, *prompt_with(OLD)[1:]])), runs=3)
+    done = replay(case_of(delivery(inputs=[*earlier, *prompt_with(OLD)[1:]])), runs=4)
     assert done["verdict"] == "goes_away"
     assert "The text was taken out of the user's messages too." in done["notes"]
     assert_is_well_formed(model.bodies()[1])

@@ -18,7 +18,7 @@ from tests.screen import Screen
 def test_nothing_is_sent_until_retry_after(model, case, worker, clock, reviewer, as_date):
     wait = http_date(timezone.now().timestamp() + 600) if as_date else 600
     model.first = [BOOKS, fails(429, {"Retry-After": wait})]
-    case.start(runs=3)
+    case.start(runs=4)
     worker.sweeps()
     clock.shift(500)
     worker.sweeps()
@@ -133,7 +133,7 @@ def test_a_slow_model_delays_no_other_project(model, case, worker):
     with Model() as quick:
         quick.first = [*[BOOKS] * 5, lambda handler: (others_are_done.set(), BOOKS(handler))]
         theirs.api.put("language-model", {"address": quick.url, "model": "small"})
-        case.start(runs=3)
+        case.start(runs=4)
         theirs.start(runs=3)
         worker.sweeps()
     assert waited == [True]
