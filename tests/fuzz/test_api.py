@@ -89,4 +89,4 @@ def test_no_request_gives_a_server_error(server, shop):
 def turn_of(operation):
     """Rows are made, changed, read with whatever got into them, and removed."""
     late = "{" in operation.path or "/commands/" in operation.path
-    return ["post", "put", "get", "delete"].index(operation.method), late
+    return ["post", "put", "patch", "get", "delete"].index(operation.method), late
