@@ -46,7 +46,7 @@ def audit_log(request: PageRequest) -> HttpResponse:
     context = {
         "page": entries,
         "rows": [
-            (e, action_in_words(e.action), names.get(e.actor, e.actor), [*_details(e, known)])
+            (e, action_in_words(e.action), names.get(e.actor, e.actor), sorted(_details(e, known)))
             for e in entries
         ],
         "form": filters.form,
@@ -73,7 +73,7 @@ def export(request: PageRequest) -> HttpResponseBase:
 
 def _details(entry: Entry, names: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
     """Each one's name, its value as shown, and the id to search for, if it is one."""
-    for name, stored in sorted(entry.ids.items()):  # PostgreSQL keeps no order
+    for name, stored in entry.ids.items():
         value = str(stored)
         if name in _AMOUNTS or name.endswith(("_days", "_calls", "_tokens")):
             yield detail_in_words(name), _YES_NO.get(value, value.replace("_", " ")), ""
