@@ -36,7 +36,7 @@ def test_an_observed_summary_links_to_its_parent_and_inherits_its_distrust(
 
     assert source_of(api, q="sum")["memories"] == [api.memory(q="fact")["id"]]
     page = reviewer.reads(f"/memories/{api.memory(q='sum')['id']}")
-    assert "inherits the distrust of tool result browse" in page
+    assert "derives from a memory that came from tool result browse" in page
 
 
 def test_the_gate_holds_what_derives_from_an_untrusted_tool(agent, api):
