@@ -13,6 +13,7 @@ from django.utils import timezone
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project, User
 from memoryadmin.accounts.roles import Permission
+from memoryadmin.core.dates import day_in_words
 from memoryadmin.dashboard.links import link
 from memoryadmin.findings.filters import FindingFilter
 from memoryadmin.findings.finding_state import shown
@@ -90,7 +91,7 @@ def _requests(project: Project) -> Iterator[Need]:
         trouble = (
             "is overdue" if each.is_overdue else "is due soon" if is_near else "needs a decision"
         )
-        note = f"Due on {each.due_on.day} {each.due_on:%B %Y}"
+        note = f"Due on {day_in_words(each.due_on)}"
         yield Need(f"{kind} {trouble}", each.get_absolute_url(), note=note, is_urgent=is_near)
     if len(due) > MOST:
         yield Need("More privacy requests need attention", link("privacy", project))

@@ -120,10 +120,9 @@ class Batch:
         return self._added.get(write.id, [])
 
     def may_compare(self, write: EventRow, part: Part, memory: Neighbour, theirs: Part) -> bool:
-        """Not with itself. A part under another heading is about something else."""
-        is_apart = part.section and theirs.section and part.section != theirs.section
+        """Not with itself, nor across headings."""
         is_itself = memory.id == self._ids.get(write.memory_id) and theirs == part
-        return not (is_apart or is_itself or theirs.is_markup)
+        return not (part.is_apart_from(theirs) or is_itself or theirs.is_markup)
 
     def written_before(
         self, write: EventRow, part: Part, parts: Sequence[tuple[Neighbour, Part]]

@@ -7,8 +7,6 @@ from memoryadmin.findings.detectors import KINDS
 from memoryadmin.findings.finding_state import GRAVITY
 from memoryadmin.findings.models import Finding
 
-SERIOUS = [name for name, kind in KINDS.items() if kind.is_serious]
-
 
 class FindingFilter(django_filters.FilterSet):  # type: ignore[misc]
     state = django_filters.ChoiceFilter(choices=Finding.State.choices)
@@ -21,4 +19,5 @@ class FindingFilter(django_filters.FilterSet):  # type: ignore[misc]
         return findings.filter(gravity=GRAVITY.get(name, -1))  # which the index has
 
     def by_seriousness(self, findings: QuerySet[Any], _: str, wanted: bool) -> QuerySet[Any]:
-        return findings.filter(gravity__in=[GRAVITY[n] for n in KINDS if (n in SERIOUS) == wanted])
+        places = [GRAVITY[name] for name, kind in KINDS.items() if kind.is_serious == wanted]
+        return findings.filter(gravity__in=places)

@@ -10,6 +10,7 @@ from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project, User
 from memoryadmin.accounts.roles import MEMBER_PERMISSIONS, Permission
 from memoryadmin.audit import log as audit
+from memoryadmin.core.dates import day_in_words
 from memoryadmin.core.errors import Refused
 from memoryadmin.database.locks import write_lock
 from memoryadmin.findings.detectors import KINDS
@@ -33,7 +34,7 @@ def snooze(finding: Finding, days: int, *, actor: Actor) -> None:
     """It is ignored meanwhile, and then opens again unless its cause has gone."""
     until = timezone.now() + timedelta(days)
     changes = _becoming(State.IGNORED, actor) | {"snoozed_until": until}
-    _change(finding, Act.SNOOZED, actor, f"until {until.day} {until:%B %Y}", **changes)
+    _change(finding, Act.SNOOZED, actor, f"until {day_in_words(until)}", **changes)
 
 
 def acknowledge(finding: Finding, *, actor: Actor) -> None:

@@ -112,7 +112,6 @@ def findings(request: PageRequest) -> HttpResponse:
 
 @page(GET=Permission.VIEW, POST=Permission.REPAIR)
 def finding(request: PageRequest, uid: UUID) -> HttpResponse:
-    found = get_object_or_404(shown(request.project), uid=uid)
     if request.method == "POST":
         try:
             with write_lock(request.project.pk):
@@ -121,6 +120,7 @@ def finding(request: PageRequest, uid: UUID) -> HttpResponse:
         except Refused as refusal:
             messages.error(request, str(refusal))
         return redirect(found)
+    found = get_object_or_404(shown(request.project), uid=uid)
     latest = found.occurrences.select_related(*_LINKS).order_by("-at", "-pk")
     rows, kind = paginate(request, latest, columns=_OCCURRENCE_COLUMNS), KINDS[found.type]
     occurrences, facts = _described(rows), {}
@@ -138,7 +138,7 @@ def finding(request: PageRequest, uid: UUID) -> HttpResponse:
         "activity": [(names.get(line.by, "a former member"), line) for line in activity],
         "assignable": triage.assignable(request.project),
         "has_runs": any(each.trace_id for each in occurrences),
-        "stands": standing.exists(),
+        "stands": triage.still_stands(found),
         "seen": snapshot(_facts_of(found)),
         "page": rows,
         "total": found.count,

@@ -192,9 +192,8 @@ def set_sources(project_id: int, sources: Mapping[Event, Source | None]) -> None
     ]
     update_rows(Memory, rows, by=("uid", "version_at", "content"))
     doubted = {w.memory_id for w, s in sources.items() if _is_doubted(s) or _is_doubted(w.source)}
-    for uids in chunks(
-        filter(None, doubted)
-    ):  # the checks may have run before the source was known
+    # The checks may have run before the source was known.
+    for uids in chunks(filter(None, doubted)):
         active = Memory.objects.filter(uid__in=uids, state=State.ACTIVE, layer=Layer.LONG_TERM)
         active.update(unchecked=Check.SUPPORT)
     fold_in(project_id, changed=[(w.memory_id, w.at) for w in sources if w.write_id or w.patch])

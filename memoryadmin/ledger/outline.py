@@ -54,6 +54,10 @@ class Part(NamedTuple):
         is_named = self.field and self.form in (FIELD, ITEM) and self.path[-1] not in TEXT_KEYS
         return f"{self.field}: {spelt(self.value)}" if is_named else spelt(self.value)
 
+    def is_apart_from(self, other: "Part") -> bool:
+        """A part under another heading is about something else."""
+        return bool(self.section and other.section and self.section != other.section)
+
     @property
     def place(self) -> str:
         if self.line:

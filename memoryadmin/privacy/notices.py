@@ -4,6 +4,7 @@ from django.db.models import QuerySet
 from django.urls import reverse
 
 from memoryadmin.accounts.models import Project
+from memoryadmin.core.dates import day_in_words
 from memoryadmin.privacy.models import PrivacyRequest
 
 _ASKS: dict[str, str] = {
@@ -18,7 +19,7 @@ def a_request(request: PrivacyRequest) -> str:
 
 
 def due_date(request: PrivacyRequest) -> str:
-    return f"{request.due_on.day} {request.due_on:%B %Y}"
+    return day_in_words(request.due_on)
 
 
 def page_of(project: Project, requests: QuerySet[PrivacyRequest]) -> str:

@@ -12,6 +12,7 @@ from memoryadmin.ledger.memory_rows import refold
 from memoryadmin.ledger.models import Event
 from memoryadmin.ledger.words import Op, Outcome
 from memoryadmin.review.models import Promotion
+from memoryadmin.review.withdrawals import AN_ERASURE_RELIES_ON_IT
 from memoryadmin.stores.commands.models import Command
 from memoryadmin.stores.commands.signals import commands_finished
 
@@ -28,13 +29,7 @@ _BUILT_ON = Exists(
         memory=OuterRef("cause__memory"), pk__gt=OuterRef("cause"), outcome=Outcome.ORDERED
     )
 )
-# An erasure orders no second removal of a memory that is on its way out, and relies on the first.
-_AN_ERASURE_WAITS = Exists(
-    Event.objects.filter(
-        Q(memory__referrals__erase=True) | Q(memory__comebacks__isnull=False),
-        pk=OuterRef("cause"),
-    )
-)
+_AN_ERASURE_WAITS = Exists(Event.objects.filter(AN_ERASURE_RELIES_ON_IT, pk=OuterRef("cause")))
 _DONE_ELSEWHERE = Exists(
     Command.objects.filter(
         cause=OuterRef("cause"), state__in=(Command.State.DONE, Command.State.ATTESTED)

@@ -8,6 +8,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import actor_names
+from memoryadmin.core.dates import day_in_words
 from memoryadmin.ledger.models import Trace
 from memoryadmin.ledger.words import SourceType
 from memoryadmin.review.changes import Changes, expiry_of
@@ -129,7 +130,7 @@ def _differences(old: Changes, new: Changes, at: datetime) -> Iterator[tuple[str
     if old.get("to") != new.get("to"):
         yield ("narrowed", AUDIENCES[new["to"]["scope"]]) if "to" in new else ("widened", "")
     if expiry_of(old, at) != (expiry := expiry_of(new, at)):
-        yield ("dated", f"{expiry:%-d %B %Y}") if expiry else ("undated", "")
+        yield ("dated", day_in_words(expiry)) if expiry else ("undated", "")
 
 
 def _by_reviewers(promotion: Promotion) -> list[Step]:

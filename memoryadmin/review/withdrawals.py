@@ -17,6 +17,8 @@ from memoryadmin.stores.commands.models import Command
 
 # What an approval and its delivery add to the agent's own write, in a command's payload.
 _ADDED = {"content", "edit", "to", "changes", "progress", "was_for"}
+# Of an event. An erasure orders no second removal of a memory that is on its way out.
+AN_ERASURE_RELIES_ON_IT = Q(memory__referrals__erase=True) | Q(memory__comebacks__isnull=False)
 
 
 def withdraw_approval(promotion: Promotion, *, actor: Actor) -> None:
@@ -56,9 +58,10 @@ def obstacle_to_withdrawal(promotion: Promotion) -> str:
     # A command that an agent took and never answered may have been carried out.
     if any(command.token and not command.error for command in commands):
         return "The agent has received the change, and has not answered yet."
-    # An erasure orders no second removal of a memory that is being moved, and relies on the move.
-    erasing = Q(memory__referrals__erase=True) | Q(memory__comebacks__isnull=False)
-    if cause.op == Op.DELETE and Event.objects.filter(erasing, pk=cause.pk).exists():
+    if (
+        cause.op == Op.DELETE
+        and Event.objects.filter(AN_ERASURE_RELIES_ON_IT, pk=cause.pk).exists()
+    ):
         return "A person's privacy request relies on this change, so it cannot be withdrawn."
     later = Event.objects.filter(memory__in=[cause.memory_id], pk__gt=cause.pk)
     if later.filter(outcome=Outcome.ORDERED).exists():

@@ -81,8 +81,7 @@ def _is_comparable(statement: Statement) -> bool:
 def _may_compare(ours: Statement, theirs: Statement) -> bool:
     """Two records' fields may be about two things, as may lines under two headings."""
     one, other = ours.part, theirs.part
-    is_apart = one.section and other.section and one.section != other.section
-    return not is_apart and (one.is_prose or other.is_prose)
+    return not one.is_apart_from(other) and (one.is_prose or other.is_prose)
 
 
 def _dated(statement: Statement) -> Statement:

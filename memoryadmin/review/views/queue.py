@@ -11,6 +11,7 @@ from django.utils import timezone
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.actors import actor_names
 from memoryadmin.accounts.roles import Permission
+from memoryadmin.core.dates import day_in_words
 from memoryadmin.core.diffs import word_diff
 from memoryadmin.core.pages import paginate
 from memoryadmin.core.stale_pages import Facts, snapshot
@@ -124,7 +125,7 @@ def facts_shown(promotion: Promotion) -> Facts:
     return {
         "the text": changes.get("content") or promotion.proposal.content,
         "who it is for": AUDIENCES[to["scope"]] + f" ({whose})" * bool(whose),
-        "the expiry date": day and f"{day:%-d %B %Y}",
+        "the expiry date": day and day_in_words(day),
         "the parts left out": ", ".join(map(str, changes.get("without", ()))),
     }
 
