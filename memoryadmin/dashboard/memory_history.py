@@ -77,7 +77,7 @@ def _writes(versions: Sequence[Version], reviews: Sequence[Promotion]) -> Iterat
             continue
         trace = traces.get(version.trace_id)
         at, trace_id = version.decisive.at, trace.otel_id if trace else ""
-        source = f"Its source is {origin_of(version.source)}."
+        source = f"It came from {origin_of(version.source)}."
         if block := next((blocks[pk] for pk in told_by if pk in blocks), None):
             text = f"The rule “{block.rule}” blocked a write. {source}"
             yield Step(at, "blocked", text, "", [*block.signals.values()], trace_id)

@@ -46,6 +46,18 @@ def open_promotion(
     return promotion
 
 
+def revise_promotion(promotion: Promotion, judged: Judged, groups: Groups, **told: Any) -> None:
+    """A late span gives a live promotion other grounds. `told` is for its proposal."""
+    columns, text = {"seen_in_id": judged.write.trace_id, **grounds(judged)}, promotion.text
+    for column, value in columns.items():
+        setattr(promotion, column, value)
+    if promotion.text != text:
+        columns["fingerprint"] = fingerprint(groups.project, promotion.text)
+        columns["group"] = groups.join(promotion)
+    Promotion.objects.filter(pk=promotion.pk).update(**columns)
+    Event.objects.filter(pk=promotion.proposal_id).update(**told)
+
+
 def _says_something(part: JudgedPart) -> bool:
     return part.change.form != NAME or part.ruling.verdict != Verdict.ALLOW
 

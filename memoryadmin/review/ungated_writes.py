@@ -22,7 +22,7 @@ from memoryadmin.review.live_parts import flag_parts
 from memoryadmin.review.models import Judgement, Promotion
 from memoryadmin.review.near_copies import Groups, fingerprint
 from memoryadmin.review.policy.rules import Verdict
-from memoryadmin.review.promotions import grounds, open_promotion
+from memoryadmin.review.promotions import open_promotion, revise_promotion
 from memoryadmin.review.watch_mode import watched_judgements
 
 
@@ -156,9 +156,7 @@ def _flag(memory: Memory, judged: Judged, queued: list[Promotion], groups: Group
     for earlier in queued:
         if earlier.state == Promotion.State.PENDING and earlier.live:
             if earlier.seen_in_id == write.trace_id or _explains(write, earlier):
-                seen = {"seen_in": write.trace_id, **grounds(judged)}
-                Promotion.objects.filter(pk=earlier.pk).update(**seen)
-                Event.objects.filter(pk=earlier.proposal_id).update(**told)
+                revise_promotion(earlier, judged, groups, **told)
             return earlier.proposal_id
         is_answered = earlier.live and earlier.decided_at and earlier.decided_at >= write.at
         is_approved = earlier.state == Promotion.State.APPROVED and not earlier.changes
