@@ -20,6 +20,7 @@ from memoryadmin.findings.finding_state import shown
 from memoryadmin.jobs.queue import failed_jobs
 from memoryadmin.operations.monitoring.status import silent_copies
 from memoryadmin.privacy.models import PrivacyRequest
+from memoryadmin.privacy.progress import waiting_for_a_member
 from memoryadmin.retention.models import Run
 from memoryadmin.review.queue import count_waiting, waiting
 from memoryadmin.stores.commands.models import Command
@@ -78,19 +79,13 @@ def _findings(project: Project, user: User) -> Iterator[Need]:
 def _requests(project: Project) -> Iterator[Need]:
     today, states = timezone.now().date(), PrivacyRequest.State
     rows = project.privacy_requests.filter(completed_at=None).exclude(state=states.RESTRICTED)
-    due = [
-        each
-        for each in rows.defer("named", "reason", "receipt")
-        if each.state in (states.WAITING, states.DECIDING) or each.due_on <= today + NEAR
-    ]
+    stalled = set(rows.filter(waiting_for_a_member()).values_list("pk", flat=True))
+    rows = rows.defer("named", "reason", "receipt")
+    due = [each for each in rows if each.pk in stalled or each.due_on <= today + NEAR]
     for each in sorted(due, key=lambda each: each.due_on)[:MOST]:
-        is_near, kind = (
-            each.due_on <= today + NEAR,
-            f"A request for {each.get_type_display().lower()}",
-        )
-        trouble = (
-            "is overdue" if each.is_overdue else "is due soon" if is_near else "needs a decision"
-        )
+        is_near = each.due_on <= today + NEAR
+        kind = f"A request for {each.get_type_display().lower()}"
+        trouble = "is overdue" if each.is_overdue else "is due soon" if is_near else "waits for you"
         note = f"Due on {day_in_words(each.due_on)}"
         yield Need(f"{kind} {trouble}", each.get_absolute_url(), note=note, is_urgent=is_near)
     if len(due) > MOST:

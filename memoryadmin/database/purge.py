@@ -44,10 +44,12 @@ def purge_deleted_bytes() -> bool:
 
 def how_purged() -> str:
     if connection.vendor == "sqlite":
-        return "Its search index was merged, its log emptied and its pages' unused bytes zeroed."
+        return (
+            "The space that they took in the database's file, log and search index was overwritten."
+        )
     return (
-        "PostgreSQL keeps dead rows until it vacuums them, sampled values until it next analyses "
-        "their table, and its write-ahead log for a while."
+        "No query finds them. PostgreSQL keeps their bytes on disk for a while: in the tables "
+        "until it vacuums, in its statistics until it analyses, and in its write-ahead log."
     )
 
 

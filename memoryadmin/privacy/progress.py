@@ -1,17 +1,34 @@
 """Whom an open request is waiting for. Its state alone does not say."""
 
+from django.db.models import Exists, OuterRef, Q
+
 from memoryadmin.privacy import store_steps
-from memoryadmin.privacy.models import PrivacyRequest
-from memoryadmin.privacy.referrals import undecided_in
+from memoryadmin.privacy.models import PrivacyRequest, Referral, TraceReferral
 from memoryadmin.stores.commands.models import Command
 
 State = PrivacyRequest.State
 
+_WITH_A_MEMBER = (State.WAITING, State.DECIDING)
+
+
+def waiting_for_a_member() -> Q:
+    """The requests with a decision to make, or a task to do by hand."""
+    ours = Q(request=OuterRef("pk"))
+    by_hand = Command.objects.filter(state=Command.State.PENDING, copy=None)
+    deletions = by_hand.filter(kind=Command.Kind.DELETE, cause__memory=OuterRef("memory"))
+    has_work = (
+        Exists(by_hand.filter(step__request=OuterRef("pk")))
+        | Exists(Referral.objects.filter(ours, erase=None))
+        | Exists(Referral.objects.filter(ours, Exists(deletions), erase=True, only_parts=False))
+        | Exists(TraceReferral.objects.filter(ours, erase=None, trace__user=None))
+    )
+    return Q(state__in=_WITH_A_MEMBER) | Q(has_work, state=State.IN_STORES)
+
 
 def waits_for_a_member(request: PrivacyRequest) -> bool:
     if request.state != State.IN_STORES:
-        return request.state in (State.WAITING, State.DECIDING)
-    return bool(tasks_by_hand(request) or undecided_in(request))
+        return request.state in _WITH_A_MEMBER
+    return PrivacyRequest.objects.filter(waiting_for_a_member(), pk=request.pk).exists()
 
 
 def tasks_by_hand(request: PrivacyRequest) -> list[Command]:

@@ -18,7 +18,6 @@ SHA256 = {
     NETWORK: "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
     TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
 }
-MISSING = model_files.MISSING
 MAX_TOKENS = 40
 
 Vector = NDArray[np.float32]

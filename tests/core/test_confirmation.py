@@ -76,7 +76,7 @@ CASES = {
         "review/policy.html",
         "/policy",
         {"hold_days": "7"},
-        "Replay, then save",
+        "Preview the changes",
         {"hold_days": "21"},
         "Save as version",
         lambda project: [str(row.document["hold_days"]) for row in project.policies.all()],

@@ -1,4 +1,4 @@
-"""However a document's spans arrive, each line at fault waits once, with the write that added it."""
+"""In any order of spans, each line at fault waits once, with the write that added it."""
 
 from itertools import permutations
 

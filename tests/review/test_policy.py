@@ -122,7 +122,7 @@ def test_a_ready_made_policy_is_saved_with_one_press(administrator, draft):
 def test_a_mistake_in_the_form_says_what_to_enter_and_hides_no_newer_version(administrator, api):
     screen = Screen(administrator, "/policy").fills(hold_days="")
     api.put("policy", HOLD_TEA)
-    assert "Enter how many days a held write waits" in screen.presses("Replay, then").text
+    assert "Enter how many days a held write waits" in screen.presses("Preview the").text
 
-    screen.fills(hold_days="7").presses("Replay, then").presses("Save as version")
+    screen.fills(hold_days="7").presses("Preview the").presses("Save as version")
     assert "Someone saved version 1" in screen.text

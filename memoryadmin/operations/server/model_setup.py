@@ -3,7 +3,7 @@ import logging
 import multiprocessing
 from collections.abc import Callable
 
-from memoryadmin.provenance import classifier, embeddings
+from memoryadmin.provenance import classifier, embeddings, model_files
 
 PATIENCE_SECONDS = 60
 
@@ -13,7 +13,7 @@ def prepare_model(say: Callable[[str], None]) -> None:
     # A folder that the operator named is theirs, and often on a machine with no network.
     if not embeddings.named_folder() and (faults := embeddings.faulty_files()):
         damage = [
-            f"{name} {fault}" for name, fault in faults.items() if fault != embeddings.MISSING
+            f"{name} {fault}" for name, fault in faults.items() if fault != model_files.MISSING
         ]
         reason = ", ".join(damage) or "first start only"
         say(f"Fetching {embeddings.REPOSITORY} (24 MB): {reason}...")

@@ -1,3 +1,5 @@
+from pathlib import PurePath
+
 from django.db import models
 from django.utils import timezone
 
@@ -6,6 +8,7 @@ from memoryadmin.core.encryption import EncryptedJSONField
 from memoryadmin.core.erasure import Delete, Keep
 from memoryadmin.database.rollups import Rollup
 from memoryadmin.ledger.models import Event, Store, Subject, memory_link
+from memoryadmin_sdk.files import IN_MEMORY
 from memoryadmin_sdk.parts import Change
 
 
@@ -34,6 +37,16 @@ class StoreReplica(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint("store", "name", name="one_copy_a_name")]
+
+    @property
+    def whereabouts(self) -> str:
+        """Goes on from “the copy”. Empty for the one that all agents share."""
+        host, _, place = self.name.partition(":")
+        if self.name in (self.CONNECTED, "shared"):
+            return ""
+        if IN_MEMORY in self.name:
+            return f"that an agent on {host} keeps in memory"
+        return f"in {PurePath(place).name} on {host}" if "/" in place else f"named “{self.name}”"
 
 
 class Command(models.Model):
