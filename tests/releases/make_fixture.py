@@ -21,6 +21,7 @@ from memoryadmin.accounts.actions import invite_member
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Attempt, Identity, SecondFactor
 from memoryadmin.accounts.sign_in import mint_sign_in_path
+from memoryadmin.core.environment import allowed_networks
 from memoryadmin.costs.models import PriceList, Usage
 from memoryadmin.demo import incidents, kiosk
 from memoryadmin.jobs.models import Job
@@ -33,11 +34,15 @@ from memoryadmin.privacy.models import Options
 from memoryadmin.retention.models import OwnData
 from memoryadmin.review.policy.default import DEFAULT
 from memoryadmin.review.policy.versions import save_policy
-from memoryadmin.stores.connections.models import Schedule
+from memoryadmin.stores.commands.models import PendingWrite
+from memoryadmin.stores.connections.models import Disconnection, Schedule
+from memoryadmin.traces.models import ClockCorrection, SenderClock
 from memoryadmin_sdk import govern
 from tests.privacy.asking import request_deletion, request_of
 from tests.releases.stored import ERASED_SINCE, RELEASES, SECRET
+from tests.replays.scripted import KEY, Case, Model, advises, delivery
 from tests.spans import Run
+from tests.suites import cases
 
 
 @pytest.fixture(autouse=True)
@@ -94,6 +99,22 @@ def work_as_its_staff(project, api, member, erase):
     request_deletion(api, "dee")
 
 
+def measure_its_quality(project, api, exporter, worker, settings):
+    settings.ALLOWED_NETWORKS = allowed_networks("127.0.0.1/32")
+    exporter.export(parcel := delivery("fay"))
+    worker.sweeps()
+    with Model() as model:
+        api.put("language-model", {"address": model.url, "model": "small", "key": KEY})
+        model.first = [advises("risky")]
+        api.post(f"promotions/{api.list('promotions', state='pending')[0]['id']}/opinions")
+        worker.sweeps()
+        Case(api, parcel).start()
+        worker.sweeps()
+    project.endpoints.update(address="https://models.shop.example/v1")
+    cases.add(api, subject="fay")
+    cases.run(api)
+
+
 def add_what_is_rare_or_brief(project):
     """Rows that the scenes leave none of, mostly because a job would soon take them."""
     memory, trace = project.memories.earliest("pk"), project.traces.earliest("pk")
@@ -121,6 +142,13 @@ def add_what_is_rare_or_brief(project):
     sort = '["1.0","gpt-4o",false,false]'
     Usage.objects.create(project=project, trace=trace, at=now, store_id=0, sort=sort, **tokens)
     project.occasions.create(digest=project.keyed_hash("occasion"))
+    project.findings.earliest("pk").activity.create(act="commented", by="server", text="Seen.")
+    project.privacy_requests.get(type="access").trace_referrals.create(trace=trace, why="quote")
+    Disconnection.objects.create(store=project.stores.latest("pk"), place={"table": "old"})
+    digest = project.keyed_hash("brief")
+    PendingWrite.objects.create(digest=digest, store=store, memory=memory, expires_at=now)
+    SenderClock.objects.create(project=project, service="shop", lead=90, since=now, seen_at=now)
+    ClockCorrection.objects.create(project=project, sender=digest, measured_at=now)
     send_later(project, "ann@shop.example", "Your link", "It works once.")
 
 
@@ -140,6 +168,7 @@ def test_store_this_release(
     play_the_shop(agent, exporter, live_server.url)
     worker.sweeps()
     work_as_its_staff(project, api, administrator, erase_everywhere)
+    measure_its_quality(project, api, exporter, worker, settings)
     worker.sweeps()
     add_what_is_rare_or_brief(project)
     models = filter(is_carried, apps.get_models())
