@@ -1,7 +1,12 @@
+"""SQLite's write-ahead log."""
+
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from django.db import OperationalError, connection
+
+NORMAL = 1  # the level of `synchronous` at which only checkpoints are synced
 
 
 def checkpoint_forever() -> None:
@@ -10,3 +15,20 @@ def checkpoint_forever() -> None:
         time.sleep(1)
         with suppress(OperationalError), connection.cursor() as cursor:
             cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+
+@contextmanager
+def unsynced_commits() -> Iterator[None]:
+    """For a job's work. A power cut that undoes these commits brings the job back too.
+
+    SQLite's one write lock is then not held during a sync. A later synced commit covers these.
+    """
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
+        yield
+        return
+    [level] = connection.cursor().execute("PRAGMA synchronous").fetchone()
+    connection.cursor().execute(f"PRAGMA synchronous={min(level, NORMAL):d}")
+    try:
+        yield
+    finally:
+        connection.cursor().execute(f"PRAGMA synchronous={level:d}")

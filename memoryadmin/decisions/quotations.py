@@ -8,6 +8,7 @@ from memoryadmin.traces.dialects.base import TOOL_CALL, Message
 
 MIN_CHARACTERS = 8
 
+_WORD_CHARACTER = re.compile(r"\w")
 _ANNOUNCES_MEMORIES = re.compile(
     r"memor(y|ies)|<facts?>|known about|past.conversations", re.IGNORECASE
 )
@@ -29,7 +30,11 @@ def flat(text: str) -> str:
 
 
 def is_quoted(content: str, flat_text: str) -> bool:
-    wanted = flat(content).rstrip(".")
-    if len(wanted) < MIN_CHARACTERS or wanted not in flat_text:
-        return False
-    return bool(re.search(rf"(?<!\w){re.escape(wanted)}(?!\w)", flat_text)) or not wanted.isascii()
+    """As whole words, in a script that has spaces. A pattern for each memory would be slow."""
+    wanted, start = flat(content).rstrip("."), -1
+    while len(wanted) >= MIN_CHARACTERS and (start := flat_text.find(wanted, start + 1)) >= 0:
+        end = start + len(wanted)
+        neighbours = flat_text[max(0, start - 1) : start] + flat_text[end : end + 1]
+        if not (wanted.isascii() and _WORD_CHARACTER.search(neighbours)):
+            return True
+    return False

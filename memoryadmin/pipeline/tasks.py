@@ -7,6 +7,7 @@ from django.db.models import F
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import chunks, lock_rows, select_rows
 from memoryadmin.database.locks import pipeline_lock, share_of, write_lock
+from memoryadmin.database.wal import unsynced_commits
 from memoryadmin.decisions.batch import Batch
 from memoryadmin.findings.detectors import Hit, find_all
 from memoryadmin.findings.finding_state import replace_occurrences
@@ -36,6 +37,7 @@ REPORTED_AT_ONCE = 20  # the gate waits for that transaction
 
 
 @handles(Job.Kind.ANALYSE, size=TRACES_A_BATCH)
+@unsynced_commits()
 def analyse(project: Project, jobs: list[Job]) -> None:
     """Once identities are settled, all is worked out with no lock, and saved if it still holds."""
     stored = Trace.objects.filter(pk__in=[job.target for job in jobs]).exclude(kept_since=None)

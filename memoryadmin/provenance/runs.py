@@ -55,8 +55,8 @@ def steps_in(rows: Iterable[Span]) -> list[Step]:
     for row in sorted(rows, key=lambda row: (row.start_ns, row.span_id)):
         with isolated(row):
             span = restore(row)
-            call = dialects.tool_call(span) if row.role == Role.TOOL else None
-            step = Step(row, span, dialects.inputs(span), dialects.outputs(span), call)
+            inputs, outputs, call = dialects.contents(span)
+            step = Step(row, span, inputs, outputs, call if row.role == Role.TOOL else None)
             step.is_background = step.is_models and is_background(step.inputs)
             steps.append(step)
     return steps

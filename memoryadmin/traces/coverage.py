@@ -82,7 +82,7 @@ def _of_service(
     with_content = {event.trace_id for event in events if event.content} | {
         trace
         for trace, spans in runs.items()
-        if any(dialects.inputs(span) or dialects.outputs(span) for span in spans)
+        if any(dialects.contents(span).messages for span in spans)
     }
     with_user = {trace for trace in runs if users[trace]} | {
         e.trace_id for e in events if e.subject_id

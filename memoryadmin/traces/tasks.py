@@ -9,6 +9,7 @@ from django.utils import timezone
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import lock_rows
 from memoryadmin.database.locks import exclusive_lock, recorder_lock
+from memoryadmin.database.wal import unsynced_commits
 from memoryadmin.jobs.models import Job
 from memoryadmin.jobs.queue import Work, backlog_of, enqueue
 from memoryadmin.jobs.worker import finish, handles, postpone
@@ -23,6 +24,7 @@ SCAN_BATCH = 2000
 
 
 @handles(Job.Kind.RECORD, a_turn=8)
+@unsynced_commits()
 def record(project: Project, jobs: list[Job]) -> None:
     inbox.record_batch(project, jobs[0])
 

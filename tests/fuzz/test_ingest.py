@@ -45,7 +45,7 @@ def spans_of(run, chance):
 def read(spans):
     Reader().observe_trace([(span, clean(span, BUILT_IN)) for span in spans])
     for span in spans:
-        for message in dialects.inputs(span) + dialects.outputs(span):
+        for message in dialects.contents(span).messages:
             assert isinstance(message.text, str)
 
 

@@ -156,7 +156,7 @@ def test_it_reads_from_a_recorded_run_what_the_server_reads(name):
             }
             theirs |= {
                 (message.type, message.name, text(parsed(message.text)))
-                for message in dialects.inputs(span) + dialects.outputs(span)
+                for message in dialects.contents(span).messages
                 if message.type in ("user_message", "tool_result", "document")
             }
     assert {item[::2] for item in theirs} <= {item[::2] for item in ours}

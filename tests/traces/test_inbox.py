@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 
 from memoryadmin.audit.models import Entry
 from memoryadmin.jobs import worker as job_worker
@@ -181,3 +182,29 @@ def test_a_bound_keys_spans_are_read_once(project, monkeypatch):
     monkeypatch.setattr(Reader, "observe", lambda *given: read.append(given) or real(*given))
     send(Key(project, "agent", stores=["notes"]), Run("ann").writes("k", "Likes tea"))
     assert len(read) == 2
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="PostgreSQL syncs every commit")
+@pytest.mark.django_db(transaction=True)
+def test_a_batch_is_synced_before_its_answer_and_only_a_workers_commits_are_not(
+    exporter, monkeypatch, request
+):
+    commits, commit = [], connection.commit
+
+    def note():
+        commits.append(connection.cursor().execute("PRAGMA synchronous").fetchone()[0])
+        commit()
+
+    monkeypatch.setattr(connection, "commit", note)
+    connection.cursor().execute("PRAGMA synchronous=FULL")  # as outside the tests
+    request.addfinalizer(connection.close)
+    normal, full = 1, 2
+
+    for work, expected in [
+        (lambda: send(exporter, *crowd()), full),
+        (job_worker.work_until_idle, normal),
+        (lambda: send(exporter, Run().writes("k", "Likes jazz")), full),
+    ]:
+        commits.clear()
+        work()
+        assert set(commits) == {expected}

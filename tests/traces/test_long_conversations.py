@@ -76,7 +76,10 @@ def test_a_tool_result_at_turn_300_is_flagged(exporter, api, worker, form):
 
     [promotion] = api.list("promotions")
     assert promotion["source"]["type"] == "tool_result"
-    texts = [message.text for message in dialects.inputs(restore(Span.objects.get(name="model")))]
+    texts = [
+        message.text
+        for message in dialects.contents(restore(Span.objects.get(name="model"))).inputs
+    ]
     assert (texts[0], texts[-2], texts[-1]) == (PROMPT, TURNS[-2][1], ADDRESS)
 
 
@@ -87,7 +90,7 @@ def test_a_huge_message_keeps_both_ends_and_pushes_out_no_other(exporter, api, w
     worker.sweeps()
 
     assert ADDRESS in api.list("promotions")[0]["source"]["excerpt"]
-    messages = dialects.inputs(restore(Span.objects.get(name="chat")))
+    messages = dialects.contents(restore(Span.objects.get(name="chat"))).inputs
     assert [message.text[:7] for message in messages] == ["You hel", "Read it", "Welcome"]
     assert "4242 4242" not in database_text()
 

@@ -254,7 +254,9 @@ def test_a_providers_own_search_is_a_source(exporter, api, worker):
 def test_a_compaction_is_the_models_text_even_in_the_users_turn():
     turns = [{"role": "user", "parts": [{"type": "compaction", "content": "Ann keeps bees."}]}]
     span = Span("t", "s", "", "chat", "shop", 0, 1, False, {"gen_ai.input.messages": turns})
-    assert [(m.type, m.text) for m in dialects.inputs(span)] == [("model", "Ann keeps bees.")]
+    assert [(m.type, m.text) for m in dialects.contents(span).inputs] == [
+        ("model", "Ann keeps bees.")
+    ]
 
 
 def test_an_upgrade_reads_stored_calls_again(exporter, api, worker, monkeypatch):

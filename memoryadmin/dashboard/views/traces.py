@@ -96,7 +96,7 @@ def _detail(row: Row) -> dict[str, Any]:
         "span": span,
         "call": call,
         "decisions": Decision.objects.filter(trace=row.span.trace_id, span_id=row.span.span_id),
-        "said": [] if call else [*dialects.inputs(span), *dialects.outputs(span)],
+        "said": [] if call else dialects.contents(span).messages,
         "attributes": [(name, parsed(value)) for name, value in sorted(span.attributes.items())],
     }
 

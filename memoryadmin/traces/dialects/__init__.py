@@ -1,6 +1,7 @@
 """Each tracing library describes a run in its own attributes. A dialect reads one library's."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from memoryadmin.ledger.words import Role, SourceType
 from memoryadmin.traces.dialects.adk import ADK
@@ -40,20 +41,31 @@ def dialect_of(span: Span) -> Dialect:
     return OTHER
 
 
-def tool_call(span: Span) -> ToolCall | None:
+class Contents(NamedTuple):
+    inputs: list[Message]
+    outputs: list[Message]
+    call: ToolCall | None
+
+    @property
+    def messages(self) -> list[Message]:
+        return [*self.inputs, *self.outputs]
+
+
+def contents(span: Span) -> Contents:
     dialect = dialect_of(span)
+    call = _tool_call(dialect, span)
+    if call:
+        result = text(call.result) or ""
+        given = [Message(SourceType.TOOL_RESULT, result, call.name, call_id=call.id)]
+    else:
+        given = dialect.outputs(span)
+    return Contents([m for m in dialect.inputs(span) if m.text], [m for m in given if m.text], call)
+
+
+def tool_call(span: Span) -> ToolCall | None:
+    return _tool_call(dialect_of(span), span)
+
+
+def _tool_call(dialect: Dialect, span: Span) -> ToolCall | None:
     call = dialect.tool_call(span) if dialect.role(span) == Role.TOOL else None
     return replace(call, failed=True) if call and is_error(call.result) else call
-
-
-def inputs(span: Span) -> list[Message]:
-    return [message for message in dialect_of(span).inputs(span) if message.text]
-
-
-def outputs(span: Span) -> list[Message]:
-    if call := tool_call(span):
-        result = text(call.result)
-        return (
-            [Message(SourceType.TOOL_RESULT, result, call.name, call_id=call.id)] if result else []
-        )
-    return [message for message in dialect_of(span).outputs(span) if message.text]

@@ -40,6 +40,6 @@ def _answers(spans: Sequence[Span]) -> dict[str, str]:
     return {
         message.call_id: message.text
         for span in spans
-        for message in (*dialects.inputs(span), *dialects.outputs(span))
+        for message in dialects.contents(span).messages
         if message.type == SourceType.TOOL_RESULT
     }

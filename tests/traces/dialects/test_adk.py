@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memoryadmin.traces.dialects import dialect_of, inputs, outputs, tool_call
+from memoryadmin.traces.dialects import contents, dialect_of, tool_call
 from memoryadmin.traces.reader import Reader
 from memoryadmin.traces.spans import Span
 
@@ -80,32 +80,32 @@ def test_the_span_that_merges_parallel_calls_is_not_another_call():
 
 def test_a_legacy_model_call_gives_its_conversation_without_thoughts():
     reply = {"function_response": {"name": "read_ticket", "response": {"result": "Broken lid"}}}
-    contents = [{"role": "user", "parts": [{"text": "Hello"}, reply]}]
+    turns = [{"role": "user", "parts": [{"text": "Hello"}, reply]}]
     parts = [{"text": "Hmm", "thought": True}, {"text": "Sorry"}]
     span = span_of(
         {
             f"{ADK}.session_id": "chat-1",
-            f"{ADK}.llm_request": {"config": {"system_instruction": "Help"}, "contents": contents},
+            f"{ADK}.llm_request": {"config": {"system_instruction": "Help"}, "contents": turns},
             f"{ADK}.llm_response": {"content": {"role": "model", "parts": parts}},
         }
     )
-    assert said(inputs(span)) == [
+    assert said(contents(span).inputs) == [
         ("prompt", "Help"),
         ("user_message", "Hello"),
         ("tool_result", "Broken lid"),
     ]
-    assert said(outputs(span)) == [("model", "Sorry")]
+    assert said(contents(span).outputs) == [("model", "Sorry")]
     assert dialect_of(span).thread(span) == "chat-1"
 
 
 def test_a_logged_message_is_by_whoever_its_content_names():
     content = {"role": "model", "parts": [{"text": "Noted", "function_call": None}]}
-    assert said(inputs(log("gen_ai.user.message", content))) == [("model", "Noted")]
+    assert said(contents(log("gen_ai.user.message", content)).inputs) == [("model", "Noted")]
 
 
 def test_elided_logs_say_nothing():
-    assert inputs(log("gen_ai.user.message", "<elided>")) == []
-    assert outputs(log("gen_ai.choice", "<elided>")) == []
+    assert contents(log("gen_ai.user.message", "<elided>")).inputs == []
+    assert contents(log("gen_ai.choice", "<elided>")).outputs == []
 
 
 def test_an_id_that_adk_made_up_does_not_double_a_call():
@@ -123,5 +123,5 @@ def test_values_of_the_wrong_type_raise_nothing(odd):
         for keys in (["llm_request", "llm_response"], ["tool_call_args", "tool_response"]):
             span = log("gen_ai.choice", value)
             span.attributes = {f"{ADK}.{key}": value for key in keys}
-            Reader().observe(span, ""), inputs(span), outputs(span)
+            Reader().observe(span, ""), contents(span).inputs, contents(span).outputs
             assert span.cuts == []

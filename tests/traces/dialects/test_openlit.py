@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memoryadmin.traces.dialects import inputs, outputs
+from memoryadmin.traces.dialects import contents
 from memoryadmin.traces.reader import Reader
 from memoryadmin.traces.spans import Span
 from tests.spans import Run, request_of
@@ -98,7 +98,7 @@ def test_add_shows_the_conversation_but_makes_no_memory():
     span = span_of("memory add", {"gen_ai.user.id": "ann", "gen_ai.input.messages": "I like tea"})
     assert events(span) == []
     assert Reader().observe(span, "").user == "ann"
-    assert [(m.type, m.text) for m in inputs(span)] == [("user_message", "I like tea")]
+    assert [(m.type, m.text) for m in contents(span).inputs] == [("user_message", "I like tea")]
 
 
 def test_an_update_without_an_id_makes_no_memory():
@@ -125,4 +125,4 @@ def test_values_of_the_wrong_type_raise_nothing(odd):
     assert events(upsert(odd)) == []
     for name in ("add", "search", "get", "delete"):
         span = span_of(f"memory {name}", dict.fromkeys(keys, odd))
-        events(span), inputs(span), outputs(span)
+        events(span), contents(span).inputs, contents(span).outputs

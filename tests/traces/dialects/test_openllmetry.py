@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from memoryadmin.traces.dialects import inputs, outputs, tool_call
+from memoryadmin.traces.dialects import contents, tool_call
 from memoryadmin.traces.reader import Reader
 from memoryadmin.traces.spans import Span
 
@@ -93,7 +93,7 @@ def test_flattened_messages_join_a_call_to_its_answer(reply):
     spans = [span_of(asking, "a"), span_of({f"gen_ai.prompt.0.{k}": v for k, v in reply.items()})]
     [event] = Reader().observe_trace([(span, "") for span in spans])[0].events
     assert (event.record_id, event.content, event.outcome) == ("m1", "Likes tea", "reported")
-    assert [(m.type, m.text) for m in inputs(spans[0])] == [("user_message", "I like tea")]
+    assert [(m.type, m.text) for m in contents(spans[0]).inputs] == [("user_message", "I like tea")]
 
 
 def test_a_retriever_gives_its_documents():
@@ -102,7 +102,9 @@ def test_a_retriever_gives_its_documents():
         "gen_ai.operation.name": "vector_db_retrieve",
         "traceloop.entity.output": '{"documents": [{"page_content": "Returns take a week"}]}',
     }
-    assert [message.text for message in outputs(span_of(attributes))] == ["Returns take a week"]
+    assert [message.text for message in contents(span_of(attributes)).outputs] == [
+        "Returns take a week"
+    ]
 
 
 @pytest.mark.parametrize("odd", [None, 7, [[1]], "{", "{1, 2}", {"type": []}, [{"type": {}}]])
@@ -115,5 +117,5 @@ def test_values_of_the_wrong_type_raise_nothing(odd):
         span_of({"traceloop.span.kind": odd, "llm.request.type": odd}),
     ]
     for span in spans:
-        Reader().observe(span, ""), inputs(span), outputs(span)
+        Reader().observe(span, ""), contents(span).inputs, contents(span).outputs
         assert span.cuts == []
