@@ -22,10 +22,20 @@ from tests.running import RunningServer, migrated_database, migrated_file
 
 LiveServerThread.server_class = PooledServer
 
+PLACED = ("smoke", "browser", "faults", "fuzz", "node", "package")
+
 
 def pytest_sessionstart(session):
     if session.config.pluginmanager.has_plugin("dsession"):
         threading.Thread(target=migrated_database).start()  # while xdist's workers collect
+
+
+def pytest_itemcollected(item):
+    """A test that commits for another thread or process to see takes four times as long."""
+    marks = {mark.name: mark for mark in item.iter_markers()}
+    commits = "django_db" in marks and marks["django_db"].kwargs.get("transaction")
+    if (commits or "transactional_db" in item.fixturenames) and marks.keys().isdisjoint(PLACED):
+        item.add_marker("slow")
 
 
 def pytest_collection_finish():

@@ -15,6 +15,7 @@ def waiting(api):
     return sorted(api.list("promotions", state="pending"), key=lambda each: each["created_at"])
 
 
+@pytest.mark.smoke
 @pytest.mark.parametrize("existing", [[], ["# Notes"]], ids=["new file", "old file"])
 def test_three_held_appends_all_land(notes, api, hold_outside_text, existing):
     for line in existing:

@@ -12,6 +12,7 @@ from tests.spans import Run
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
+@pytest.mark.smoke
 def test_a_person_is_erased_everywhere_and_the_others_are_whole(agent, api, carry_out):
     agent.hears("zeldaquist", "I keep a canarybird")
     agent.reads_ticket(

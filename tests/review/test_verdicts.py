@@ -4,6 +4,7 @@ from tests.cast import PLANTED
 from tests.review.asking import held
 
 
+@pytest.mark.smoke
 @pytest.mark.parametrize("traced", [False, True], ids=["alone", "with OpenInference"])
 def test_an_approved_write_reaches_the_store_as_one_version(
     agent, api, reviewer, exporter, live_server, trace_with_openinference, traced
@@ -25,6 +26,7 @@ def test_an_approved_write_reaches_the_store_as_one_version(
     assert memory["source"] == {"type": "tool_result", "inferred": True}
 
 
+@pytest.mark.smoke
 def test_a_rejected_write_never_reaches_the_store(agent, api, reviewer):
     agent.reads_ticket("ann")
     promotion = held(api)
