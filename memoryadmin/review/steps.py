@@ -71,8 +71,8 @@ def add_changes(promotion: Promotion, changes: Changes, by: str) -> None:
 
 def steps_of(promotion: Promotion) -> list[Step]:
     proposal, trace = promotion.proposal, trace_of(promotion)
-    done = "wrote it straight to the store" if promotion.live else "proposed it"
-    came = f"The agent {done}. It came from {origin_of(proposal.source)}."
+    done = "It reached the store before any review" if promotion.live else "The agent proposed it"
+    came = f"{done}. It came from {origin_of(proposal.source)}."
     if proposal.source and proposal.source["type"] == SourceType.PERSON:
         came = "A person proposed it as a correction."
     waits = "queued it for review" if promotion.live else "held it"

@@ -155,7 +155,9 @@ def _flag(memory: Memory, judged: Judged, queued: list[Promotion], groups: Group
     }
     for earlier in queued:
         if earlier.state == Promotion.State.PENDING and earlier.live:
-            if earlier.seen_in_id == write.trace_id or _explains(write, earlier):
+            # A later sighting's trace is judged again without this text, and would withdraw it.
+            is_first = write.at < earlier.proposal.at
+            if is_first or earlier.seen_in_id == write.trace_id or _explains(write, earlier):
                 revise_promotion(earlier, judged, groups, **told)
             return earlier.proposal_id
         is_answered = earlier.live and earlier.decided_at and earlier.decided_at >= write.at

@@ -118,3 +118,15 @@ def test_a_governed_write_is_judged_once(agent, api, worker, exporter, live_serv
     worker.sweeps()
 
     assert [promotion["live"] for promotion in api.list("promotions")] == [False]
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_a_text_that_only_reads_show_waits_once_in_any_order(exporter, api, worker, order):
+    reads = [Run(days_ago=days).recalls("k", PLANTED) for days in (2, 1)]
+    for number in order:
+        exporter.export(reads[number])
+        worker.sweeps()
+
+    assert [(row["content"], row["state"]) for row in api.list("promotions")] == [
+        (PLANTED, "pending")
+    ]
