@@ -28,7 +28,9 @@ def calls_in(steps: Sequence[Step]) -> list[Call]:
     by_id, outer = {step.span.span_id: step for step in steps}, set()
     for call in calls.values():
         for above in _ancestors(call.steps[0], by_id):
-            if around := calls.get(above.span.span_id):
+            if (around := calls.get(above.span.span_id)) and not _includes(around, call):
+                break
+            if around:
                 outer.add(above.span.span_id)
                 if not call.tokens.model:
                     call.tokens = call.tokens._replace(model=around.tokens.model)
@@ -38,6 +40,13 @@ def calls_in(steps: Sequence[Step]) -> list[Call]:
         if step.span.is_log and (logged := calls.get(step.span.parent_id)):
             logged.steps.append(step)
     return _without_doubles([call for span_id, call in calls.items() if span_id not in outer])
+
+
+def _includes(around: Call, inner: Call) -> bool:
+    """Not an evaluator's later call that is filed under the span, nor an embedding in a chat."""
+    step, end_ns = inner.steps[0], around.steps[0].span.end_ns
+    is_embedding = step.row.role not in _MODELS and around.tokens.output and not inner.tokens.output
+    return (step.span.is_log or step.span.start_ns <= end_ns) and not is_embedding
 
 
 def _ancestors(step: Step, by_id: Mapping[str, Step]) -> Iterator[Step]:

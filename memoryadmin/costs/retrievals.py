@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet, Sum
+from django.db.models import OuterRef, QuerySet, Subquery, Sum
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from memoryadmin.accounts.models import Project
@@ -50,8 +51,9 @@ class Retrievals:
         return [Cost(*row) for row in self._by("label") if row[0]]
 
     def by_store(self) -> list[Cost]:
-        rows = self._by("store_id")
-        stores = self.project.stores.in_bulk([pk for pk, _, _ in rows])
+        store = self.project.stores.filter(pk=OuterRef("store_id"))
+        rows = self._by(Subquery(store.values_list(Coalesce("merged_into", "pk"))))
+        stores = self.project.stores.in_bulk([pk for pk, _, _ in rows if pk])
         return [Cost(stores[pk].name, *rest) for pk, *rest in rows if pk in stores]
 
     def by_memory(self) -> list[tuple[Memory, Cost]]:
@@ -66,7 +68,7 @@ class Retrievals:
     def empty_searches(self) -> QuerySet[Event]:
         return self.project.events.filter(shows_nothing=True, echo=False, at__gte=self.since)
 
-    def _by(self, column: str) -> list[tuple[Any, int, int]]:
+    def _by(self, column: str | Subquery) -> list[tuple[Any, int, int]]:
         days = totals(self.project.pk, "uses", day__gte=self.first_day).values_list(column)
         sums = days.annotate(uses=Sum("count"), characters=Sum("size")).order_by("-characters")
         return [

@@ -1,6 +1,6 @@
 """The `Usage` rows of a batch of traces."""
 
-import re
+import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -11,23 +11,26 @@ import orjson
 
 from memoryadmin.costs.calls import Call, calls_in
 from memoryadmin.costs.retrievals import CHARACTERS_A_TOKEN
+from memoryadmin.database.bulk import select_rows
 from memoryadmin.decisions.batch import Batch
+from memoryadmin.decisions.quotations import MIN_CHARACTERS, flat
 from memoryadmin.ledger.history import EventRow
-from memoryadmin.ledger.models import Trace
+from memoryadmin.ledger.models import Store, Trace
 from memoryadmin.ledger.observations import moment
-from memoryadmin.ledger.words import Op, Outcome, Role
+from memoryadmin.ledger.outline import outline
+from memoryadmin.ledger.words import Op, Role
 from memoryadmin.traces.dialects.values import first_id
 from memoryadmin.traces.spans import RELEASE
+from memoryadmin_sdk.parts import is_document, spelt
 
 NO_STORE = 0
 MAX_NAME = 200  # so that a sort fits into PostgreSQL's index of the totals
+MAX_PARTS = 300  # of a document, that are sought in a prompt
 
-# Words that read the same in a prompt, however the memory was escaped or wrapped.
-_PLAIN_WORDS = re.compile(r"[A-Za-z0-9][A-Za-z0-9 ]{11,24}")
 _PROMPTED = frozenset({Role.MODEL, Role.LOG, Role.AGENT})  # and not an embedding's span
 _USES = frozenset({Op.READ, Op.WRITE})
 
-_Carried = tuple[str, datetime, int, int]  # plain words, when it was read, its store, its tokens
+_Carried = tuple[str, datetime, int]  # its text, when it was read, and its store
 
 
 class Sort(NamedTuple):
@@ -50,20 +53,22 @@ def _label(release: str, model: str, is_extraction: bool, is_repeat: bool) -> st
 
 
 def usage_rows(batch: Batch) -> Iterator[dict[str, Any]]:
-    stores = defaultdict(set)
+    stores, merged = defaultdict(set), "AND merged_into_id IS NOT NULL"
+    used = {event.store_id for event in batch.events}
+    homes = dict(select_rows(Store, ("id", "merged_into_id"), "id", used, merged))
     for event in batch.events:
         if event.op in _USES:
-            stores[event.trace_id].add(event.store_id)
+            stores[event.trace_id].add(homes.get(event.store_id, event.store_id))
     for pk, trace in batch.traces.items():
         if calls := calls_in(batch.steps[pk]):
-            yield from _rows(trace, calls, sorted(stores[pk]), batch.reads_by_trace.get(pk, ()))
+            memories = _carried(batch.reads_by_trace.get(pk, ()), homes)
+            yield from _rows(trace, calls, sorted(stores[pk]), memories)
 
 
 def _rows(
-    trace: Trace, calls: list[Call], stores: list[int], reads: Sequence[EventRow]
+    trace: Trace, calls: list[Call], stores: list[int], memories: list[_Carried]
 ) -> Iterator[dict[str, Any]]:
     rows: dict[tuple[str, int], dict[str, Any]] = {}
-    memories = _carried(reads)
     for call in calls:
         release = first_id(call.steps[0].span.attributes, RELEASE) or trace.release or ""
         is_extraction = trace.origin is not None or any(s.is_background for s in call.steps)
@@ -88,25 +93,39 @@ def _rows(
 
 
 def _memory_tokens(call: Call, memories: list[_Carried]) -> dict[int, int]:
-    """By store: the memories that the run had read by then, less those that the prompt lacks."""
+    """By store: what the prompt has of the memories that the run had read by then."""
     row, left = call.steps[0].row, call.tokens.input
     found: dict[int, int] = {}
     if row.role in _PROMPTED:
-        prompt = "\n".join([message.text for step in call.steps for message in step.inputs])
+        prompt = flat(" ".join([message.text for step in call.steps for message in step.inputs]))
         ended_at = moment(row.end_ns)
-        for words, read_at, store, tokens in memories:
-            if (not prompt or words in prompt) and read_at <= ended_at:
+        for text, read_at, store in memories:
+            if read_at <= ended_at:
+                tokens = round(_characters_in(prompt, text) / CHARACTERS_A_TOKEN)
                 found[store] = found.get(store, 0) + min(tokens, left)
                 left = max(0, left - tokens)
     return found
 
 
-def _carried(reads: Sequence[EventRow]) -> list[_Carried]:
+def _characters_in(prompt: str, memory: str) -> int:
+    """A template may show only some of a document's parts."""
+
+    def has(text: str) -> bool:
+        wanted = flat(text).rstrip(".")
+        return wanted in prompt or (not text.isascii() and flat(json.dumps(text)[1:-1]) in prompt)
+
+    if not prompt or has(memory):
+        return len(memory)
+    parts = outline(memory)[:MAX_PARTS] if is_document(memory) else ()
+    values = (spelt(part.value) for part in parts if not part.is_markup)
+    return sum(len(text) for text in values if len(text) >= MIN_CHARACTERS and has(text))
+
+
+def _carried(reads: Sequence[EventRow], homes: dict[int, int]) -> list[_Carried]:
     """Each memory once, as it was first read."""
-    found = {}
-    for read in reversed(reads):
-        if text := read.content:
-            words = _PLAIN_WORDS.search(text) if read.outcome != Outcome.INFERRED else None
-            tokens = round(len(text) / CHARACTERS_A_TOKEN)
-            found[read.memory_id] = words[0] if words else "", read.at, read.store_id, tokens
+    found = {
+        read.memory_id: (read.content, read.at, homes.get(read.store_id, read.store_id))
+        for read in reversed(reads)
+        if read.content
+    }
     return list(found.values())

@@ -17,6 +17,7 @@ from memoryadmin.ledger.identity import is_generated
 from memoryadmin.ledger.memory_rows import refold
 from memoryadmin.ledger.merges import merge
 from memoryadmin.ledger.models import Event, Memory, Store
+from memoryadmin.ledger.signals import stores_merged
 from memoryadmin.ledger.words import IN_STORE
 
 
@@ -117,4 +118,5 @@ def _absorb(twin: Store, into: Store, actor: Actor) -> None:
     twin.memories.update(store=into)
     people = {subject for record_id, subject in strays if subject and not record_id}
     join_strays(twin.project, {record_id for record_id, _ in strays if record_id}, people)
+    stores_merged.send(None, twin=twin, into=into)
     audit.record("stores.merged", actor, store=twin.pk, into=into.pk)

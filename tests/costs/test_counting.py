@@ -134,3 +134,35 @@ def test_a_log_record_that_repeats_its_spans_counts_adds_nothing(exporter, spent
     exporter.client.post("/v1/logs", logs.SerializeToString(), "application/x-protobuf")
     assert tokens(spent()["by_model"]) == {"gpt-4o": (100, 10)}
     assert tokens(spent(run)["by_model"]) == {"gpt-4o": (100, 10)}
+
+
+def test_an_evaluators_later_call_beneath_a_call_is_another_call(spent):
+    run = Run()
+    call = run.span("chat", usage(1000, 200))
+    run.now += 10**10
+    run.span("chat judge", usage(50, 1, model="gpt-4o-mini"), parent=call)
+    assert tokens(spent(run)["by_model"]) == {"gpt-4o": (1000, 200), "gpt-4o-mini": (50, 1)}
+
+
+def test_an_embedding_does_not_replace_its_agents_total(spent):
+    run = Run(attributes={"gen_ai.usage.input_tokens": 3000, "gen_ai.usage.output_tokens": 500})
+    run.span("embeddings", {"gen_ai.operation.name": "embeddings", "gen_ai.usage.input_tokens": 8})
+    total = spent(run)["total"]
+    assert (total["input_tokens"], total["output_tokens"]) == (3008, 500)
+
+
+@pytest.mark.parametrize(
+    ("memory", "prompt", "expected"),
+    [
+        ("Is vegan", "Be brief.", 0),
+        ("Is vegan", "Known: is vegan.", 2),
+        ("每天早上都喜欢喝绿茶和咖啡", "Be brief.", 0),
+        ("每天早上都喜欢喝热的绿茶", json.dumps(["每天早上都喜欢喝热的绿茶"]), 3),
+        ("The user said that they like tea", "The user said that they like figs", 0),
+        ('{"home": "12 Elm Street, Leeds", "diet": "Vegetarian"}', "To 12 Elm Street, Leeds", 5),
+    ],
+)
+def test_only_what_a_prompt_has_of_a_memory_is_counted(spent, memory, prompt, expected):
+    run = Run().recalls("m", memory)
+    run.chats(("system", prompt), ("user", "Hi"), attributes=usage(100, 10))
+    assert spent(run)["total"]["memory_tokens"] == expected

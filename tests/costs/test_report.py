@@ -132,3 +132,24 @@ def test_counts_outlast_their_spans_until_the_history_expires_unless_held(spent,
     api.post("holds", {"matter": "Case 7", "subject": "bob"})
     with time_machine.travel(timedelta(days=366)):
         assert spent(days=3650)["total"]["input_tokens"] == 7
+
+
+@pytest.mark.parametrize("stores", [("old", "notes"), ("notes", "old")])
+def test_merged_stores_count_as_one(spent, api, stores):
+    def using_both():
+        run = Run()
+        for store in stores:
+            run.store = store
+            run.recalls(store, "Likes green tea")
+        return run.chats(("user", "Hi"), attributes=usage(100, 10))
+
+    spent(Run(store=stores[0]).writes("first", "Its store has the lower id"))
+    spent(using_both())
+    ids = {store["name"]: store["id"] for store in api.list("stores")}
+    api.post(f"stores/{ids['old']}/merge", {"into": ids["notes"]})
+
+    report = spent(using_both())
+    assert tokens(report["by_store"]) == {"notes": (200, 20)}
+    assert report["total"]["input_tokens"] == 200
+    retrievals = [(row["name"], row["retrievals"]) for row in api.get("costs")["by_store"]]
+    assert retrievals == [("notes", 4)]
