@@ -84,7 +84,7 @@ class _Batch:
 
     def write(self, *, are_whole: bool = False) -> None:
         self._note_missing_ids()
-        self._enqueue(self._write_traces(), are_whole)
+        self._enqueue(self._write_traces(are_whole), are_whole)
         insert_rows(Span, [_span_row(a, span) for a in self.arrivals for span in a.new_spans])
         events = [self._event_row(a, new) for a in self.arrivals for new in a.new_events]
         insert_rows(Event, events)
@@ -138,8 +138,8 @@ class _Batch:
     def _subject_id(self, person: Person | None) -> int | None:
         return self.subjects[person] if person else None
 
-    def _write_traces(self) -> list[Row]:
-        rows = [self._trace_row(arrival) for arrival in self.arrivals]
+    def _write_traces(self, are_whole: bool) -> list[Row]:
+        rows = [self._trace_row(arrival, are_whole) for arrival in self.arrivals]
         for arrival, row in zip(self.arrivals, rows, strict=True):
             if arrival.stored and arrival.stored.user_id != row["user_id"]:
                 self.displaced.add(arrival.stored.user_id)
@@ -162,10 +162,12 @@ class _Batch:
         enqueue(self.project.pk, Job.Kind.REREAD, unread)
         enqueue(self.project.pk, Job.Kind.ANALYSE, read)
 
-    def _trace_row(self, arrival: Arrival) -> Row:
+    def _trace_row(self, arrival: Arrival, is_reread: bool) -> Row:
         spans, people = arrival.family.in_order, self.people[arrival.otel_id]
         spans = [span for span in spans if span.name != EVALUATION] or spans  # it may be days late
         stored = arrival.stored
+        # Neither a rating nor a changed rule keeps a conversation for longer.
+        is_old = is_reread or all(span.name == EVALUATION for span in arrival.new_spans)
         joins_calls = bool(stored and stored.joins_calls) or arrival.has_unspanned_call()
         return {
             "project_id": self.project.pk,
@@ -178,7 +180,7 @@ class _Batch:
             "started_at": moment(min(span.start_ns for span in spans)),
             "ended_at": moment(max(span.end_ns for span in spans)),
             "span_count": sum(span.role != Role.LOG for span in arrival.family.in_order),
-            "kept_since": self.now,
+            "kept_since": stored.kept_since if stored and is_old else self.now,
             "revision": stored.revision + 1 if stored else 1,
             "joins_calls": joins_calls,
             "release": self.releases[arrival.otel_id],

@@ -44,7 +44,13 @@ def answered(trace_pks: Collection[int]) -> set[int]:
     later = Trace.objects.filter(has_request, started_at__gt=_START, serves_several=False)
     after = _nearest(later.order_by("started_at"), Q(started_at__lte=_shifted(PAUSE)))
     turns = _turns().values_list("pk", after)
-    return {pk for some in chunks(trace_pks) for pk, then in turns.filter(pk__in=some) if then}
+    found = set[int]()
+    for some in chunks(trace_pks):
+        next_turns = {pk: then for pk, then in turns.filter(pk__in=some) if then}
+        # The user's next message may go on with another thread, and correct that one.
+        before = turns_before({*next_turns.values()})
+        found.update(pk for pk, then in next_turns.items() if before.get(then) == pk)
+    return found
 
 
 def _turns() -> QuerySet[Trace]:

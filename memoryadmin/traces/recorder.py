@@ -17,9 +17,10 @@ from memoryadmin.jobs.models import Job
 from memoryadmin.jobs.queue import Work, enqueue
 from memoryadmin.jobs.worker import finish
 from memoryadmin.ledger.observations import Observation
+from memoryadmin.ledger.signals import evaluations_arrived
 from memoryadmin.ledger.span_writer import record_spans
 from memoryadmin.ledger.stores_and_subjects import trace_ids
-from memoryadmin.ledger.words import Role
+from memoryadmin.ledger.words import EVALUATION, Role
 from memoryadmin.stores.commands.pending_writes import end_writes
 from memoryadmin.traces.clock_doubt import SentTimes, earliest_starts
 from memoryadmin.traces.dialects.declared import write_id_of
@@ -63,6 +64,8 @@ def record(
         earliest = earliest_starts(project, sent)
         end_writes(project, {write_id_of(span) for span, _ in spans} - {""})
         stored = _store(project, observations, earliest, job.at if job else None)
+        if ratings := [span for span, _ in spans if span.name == EVALUATION]:
+            evaluations_arrived.send(None, project=project, spans=ratings)
         new = [span for span in stored if span.role != Role.LOG]
         counts.update((span.service, SpanCount.Kind.RECEIVED, span.dialect) for span in new)
         for span in stored if cuts else ():

@@ -132,3 +132,12 @@ def test_the_work_is_bounded_and_no_run_with_the_memory_passes_for_one_without(
         assert 8 <= used[1] <= 10 and others[0] == 0 and 0 < others[1] <= 20
     assert counts[1] <= counts[0]
     assert api.get(f"{route(api)}/outcomes")["sampled"] is True
+
+
+def test_a_turn_whose_user_went_on_with_another_thread_counts_for_nothing(analysed, api):
+    analysed(
+        turn(hours_ago=5, thread="old"),
+        turn(hours_ago=4, thread="new", recalls=True),
+        turn("No, I moved", hours_ago=3, thread="old"),
+    )
+    assert api.get(f"memories/{api.memory()['id']}/outcomes")["comparisons"] == []

@@ -1,12 +1,15 @@
 """Erasure, expiry and a person's copy cover their runs' outcomes."""
 
 import json
+import time
 from datetime import timedelta
 
+import pytest
 import time_machine
 
+from memoryadmin.ledger.models import Span
 from tests.cast import database_text
-from tests.outcomes.scenes import evaluated, outcomes, rate, turn
+from tests.outcomes.scenes import evaluated, log, outcomes, rate, result, turn
 from tests.privacy.asking import request_deletion, request_of
 
 
@@ -83,3 +86,24 @@ def test_a_copy_has_the_feedback_on_the_persons_runs_and_nothing_of_others(
     ]
     assert "Wrong house" in as_html and "You seemed to correct the assistant" in as_html
     assert not any(secret in as_json + as_html for secret in ("canary", "bob-77"))
+
+
+def evaluate_now(exporter, run):
+    told = result("check", label="fail", explanation="About the canary")
+    ids = {"trace_id": run.trace_id, "span_id": run.spans[-1].span_id}
+    log(exporter, **ids, time_unix_nano=time.time_ns(), attributes=told)
+
+
+@pytest.mark.parametrize("days", [29, 31])
+def test_a_late_evaluation_keeps_its_score_and_no_text_for_longer(
+    analysed, exporter, api, worker, days
+):
+    analysed(run := turn("My canary is ill"))
+    with time_machine.travel(timedelta(days=days)):
+        worker.sweeps()
+        evaluate_now(exporter, run)
+        worker.sweeps()
+    with time_machine.travel(timedelta(days=32)):
+        worker.sweeps()
+        assert outcomes(api, "name", "label", "comment") == [("check", "fail", "")]
+    assert not Span.objects.exists()

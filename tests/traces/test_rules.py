@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from memoryadmin.jobs.models import Job
+from memoryadmin.jobs.queue import Work, enqueue
 from tests.cast import database_text
 from tests.spans import Run
 
@@ -122,3 +124,10 @@ def test_an_own_mask_covers_spans_and_the_gate_but_not_ids(exporter, api):
 )
 def test_an_unusable_mask_is_refused_with_its_cause(api, regex, cause):
     assert cause in api.post("mask-patterns", {"label": "x", "regex": regex}, expect=409)["detail"]
+
+
+def test_reading_again_does_not_put_off_the_spans_expiry(own_tools, api, worker, project):
+    before = dict(project.traces.values_list("pk", "kept_since"))
+    enqueue(project.pk, Job.Kind.REREAD, map(Work, before))
+    worker.sweeps()
+    assert before and dict(project.traces.values_list("pk", "kept_since")) == before
