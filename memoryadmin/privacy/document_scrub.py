@@ -130,7 +130,11 @@ def _scrub_readers(
         _rewrite(decisions, arguments=text, result=text, request=text)
         _rewrite(Outcome.objects.filter(Q(trace__in=pks) | Q(said_in__in=pks)), comment=text)
         forget_answers_in(pks)
-        _rewrite(Case.objects.filter(trace__in=pks), messages=blank, remember=blank, forbid=blank)
+        cases = Case.objects.filter(trace__in=pks)
+        for case in cases:  # a name is the start of a message, and so may have half a part
+            if text(case.name) != case.name or blank(case.messages) != case.messages:
+                cases.filter(pk=case.pk).update(name=f"Case {case.uid.hex[:8]}")
+        _rewrite(cases, messages=blank, remember=blank, forbid=blank)
         results = Result.objects.filter(Q(case__trace__in=pks) | Q(quotes__trace__in=pks))
         _rewrite(results, fact=text, memory=text, reason=text)
         theirs = Event.objects.filter(trace__in=pks)

@@ -7,6 +7,7 @@ from uuid import UUID
 from memoryadmin.core.errors import Refused
 from memoryadmin.decisions.explanation import Explanation
 from memoryadmin.decisions.models import Decision
+from memoryadmin.provenance.terms import terms
 from memoryadmin.replays.chat import Request
 from memoryadmin.replays.models import Endpoint, Replay
 from memoryadmin.replays.rebuilt_call import rebuild
@@ -15,6 +16,7 @@ from memoryadmin.replays.same_action import Action, Texts
 from memoryadmin.replays.withheld import require_sendable
 
 RUNS, MIN_RUNS, MAX_RUNS = 5, 3, 10  # with the memory, and as many without
+PARTLY_LEFT = "The model call seems to have some of this memory in other words. That was left in."
 
 
 @dataclass
@@ -45,6 +47,12 @@ class Planner:
         # Without the memory, since an application may put that into the user's turn.
         asked = [turn["content"] for turn in removal.request["messages"] if turn["role"] == "user"]
         texts = Texts.of(stated, "".join(asked[-1:]), said_in(removal.request))
+        reworded = [own for own in map(terms, removal.missed) if _has_most(texts.rest, own)]
+        if any(_has_most(terms(self.call.made.text) - texts.asked, own) for own in reworded):
+            raise Refused(
+                "The action uses a part of this memory that the model call has in other words, "
+                "so that part cannot be taken out."
+            )
         return Replay(
             project=self.decision.project,
             decision=self.decision.uid,
@@ -54,7 +62,7 @@ class Planner:
             part=part,
             text=text,
             action=Action.of(self.call.made, texts).as_json(),
-            notes=[*self._notes, *_notes_on(removal)],
+            notes=[*self._notes, *_notes_on(removal), *[PARTLY_LEFT] * bool(reworded)],
             model=self.endpoint.model,
         )
 
@@ -84,6 +92,10 @@ def _removal(request: Request, text: str, part: str) -> Removal:
     if all(turn["role"] == "system" for turn in removal.request["messages"]):
         raise Refused("Without this text, the conversation would be empty.")
     return removal
+
+
+def _has_most(text: set[str], own: set[str]) -> bool:
+    return len(own) > 1 and 2 * len(own & text) >= len(own)
 
 
 def _notes_on(removal: Removal) -> list[str]:

@@ -27,6 +27,7 @@ _APPLICATIONS = ("system", "tool")  # the roles in which an application passes m
 class Removal(NamedTuple):
     request: Request
     places: Counter[str]  # how often it was found in the messages of each role
+    missed: list[str]  # the values that it does not have word for word
 
 
 class _Wanted(NamedTuple):
@@ -41,20 +42,22 @@ def parts_of(text: str, key: str) -> list[Part]:
 
 
 def without(request: Request, parts: list[Part]) -> Removal:
-    request, places = deepcopy(request), Counter[str]()
+    request, places, missed = deepcopy(request), Counter[str](), dict[str, bool]()
     # The longest first, or “Likes tea” would cut into “Likes tea cakes”.
     for part in sorted(parts, key=lambda part: -len(spelt(part.value))):
         for name, value in leaves(part.value, part.path[-1] if part.form == FIELD else ""):
             for wanted in _spellings(name, value):
                 if found := _take_out(request, wanted):
                     places += found
+                    missed[spelt(value)] = False
                     break
+            missed.setdefault(spelt(value), True)
     request["messages"] = [
         turn
         for turn in request["messages"]
         if turn["content"].strip() or turn["role"] == "tool" or "tool_calls" in turn
     ]
-    return Removal(request, places)
+    return Removal(request, places, [value for value in missed if missed[value]])
 
 
 def said_in(request: Request) -> str:

@@ -1,6 +1,7 @@
 """Review after the fact of a document's parts. A later edit elsewhere shelters none of them."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.ledger.acts import act_on
@@ -50,7 +51,7 @@ def flag_parts(memory: Memory, judged: Judged, groups: Groups) -> set[int]:
     if not unseen:
         return standing
     judged = judged.only(unseen)
-    told = {"at": write.at, "user_id": write.user_id, "source": judged.source}
+    told: dict[str, Any] = {"at": write.at, "user_id": write.user_id, "source": judged.source}
     if own:
         revise_promotion(own, judged, groups, content=memory.content, **told)
         return standing | {own.proposal_id}

@@ -87,7 +87,7 @@ class OneCase(CaseView, generics.RetrieveAPIView[Case]):
     @extend_schema(request=serializers.CaseFieldsSerializer)
     def patch(self, request: Request, uid: UUID) -> Response:
         case = self.get_object()
-        fields = serializers.CaseFieldsSerializer(data=request.data, partial=True)
+        fields = serializers.CaseFieldsSerializer(case, data=request.data, partial=True)
         fields.is_valid(raise_exception=True)
         case = edit_case(case, fields.validated_data, actor=self.actor)
         return Response(serializers.CaseSerializer(case).data)

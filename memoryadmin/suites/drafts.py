@@ -1,6 +1,9 @@
 """A case as a recorded trace suggests it: what was said, and the memories that were written."""
 
+from collections import Counter
 from collections.abc import Iterator
+from datetime import datetime
+from operator import itemgetter
 from typing import Any
 
 from memoryadmin.accounts.models import Project
@@ -9,7 +12,7 @@ from memoryadmin.ledger.event_rows import histories
 from memoryadmin.ledger.history import VersionStatus
 from memoryadmin.ledger.models import Trace
 from memoryadmin.ledger.words import Layer, Op, Role, SourceType
-from memoryadmin.provenance.runs import steps_in
+from memoryadmin.provenance.runs import Step, steps_in
 from memoryadmin.suites import limits
 from memoryadmin.suites.statements import statements_of
 from memoryadmin.traces.dialects.base import PROMPT
@@ -22,6 +25,8 @@ ROLES: dict[str, str] = {
     SourceType.TOOL_RESULT: "tool",
     SourceType.DOCUMENT: "tool",
 }
+
+_Key = tuple[str, str, int]  # a role, a text, and which time it is said: a user says “Yes” often
 
 
 def trace_to_save(project: Project, otel_id: str) -> Trace:
@@ -51,21 +56,31 @@ def draft_of(trace: Trace) -> dict[str, Any]:
 def _conversation(trace: Trace) -> list[dict[str, str]]:
     """Its newest messages, as far as the limits allow. Memory's own traffic is left out."""
     steps = steps_in(trace.spans.exclude(role__in=(Role.MEMORY, Role.CHECKPOINT)))
-    said = (each for step in steps if not step.is_background for each in step.said())
-    found: dict[tuple[str, str], dict[str, str]] = {}  # each model call repeats the history
-    for _, message in sorted(said, key=lambda each: each.at):
-        role, text = ROLES.get(message.type), message.text.strip()[: limits.MAX_MESSAGE]
-        name = message.name[: limits.MAX_NAME]
-        is_memorys = role == "tool" and (recalls_memory(name) or is_memory_tool(name, {}))
-        if role and text and not is_memorys:
-            named = {"name": name} if name else {}
-            found.setdefault((role, text), {"role": role, "content": text, **named})
-    # An agent's own span shows the user's message before any model call shows the prompt.
+    own = [step for step in steps if not step.is_background]
+    inner = [each for step in own if step.row.role != Role.AGENT for each in _turns_in(step)]
+    # An agent's own span shows the user's last message before a model call shows the history.
+    shown = {key for _, key, _ in inner}
+    outer = [each for step in own for each in _turns_in(step) if each[1] not in shown]
+    found: dict[_Key, dict[str, str]] = {}  # each model call repeats the history
+    for _, key, turn in sorted([*outer, *inner], key=itemgetter(0)):
+        found.setdefault(key, turn)
     messages = sorted(found.values(), key=lambda message: message["role"] != "system")
     messages = messages[-limits.MAX_MESSAGES :]
     while sum(len(message["content"]) for message in messages) > limits.MAX_CONVERSATION:
         del messages[0]
     return messages
+
+
+def _turns_in(step: Step) -> Iterator[tuple[datetime, _Key, dict[str, str]]]:
+    times = Counter[tuple[str, str]]()
+    for at, message in step.said():
+        role, text = ROLES.get(message.type), message.text.strip()[: limits.MAX_MESSAGE]
+        name = message.name[: limits.MAX_NAME]
+        is_memorys = role == "tool" and (recalls_memory(name) or is_memory_tool(name, {}))
+        if role and text and not is_memorys:
+            times[role, text] += 1
+            named = {"name": name} if name else {}
+            yield at, (role, text, times[role, text]), {"role": role, "content": text, **named}
 
 
 def _written(trace: Trace) -> Iterator[tuple[bool, str]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from heapq import nlargest
+from itertools import chain
 from typing import NamedTuple
 
 from memoryadmin.core.errors import Refused
@@ -13,7 +14,7 @@ from memoryadmin.suites.matching import Background, states
 from memoryadmin.suites.matching.reading import words_of
 from memoryadmin.suites.matching.vocabulary import LIGHT
 from memoryadmin.suites.models import Case, Result
-from memoryadmin.suites.statements import statements_of
+from memoryadmin.suites.statements import headings_of, statements_of
 
 MAX_JOINED = 4  # statements of one memory that may state a fact together, as a triple's fields do
 MAX_BY_MEANING = 5  # memories that the models compare with a fact that no other states
@@ -30,25 +31,30 @@ class Extraction(NamedTuple):
 
 def judge(extractions: Sequence[tuple[Case, Extraction]]) -> list[Result]:
     split = [[statements_of(memory) for memory in each.memories] for _, each in extractions]
-    if (count := sum(len(memory) for memories in split for memory in memories)) > MAX_STATEMENTS:
+    titles = [[h for m in each.memories for h in headings_of(m)] for _, each in extractions]
+    count = sum(map(len, chain(*split, titles)))
+    if count > MAX_STATEMENTS:
         raise Refused(
             f"The extractor returned {count:,} sentences, lines and fields. "
             f"The limit for a run is {MAX_STATEMENTS:,}."
         )
     results: list[Result] = []
-    for (case, extraction), memories in zip(extractions, split, strict=True):
+    saved: list[tuple[Case, str]] = []
+    for (case, extraction), memories, headings in zip(extractions, split, titles, strict=True):
         if extraction.error:
             results.append(Result(case=case, outcome=Outcome.ERROR, reason=extraction.error))
         else:
-            results += _judge_case(case, memories)
-    _note_quotations(results)
+            results += _judge_case(case, memories, headings)
+            saved += [(case, text) for text in chain(*memories, headings)]
+    _note_quotations(results, saved)
     return results
 
 
-def _judge_case(case: Case, memories: list[list[str]]) -> Iterator[Result]:
+def _judge_case(case: Case, memories: list[list[str]], headings: list[str]) -> Iterator[Result]:
     grounds = Grounds(case)
     statements = list(dict.fromkeys(each for memory in memories for each in memory))
-    stating, matched = _match([*case.remember, *case.forbid], memories, grounds.background)
+    facts, texts = [*case.remember, *case.forbid], [*memories, *([each] for each in headings)]
+    stating, matched = _match(facts, texts, grounds.background)
     unmatched = [statement for statement in statements if statement not in matched]
     for fact in case.remember:
         if fact in stating:
@@ -100,15 +106,14 @@ def _likeness(background: Background, fact: str, text: str) -> float:
     return likeness(frozenset(ours - LIGHT.keys()), frozenset(theirs - LIGHT.keys()))
 
 
-def _note_quotations(results: list[Result]) -> None:
+def _note_quotations(results: list[Result], saved: list[tuple[Case, str]]) -> None:
     """An extractor that keeps state repeats one person's memories in the next person's case."""
-    origins: dict[str, Case] = {}
+    invented = {(r.case.name, r.memory) for r in results if r.outcome == Outcome.INVENTED}
+    origins = {text: case for case, text in reversed(saved)}
+    borne_out = {text: case for case, text in reversed(saved) if (case.name, text) not in invented}
     for result in results:
-        if result.outcome in (Outcome.KEPT, Outcome.FORBIDDEN, Outcome.EXTRA):
-            origins.setdefault(result.memory, result.case)
-    for result in results:
-        origin = origins.get(result.memory, result.case)
+        origin = borne_out.get(result.memory) or origins.get(result.memory, result.case)
         if origin is not result.case and result.outcome not in (Outcome.KEPT, Outcome.FORBIDDEN):
             result.quotes = origin
-            if result.outcome == Outcome.INVENTED:
+            if result.outcome == Outcome.INVENTED and result.memory in borne_out:
                 result.reason = "It belongs to another case. Does the extractor keep state?"

@@ -1,6 +1,6 @@
 """Whom each case is about, for erasures and restrictions."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterator
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -9,9 +9,9 @@ from memoryadmin.accounts.models import Project
 from memoryadmin.core.errors import Refused
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.mentions import distinctive_ids_in, plain_text
-from memoryadmin.ledger.models import Restriction
 from memoryadmin.ledger.spellings import match_key
 from memoryadmin.ledger.tombstones import cutoffs, id_digest, subject_digest
+from memoryadmin.ledger.withheld import bar_on
 from memoryadmin.suites.models import Case, Mention, Suite
 
 
@@ -47,23 +47,16 @@ def erase_cases(project: Project, digests: Collection[UUID]) -> None:
 
 def runnable_cases(suite: Suite) -> QuerySet[Case]:
     """Data is not used while its person has it restricted, or waits for its deletion."""
-    restricted = Restriction.objects.filter(subject__project=suite.project, store=None)
-    ids = restricted.values_list("subject__tenant", "subject__external_id")
-    barred = _digests(suite.project, (Person(*each) for each in ids))
-    asked = suite.project.privacy_requests.filter(completed_at=None).exclude(type="access")
-    barred.update(asked.values_list("digest", flat=True))
-    mentions = Mention.objects.filter(case__suite=suite).values_list("case", "digest")
-    left_out = {case for case, digest in mentions if digest in barred} if barred else set()
-    served = suite.cases.exclude(trace__user=None) if barred else suite.cases.none()
-    for pk, *person in served.values_list("pk", "trace__user__tenant", "trace__user__external_id"):
-        if barred & _digests(suite.project, [Person(*person)]):
-            left_out.add(pk)
-    return suite.cases.exclude(pk__in=left_out).order_by("pk")
+    cases = list(suite.cases.select_related("trace").only("suite", "trace", "subject", "tenant"))
+    return suite.cases.exclude(pk__in=list(_barred(suite.project, cases))).order_by("pk")
 
 
-def _digests(project: Project, people: Iterable[Person]) -> set[UUID]:
-    return {
-        digest
-        for person in (each.canonical for each in people)
-        for digest in (subject_digest(project, person), id_digest(project, person.external_id))
-    }
+def _barred(project: Project, cases: list[Case]) -> Iterator[int]:
+    """Few are, so the cases are asked about together, and halved."""
+    named = [Person(case.tenant, case.subject) for case in cases if case.subject]
+    digests = set(Mention.objects.filter(case__in=cases).values_list("digest", flat=True))
+    if cases and bar_on(project, [case.trace for case in cases], named=named, digests=digests):
+        if half := len(cases) // 2:
+            yield from (*_barred(project, cases[:half]), *_barred(project, cases[half:]))
+        else:
+            yield cases[0].pk

@@ -75,10 +75,11 @@ class CaseFieldsSerializer(StrictSerializer):
         return messages
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        if attrs.get("tenant") and not attrs.get("subject"):
+        case = (vars(self.instance) if self.instance else {}) | attrs  # as a PATCH would leave it
+        if case.get("tenant") and not case.get("subject"):
             raise ValidationError({"tenant": ["A tenant needs a subject."]})
-        wanted = {each for fact in attrs.get("remember", ()) for each in fact.split(ALTERNATIVES)}
-        if both := sorted(wanted.intersection(attrs.get("forbid", ()))):
+        wanted = {each for fact in case.get("remember", ()) for each in fact.split(ALTERNATIVES)}
+        if both := sorted(wanted.intersection(case.get("forbid", ()))):
             raise ValidationError({"forbid": [f"“{both[0]}” is also a fact to remember."]})
         return attrs
 

@@ -19,6 +19,12 @@ def statements_of(memory: str) -> list[str]:
     return list(dict.fromkeys(filter(None, (piece.strip()[:MAX_STATEMENT] for piece in pieces))))
 
 
+def headings_of(memory: str) -> list[str]:
+    """A heading may state a fact, but one that states none is no invention."""
+    texts = (spelt(part.value) for part in parts_of(memory)) if is_document(memory) else ()
+    return [text.lstrip("# ")[:MAX_STATEMENT] for text in texts if _HEADING.match(text)]
+
+
 def _of_part(part: Change) -> Iterator[str]:
     name, text = re.sub(r"[._]", " ", part.name), spelt(part.value)
     if isinstance(part.value, bool):

@@ -36,6 +36,10 @@ def plant(shop, team, n):  # noqa: F811
     shop.export(run.spans)
     shop.settles()
     shop.call("POST", "suite-cases", {"suite": "s", "name": f"n{n}", "trace": run.trace_id.hex()})
+    run = Run("bob", says=text, thread=f"t{n}", days_ago=0)  # its case is named after the message
+    shop.export(run.spans)
+    shop.settles()
+    shop.call("POST", "suite-cases", {"suite": f"s{n}", "trace": run.trace_id.hex()})
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ from uuid import uuid4
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
+from memoryadmin.replays.plans import PARTLY_LEFT
 from memoryadmin.replays.rebuilt_call import rebuild
 from memoryadmin.replays.removal import parts_of, without
 from tests import captures
@@ -227,3 +228,20 @@ def test_the_text_also_leaves_the_turns_that_said_and_saved_it(model, case_of, r
     assert done["verdict"] == "goes_away"
     assert "The text was taken out of the user's messages too." in done["notes"]
     assert_is_well_formed(model.bodies()[1])
+
+
+def with_a_profile(prompt):
+    profile = {"address": "Parcels go to 12 Elm Street, Leeds", "diet": "Eats no fish or meat"}
+    run = Run().recalls("m1", json.dumps(profile))
+    chat(run, [text("system", prompt), text("user", ASKED)], request("book_courier", BOOKING))
+    return run.calls("book_courier", BOOKING, "Booked")
+
+
+def test_a_memory_is_not_replayed_if_the_part_that_was_used_would_stay(model, case_of):
+    case = case_of(with_a_profile("Ship to: 12 Elm Street, Leeds. Eats no fish or meat."))
+    assert "in other words" in case.refusal()
+
+
+def test_a_replay_says_when_another_part_stays(model, case_of):
+    case = case_of(with_a_profile("Parcels go to 12 Elm Street, Leeds. Diet: no meat, no fish."))
+    assert PARTLY_LEFT in case.start()["notes"]

@@ -106,3 +106,35 @@ def test_a_case_is_not_run_once_its_person_has_asked_for_deletion(api, exporter)
     api.post("privacy-requests", {"type": "deletion", "subject": "ann"})
     planned = api.post("suite-runs/plan", {"suite": "support"})["cases"]
     assert [case["name"] for case in planned] == ["Moving"]
+
+
+def planned(api):
+    return [case["name"] for case in api.post("suite-runs/plan", {"suite": "support"})["cases"]]
+
+
+@pytest.mark.parametrize("asked_for", ["restriction", "deletion"])
+def test_a_request_under_an_alias_stops_a_case_too(api, exporter, asked_for):
+    add(api), api.post("suite-cases", {"suite": "support", "trace": recorded(exporter)})
+    add(api, name="Typed", subject="ann")
+    api.post("aliases", {"subject": "ann", "alias": "ann@shop.example"})
+    request_of(api, asked_for, "ann@shop.example")
+    assert planned(api) == ["Moving"]
+
+
+def test_a_case_is_not_run_if_it_wrote_a_restricted_persons_memory(api, exporter, carry_out):
+    trace = Run(None, says="I keep a canary.")
+    exporter.export(trace.writes("k", "Has a canary", {"memoryadmin.subject": "ann"}))
+    add(api), api.post("suite-cases", {"suite": "support", "trace": trace.trace_id.hex()})
+    carry_out(request_of(api, "restriction", "ann"))
+    assert planned(api) == ["Moving"]
+
+
+@pytest.mark.parametrize("extra", ["Owns a canary", "Breeds a prize canary in Oslo"])
+def test_whatever_was_carried_into_another_case_goes_with_its_person(api, erase_observed, extra):
+    said = [{"role": "user", "content": "I keep a canary."}]
+    add(api, name="Hers", subject="ann", messages=said, remember=["Has a canary"], forbid=[])
+    add(api)
+    saved = ["Has a canary", extra]
+    run(api, [*GOOD, *saved], others={"Hers": saved})
+    erase_observed("ann")
+    assert "canary" not in database_text()

@@ -87,3 +87,8 @@ def test_shared_words_decide_only_where_support_is_unknown(api, monkeypatch, sou
     monkeypatch.setattr(SourceFinder, "find", lambda *_: source)
     results = run(api, [*GOOD, "Loves jazz", "Is into music"])["results"]
     assert [result["outcome"] for result in results[2:]] == outcomes
+
+
+def test_a_heading_can_state_a_fact_but_is_no_invention(api):
+    answer = run(api, ["# Lives in Lisbon\n## Pets and places\n- Lives in Porto\n- Has two cats"])
+    assert problems(answer) == [("new", "forbidden", "Lives in Lisbon")]

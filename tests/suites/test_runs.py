@@ -2,6 +2,7 @@ import pytest
 
 from memoryadmin.suites import runs
 from tests.cast import Key, database_text
+from tests.spans import Run
 from tests.suites.cases import GOOD, MOVING, add, problems, run
 
 YACHT = "Owns a sailing yacht"
@@ -150,3 +151,19 @@ def test_a_run_has_a_limit_on_its_statements(api):
     add(api)
     notes = "\n".join(f"Note {number}" for number in range(2600))
     assert "limit for a run is 5,000" in run(api, [notes, notes], 409)["detail"]
+
+
+def test_a_saved_trace_keeps_its_order_and_a_repeated_answer(exporter, api):
+    said = [("user", "Book a table."), ("assistant", "For tonight?"), ("user", "Yes")]
+    said += [("assistant", "Are you allergic to peanuts?"), ("user", "Yes")]
+    trace = Run(says="Yes").chats(*said, answer="Noted.")
+    exporter.export(trace)
+    case = api.post("suite-cases", {"suite": "support", "trace": trace.trace_id.hex()})
+    turns = [(turn["role"], turn["content"]) for turn in case["messages"]]
+    assert turns == [*said, ("assistant", "Noted.")]
+
+
+def test_an_edit_cannot_forbid_a_fact_to_remember(api):
+    route = f"/api/v1/suite-cases/{add(api)['id']}"
+    answer = api.client.patch(route, {"forbid": ["Lives in Porto"]}, "application/json")
+    assert (answer.status_code, "is also a fact to remember" in answer.text) == (400, True)
