@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from operator import itemgetter
 from typing import Any
 from uuid import UUID
 
 from memoryadmin.database.bulk import chunks, select_rows, sql_time, update_rows
 from memoryadmin.ledger.baselines import mark_of
 from memoryadmin.ledger.event_rows import histories
-from memoryadmin.ledger.history import VersionStatus
+from memoryadmin.ledger.history import REMOVALS, VersionStatus
 from memoryadmin.ledger.memory_rows import set_sources
 from memoryadmin.ledger.models import Event, Memory, Trace
 from memoryadmin.ledger.observations import EPOCH, Source
@@ -23,6 +24,8 @@ from memoryadmin.provenance.runs import Said, Step, earlier_runs, said_in
 from memoryadmin.provenance.sources import Known, SourceContext, find_source
 from memoryadmin.traces.dialects.base import Message
 from memoryadmin_sdk.parts import Change, changes_between, is_document
+
+MAX_STALE = 50  # writes that a stale read may lag behind
 
 _TOOK_EFFECT = tuple(map(str, TOOK_EFFECT))
 _READ = ("trace_id", "id", "memory_id", "record_id", "content", "at")
@@ -126,12 +129,18 @@ def _sightings(reads: list[tuple[Any, ...]], memories: dict[UUID, tuple[Any, ...
 def _text_before(event: Event) -> str:
     """The document as the last write, read or inventory before this event showed it."""
     uids: list[Any] = [event.memory_id] if event.memory_id else []
-    shown = []
-    for op in (Op.WRITE, Op.READ, Op.LIST, Op.DELETE):  # apart, since the index has each in order
+    shown, columns = [], ("at", "op", "content", "write_id")
+    for op in (Op.WRITE, Op.READ, Op.LIST, *REMOVALS):  # apart, since the index has each in order
         latest = f"AND op = '{op}' AND at < {sql_time(event.at)} AND outcome IN {_TOOK_EFFECT}"
-        columns, latest = ("at", "content", "write_id"), f"{latest} ORDER BY at DESC LIMIT 1"
-        shown += select_rows(Event, columns, "memory_id", uids, latest)
-    _, content, write_id = max(shown, key=lambda row: row[0], default=(None, "", ""))
+        shown += select_rows(
+            Event, columns, "memory_id", uids, f"{latest} ORDER BY at DESC LIMIT 1"
+        )
+    shown.sort(key=itemgetter(0), reverse=True)
+    if shown and shown[0][1] == Op.READ and _adds_nothing(event, [row[2] for row in shown]):
+        del shown[0]
+    if not shown or shown[0][1] in REMOVALS:
+        return ""
+    *_, content, write_id = shown[0]
     if content is None and write_id:  # the gate or a reviewer has its text
         told = Event.objects.filter(memory__in=uids, write_id=write_id).exclude(content=None)
         content = told.order_by("at").values_list("content", flat=True).last()
@@ -139,6 +148,16 @@ def _text_before(event: Event) -> str:
         [found] = history.values()
         content = found.current.content if found.current and found.state == State.ACTIVE else ""
     return content or ""
+
+
+def _adds_nothing(event: Event, texts: list[str | None]) -> bool:
+    """As in the fold, a read of a text that some write has is stale or early, and no version."""
+    read, *earlier = texts
+    if read is None or earlier[:1] == [read]:
+        return False
+    writes = Event.objects.filter(memory__in=[event.memory_id], op=Op.WRITE, at__lte=event.at)
+    recent = writes.order_by("-at").values("pk")[:MAX_STALE]
+    return Event.objects.filter(pk__in=recent, outcome__in=TOOK_EFFECT, content=read).exists()
 
 
 def _just_before(event: Event) -> datetime:

@@ -30,6 +30,7 @@ from memoryadmin.review.labels import OUTCOMES
 from memoryadmin.review.live_parts import can_stand_without, in_effect
 from memoryadmin.review.merges import Merge, merge_order, pending_merge, plan_merge
 from memoryadmin.review.models import HeldPart, Promotion
+from memoryadmin.review.promotions import judge_again
 from memoryadmin.review.steps import add_changes, add_step
 from memoryadmin.stores.commands import repairs
 from memoryadmin.stores.commands.models import Command, StoreReplica
@@ -177,6 +178,8 @@ def close(promotion: Promotion, state: Promotion.State, *, actor: Actor) -> None
     promotion.rejects = promotion.is_approved_in_part or state == Promotion.State.REJECTED
     promotion.decided_by, promotion.decided_at = actor.reference, timezone.now()
     promotion.save()
+    if promotion.live:
+        judge_again(promotion)
     audit.record(
         f"promotion.{state}", actor, promotion=promotion.uid, memory=promotion.proposal.memory_id
     )

@@ -1,4 +1,5 @@
 import uuid
+from datetime import datetime
 from typing import NamedTuple
 
 from django.db import models
@@ -126,6 +127,14 @@ class Promotion(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("promotion", args=[self.project.slug, self.uid])
+
+    def answers(self, written_at: datetime) -> bool:
+        """Whether it settled a write of its text from that time. Finding the text gone does not."""
+        found_it_gone = self.state == Promotion.State.OVERTAKEN or (
+            self.state == Promotion.State.REJECTED and not self.result_id
+        )
+        is_later = self.decided_at is not None and self.decided_at >= written_at
+        return self.live and is_later and not found_it_gone
 
     @property
     def held_parts(self) -> list[HeldPart]:

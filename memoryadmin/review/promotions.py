@@ -2,12 +2,17 @@ from typing import Any
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.audit import log as audit
-from memoryadmin.ledger.models import Event
+from memoryadmin.jobs.models import Job
+from memoryadmin.jobs.queue import enqueue
+from memoryadmin.ledger.models import Event, Trace
+from memoryadmin.ledger.span_writer import analyses_of
 from memoryadmin.review.judge import Judged, JudgedPart
 from memoryadmin.review.models import Promotion
 from memoryadmin.review.near_copies import Groups, fingerprint
 from memoryadmin.review.policy.rules import Verdict
 from memoryadmin_sdk.parts import NAME
+
+MAX_JUDGED_AGAIN = 200  # of a document's latest risky writes
 
 
 def grounds(judged: Judged) -> dict[str, Any]:
@@ -46,16 +51,30 @@ def open_promotion(
     return promotion
 
 
-def revise_promotion(promotion: Promotion, judged: Judged, groups: Groups, **told: Any) -> None:
+def revise_promotion(promotion: Promotion, judged: Judged, **told: Any) -> None:
     """A late span gives a live promotion other grounds. `told` is for its proposal."""
-    columns, text = {"seen_in_id": judged.write.trace_id, **grounds(judged)}, promotion.text
-    for column, value in columns.items():
-        setattr(promotion, column, value)
-    if promotion.text != text:
-        columns["fingerprint"] = fingerprint(groups.project, promotion.text)
-        columns["group"] = groups.join(promotion)
-    Promotion.objects.filter(pk=promotion.pk).update(**columns)
+    seen = {"seen_in": judged.write.trace_id, **grounds(judged)}
+    Promotion.objects.filter(pk=promotion.pk).update(**seen)
     Event.objects.filter(pk=promotion.proposal_id).update(**told)
+
+
+def withdraw_promotion(promotion: Promotion, *, actor: Actor) -> None:
+    """A live one that a late span has shown to be mistaken."""
+    Event.objects.filter(pk=promotion.proposal_id).delete()
+    audit.record("promotion.withdrawn", actor, promotion=promotion.uid)
+
+
+def judge_again(closed: Promotion) -> None:
+    """An overtaken text may live on in other words, and a rejection may bring an old part back."""
+    if closed.state == Promotion.State.OVERTAKEN:
+        pks = [closed.seen_in_id or 0]
+    elif closed.parts and closed.result:
+        writes = Event.objects.filter(memory__in=[closed.proposal.memory_id]).exclude(trace=None)
+        risky = writes.filter(judgement__verdict__in=(Verdict.HOLD, Verdict.BLOCK))
+        pks = list(risky.order_by("-at").values_list("trace", flat=True)[:MAX_JUDGED_AGAIN])
+    else:
+        return
+    enqueue(closed.project_id, Job.Kind.ANALYSE, analyses_of(Trace.objects.filter(pk__in=pks)))
 
 
 def _says_something(part: JudgedPart) -> bool:

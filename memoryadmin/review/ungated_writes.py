@@ -8,7 +8,6 @@ from django.db.models import F, Q
 
 from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
-from memoryadmin.audit import log as audit
 from memoryadmin.database.bulk import chunks, insert_rows, select_rows, update_rows
 from memoryadmin.ledger.acts import act_on
 from memoryadmin.ledger.masking import secrets_in
@@ -18,11 +17,11 @@ from memoryadmin.ledger.words import Layer, Op, Outcome, SourceType, State
 from memoryadmin.provenance.part_sources import added_text
 from memoryadmin.provenance.write_sources import Sourced, worth_keeping
 from memoryadmin.review.judge import Judge, Judged, text_of_write
-from memoryadmin.review.live_parts import flag_parts
+from memoryadmin.review.live_parts import flag_parts, in_effect
 from memoryadmin.review.models import Judgement, Promotion
 from memoryadmin.review.near_copies import Groups, fingerprint
 from memoryadmin.review.policy.rules import Verdict
-from memoryadmin.review.promotions import open_promotion, revise_promotion
+from memoryadmin.review.promotions import open_promotion, revise_promotion, withdraw_promotion
 from memoryadmin.review.watch_mode import watched_judgements
 
 
@@ -86,15 +85,17 @@ def flag_writes(project: Project, traces: Collection[int], judged: Sequence[Judg
     standing = _flag_all(project, [item for item in judged if item.ruling.verdict != Verdict.ALLOW])
     # A late span can show that a write was the user's own word, or had passed the gate.
     waiting = Promotion.objects.filter(seen_in__in=traces, state=Promotion.State.PENDING)
-    for proposal, uid in list(waiting.values_list("proposal", "uid")):
-        if proposal not in standing and not _has_moved_on(proposal):
-            Event.objects.filter(pk=proposal).delete()
-            audit.record("promotion.withdrawn", Actor.server(project), promotion=uid)
+    for promotion in waiting.only("uid", "proposal", "parts"):
+        if promotion.proposal_id not in standing and not _has_moved_on(promotion):
+            withdraw_promotion(promotion, actor=Actor.server(project))
 
 
-def _has_moved_on(proposal: int) -> bool:
+def _has_moved_on(promotion: Promotion) -> bool:
     """A later edit of the memory is no reason to think better of this version."""
-    return Event.objects.filter(~Q(memory__content=F("content")), pk=proposal).exists()
+    if promotion.parts:  # they are judged again wherever they still stand
+        memory = Memory.objects.filter(events=promotion.proposal_id).first()
+        return not in_effect((part.change for part in promotion.held_parts), memory)
+    return Event.objects.filter(~Q(memory__content=F("content")), pk=promotion.proposal_id).exists()
 
 
 def _past_the_gate(events: Sequence[Event]) -> dict[tuple[object, str | None], bool]:
@@ -158,11 +159,10 @@ def _flag(memory: Memory, judged: Judged, queued: list[Promotion], groups: Group
             # A later sighting's trace is judged again without this text, and would withdraw it.
             is_first = write.at < earlier.proposal.at
             if is_first or earlier.seen_in_id == write.trace_id or _explains(write, earlier):
-                revise_promotion(earlier, judged, groups, **told)
+                revise_promotion(earlier, judged, **told)
             return earlier.proposal_id
-        is_answered = earlier.live and earlier.decided_at and earlier.decided_at >= write.at
         is_approved = earlier.state == Promotion.State.APPROVED and not earlier.changes
-        if is_answered or is_approved:
+        if is_approved or earlier.answers(write.at):
             return None
     note = act_on(memory, Op.NOTE, Outcome.NOTED, content=memory.content, **told)
     note.save()

@@ -118,7 +118,7 @@ def show(request: PageRequest, promotion: Promotion, **more: Any) -> HttpRespons
 
 
 def facts_shown(promotion: Promotion) -> Facts:
-    """What a verdict rests on, and another reviewer or a late span can change."""
+    """What a verdict rests on, and another reviewer can change."""
     changes, day = promotion.changes, last_day(promotion)
     to = changes.get("to", {"scope": promotion.proposal.scope, "subject": "", "tenant": ""})
     whose = ", ".join(filter(None, (to["subject"], to["tenant"])))
@@ -126,7 +126,6 @@ def facts_shown(promotion: Promotion) -> Facts:
         "the text": changes.get("content") or promotion.proposal.content,
         "who it is for": AUDIENCES[to["scope"]] + f" ({whose})" * bool(whose),
         "the expiry date": day and day_in_words(day),
-        "the parts that wait": promotion.parts and promotion.text,
         "the parts left out": ", ".join(map(str, changes.get("without", ()))),
     }
 
