@@ -14,6 +14,7 @@ from memoryadmin.ledger.event_rows import load_events
 from memoryadmin.ledger.history import EventRow, fold
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Op, Outcome, SourceType
+from memoryadmin_sdk.merging import are_alike
 from memoryadmin_sdk.parts import (
     NAME,
     Change,
@@ -22,6 +23,7 @@ from memoryadmin_sdk.parts import (
     is_wordy,
     parts_of,
     spelt,
+    words_in,
 )
 
 # A store needs these to read the record, whoever's run first set them.
@@ -93,7 +95,8 @@ def _additions(rows: list[EventRow]) -> Iterator[_Addition]:
             if change.new is not None:
                 is_theirs = not told or change.key in sources
                 yield _Addition(change, writer if is_theirs else None, sources.get(change.key))
-        before = before if row.outcome in _WITHHELD else text
+        is_overtaken = any(fact.outcome == Outcome.OVERTAKEN for fact in facts)
+        before = before if row.outcome in _WITHHELD or is_overtaken else text
 
 
 def _says_something(change: Change) -> bool:
@@ -106,6 +109,8 @@ def _says_something(change: Change) -> bool:
 def _repeats(change: Change, own: dict[str, OwnPart], *, is_unclaimed: bool) -> bool:
     """As an edit that adds to their line does, or a view that numbers it."""
     if change.old is not None and change.inverse().key in own:
-        return isinstance(change.old, str) and change.old in spelt(change.new)
+        old, new = spelt(change.old), spelt(change.new)
+        is_kept = (isinstance(change.old, str) and old in new) or words_in(old) <= words_in(new)
+        return is_kept or (is_unclaimed and are_alike(words_in(old), words_in(new)))
     values = (each.part.new for each in own.values() if is_unclaimed)
     return any(isinstance(v, str) and " " in v.strip("-* ") and v in change.shown for v in values)

@@ -24,7 +24,7 @@ from memoryadmin.privacy.store_steps import commands_of
 from memoryadmin.privacy.unnamed_traces import is_searchable
 from memoryadmin.stores.commands.models import Command
 from memoryadmin.stores.commands.outbox import live_copies, order
-from memoryadmin.stores.commands.repairs import BY_A_MEMBER, NO_BASE
+from memoryadmin.stores.commands.repairs import BY_A_MEMBER, NO_BASE, reviewed_expiry
 from memoryadmin_sdk.content import TEXT_KEYS
 from memoryadmin_sdk.merging import merge
 from memoryadmin_sdk.parts import FIELD, Change, is_document
@@ -83,6 +83,7 @@ def order_removal(memory: Memory, parts: list[Change]) -> list[Command]:
     text = merge(memory.content, changes).text
     source = BY_A_MEMBER | {"parts": {}}
     told: dict[str, Any] = {"content": text, "source": source, "write_id": uuid.uuid4().hex}
+    told["expires_at"] = reviewed_expiry(memory)
     cause = record_act(memory, Op.APPROVE, Outcome.ORDERED, subject_id=None, **told)
     payload: dict[str, Any] = {
         "address": memory.address,

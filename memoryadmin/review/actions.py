@@ -175,7 +175,7 @@ def close(promotion: Promotion, state: Promotion.State, *, actor: Actor) -> None
         act = (Op.WRITE, Outcome.OVERTAKEN) if overtaken else (Op.REJECT, Outcome.BLOCKED)
         record_act(promotion.proposal, *act)
     promotion.state, promotion.exact_write = state, None
-    promotion.rejects = promotion.is_approved_in_part or state == Promotion.State.REJECTED
+    promotion.rejects = bool(promotion.rejected_parts) or state == Promotion.State.REJECTED
     promotion.decided_by, promotion.decided_at = actor.reference, timezone.now()
     promotion.save()
     if promotion.live:

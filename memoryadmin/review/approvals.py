@@ -32,7 +32,8 @@ class Approvals:
         ):
             promotion = Promotion(proposal_id=pk, changes=changes, parts=parts, state="approved")
             self._latest[memories[pk]] = at, promotion
-            keys = (part.change.key for part in promotion.approved_parts if part.is_at_fault)
+            at_fault = (part.change for part in promotion.approved_parts if part.is_at_fault)
+            keys = (change.key for change in (*at_fault, *promotion.reviewers_parts))
             self._parts[memories[pk]] |= dict.fromkeys(keys, at)
 
     def is_overwritten(self, write: Event, text: str) -> bool:

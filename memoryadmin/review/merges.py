@@ -12,7 +12,7 @@ from memoryadmin.review.models import Promotion
 from memoryadmin.review.near_copies import NEAR_COPY
 from memoryadmin.stores.commands.repairs import NO_BASE
 from memoryadmin_sdk.content import hash_of
-from memoryadmin_sdk.merging import merge, undo
+from memoryadmin_sdk.merging import merge, rewordings, undo
 from memoryadmin_sdk.parts import FIELD, LINE, NAME, Change, changes_between, parsed, parts_of
 
 MAX_RIVALS = 200
@@ -71,11 +71,11 @@ def pending_merge(promotion: Promotion) -> Merge | None:
 
 def plan_merge(promotion: Promotion, *, overwrite: bool = False) -> Merge:
     current, changes = current_text(promotion), _wanted(promotion)
-    since = changes_between(base_of(promotion), current) or []
+    since = changes_between(base := base_of(promotion), current) or []
     became = {change.inverse().key: change.new for change in since if change.old is not None}
     document = parsed(current)
     found = {c.key: _now_at(c, became, document) for c in merge(current, changes).clashes}
-    found |= _rival_lines(promotion, changes, since)
+    found |= _rival_lines(promotion, changes, since) | rewordings(base, current, changes)
     # Of two held writes to one part, the later is the agent's last word.
     outdated = {change.key for change in _approved_earlier(promotion)} if found else set()
     planned, clashes = [], []
@@ -97,7 +97,9 @@ def merge_order(promotion: Promotion, plan: Merge) -> dict[str, Any]:
     left_out = [part.change for part in promotion.left_out_parts]
     edit = promotion.changes.get("content") or (undo(content, left_out) if left_out else "")
     order = {"edit": edit, "changes": [change._asdict() for change in plan.changes]}
-    return order | {"base_hash": NO_BASE} if secrets_in(content) else order
+    # An executor would take an empty edit for none, and write the parts that were left out.
+    must_merge = secrets_in(content) or (left_out and not edit)
+    return order | {"base_hash": NO_BASE} if must_merge else order
 
 
 def _wanted(promotion: Promotion) -> list[Change]:

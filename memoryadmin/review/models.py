@@ -9,8 +9,9 @@ from memoryadmin.accounts.models import Project
 from memoryadmin.core.encryption import EncryptedJSONField
 from memoryadmin.core.erasure import STAFF_ONLY, Blank, Delete
 from memoryadmin.database.rollups import Rollup
+from memoryadmin.ledger.authorship import all_parts
 from memoryadmin.ledger.models import Event, Subject, Trace
-from memoryadmin_sdk.parts import Change
+from memoryadmin_sdk.parts import Change, changes_between
 
 
 class PolicyVersion(models.Model):
@@ -155,7 +156,26 @@ class Promotion(models.Model):
 
     @property
     def approved_parts(self) -> list[HeldPart]:
-        return self.ticked_parts if self.state == Promotion.State.APPROVED else []
+        """Without those that a reviewer has left out, or edited away."""
+        parts = self.ticked_parts if self.state == Promotion.State.APPROVED else []
+        if not (parts and (edit := self.changes.get("content"))):
+            return parts
+        there = {part.key for part in all_parts(edit)}
+        return [p for p in parts if (p.change.key in there) == (p.change.new is not None)]
+
+    @property
+    def rejected_parts(self) -> list[HeldPart]:
+        if self.state not in (Promotion.State.APPROVED, Promotion.State.REJECTED):
+            return []
+        approved = {part.change.key for part in self.approved_parts}
+        return [part for part in self.held_parts if part.change.key not in approved]
+
+    @property
+    def reviewers_parts(self) -> list[Change]:
+        """Those that an edit has put into a document."""
+        edit = self.parts and self.changes.get("content")
+        changes = changes_between(self.proposal.content, edit) if edit else None
+        return [change for change in changes or () if change.new is not None]
 
     @property
     def is_approved_in_part(self) -> bool:

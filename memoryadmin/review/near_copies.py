@@ -85,9 +85,7 @@ class Rejections:
 
 def _rejected_parts(state: str, changes: dict[str, Any], parts: list[Any]) -> list[str]:
     promotion = Promotion(state=state, changes=changes, parts=parts)
-    is_partial = state == Promotion.State.APPROVED
-    rejected = promotion.left_out_parts if is_partial else promotion.held_parts
-    rejected = [part for part in rejected if part.is_at_fault]
+    rejected = [part for part in promotion.rejected_parts if part.is_at_fault]
     return [added_text(part.change) for part in rejected[:MAX_PARTS]]
 
 

@@ -21,9 +21,13 @@ from memoryadmin_sdk.parts import (
     is_layout,
     numbered,
     parsed,
+    parts_of,
     place_of,
     spelt,
+    words_in,
 )
+
+ALIKE = 0.7  # of the words of two entries, the share that both have
 
 _MASK = "[masked "
 _CONTAINERS = {ITEM: list, LINE: str}
@@ -63,6 +67,29 @@ def merge(text: str, changes: Iterable[Change], *, overwrite: bool = False) -> M
 def undo(text: str, changes: Sequence[Change]) -> str:
     """The document that has these changes, as it would be without them."""
     return merge(text, [change.inverse() for change in reversed(changes)], overwrite=True).text
+
+
+def rewordings(base: str, text: str, changes: Sequence[Change]) -> dict[str, Any]:
+    """What the entries that are to be removed have become since `base`, by their changes' keys.
+
+    A merge would take such an entry for one that is gone already.
+    """
+    removals = [c for c in changes if c.new is None and c.form in _CONTAINERS]
+    now = {part.key: part for part in parts_of(text)} if removals else {}
+    lost = [c for c in removals if c.key not in now and _MASK not in spelt(c.old)]
+    known = {c.key for c in (*parts_of(base), *changes)} if lost else now
+    new = [(part, words_in(spelt(part.new))) for key, part in now.items() if key not in known]
+    found = {}
+    for change in lost if new else ():
+        words = words_in(spelt(change.old))
+        alike = (p.new for p, theirs in new if p.path == change.path and are_alike(words, theirs))
+        if not is_layout(change.old) and (became := next(alike, None)) is not None:
+            found[change.key] = became
+    return found
+
+
+def are_alike(words: set[str], others: set[str]) -> bool:
+    return len(words & others) >= ALIKE * len(words | others)
 
 
 def _holder(top: dict[str, Any], path: Sequence[str]) -> dict[str, Any] | None:

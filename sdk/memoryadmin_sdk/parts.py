@@ -226,7 +226,7 @@ def _paired(
     if len(removed) == len(added) or not 0 < len(removed) * len(added) <= MAX_COMPARED:
         return list(zip_longest(removed, added))
     was, now = (
-        {at: _words(ids[at]) for at in some} for ids, some in ((old, removed), (new, added))
+        {at: words_in(ids[at]) for at in some} for ids, some in ((old, removed), (new, added))
     )
     likeness = {(a, b): len(was[a] & now[b]) / len(was[a] | now[b]) for a in was for b in now}
     became: dict[int, int] = {}
@@ -237,7 +237,7 @@ def _paired(
     return [*gone, *((became.get(to), to) for to in added)]
 
 
-def _words(text: str) -> set[str]:
+def words_in(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.casefold())) or {text}
 
 

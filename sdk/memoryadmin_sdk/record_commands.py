@@ -5,9 +5,9 @@ from typing import Any
 from memoryadmin_sdk.adapter import Adapter, RecordAdapter, Wanted, Where, is_stored_id
 from memoryadmin_sdk.content import hash_of, reads_as, text_like, text_of, with_text
 from memoryadmin_sdk.errors import NotConfirmed, Stale, Unproven
-from memoryadmin_sdk.merging import merge
+from memoryadmin_sdk.merging import merge, rewordings
 from memoryadmin_sdk.ownership import Owner
-from memoryadmin_sdk.parts import Change
+from memoryadmin_sdk.parts import Change, spelt, words_in
 from memoryadmin_sdk.values import pack, unpack
 
 Order = dict[str, Any]
@@ -58,8 +58,14 @@ def _merge(store: RecordAdapter, order: Order, current: Any, options: dict[str, 
     if current is None or "changes" not in order:
         return _OVERTAKEN
     changes = [Change.from_json(change) for change in order["changes"]]
-    text, clashes = merge(text_like(current, order.get("content") or ""), changes)
-    if clashes:
+    before = text_like(current, base := order.get("content") or "")
+    became = rewordings(base, before, changes)
+    for at, change in enumerate(changes):  # as when an editor has trimmed the line
+        now = became.get(change.key)
+        if now is not None and words_in(spelt(now)) == words_in(spelt(change.old)):
+            changes[at] = change._replace(old=became.pop(change.key), copies=(0, 1))
+    text, clashes = merge(before, changes)
+    if clashes or became:
         return _CLASHES | {"content": text_of(current)}
     wanted = with_text(current, text)
     result = _written(store, where := _where(order), put(store, where, wanted, options))

@@ -406,3 +406,35 @@ def test_a_stores_file_is_cleared_after_the_parts_have_gone(agent, hold_outside_
     assert erase_parts(agent)["state"] == "completed"
     assert agent.bare_store.get(PLAYBOOK, "board").value == {"todo": ["Buy tea"]}
     assert bytes_under(agent.directory).count(b"canary") == 0
+
+
+@pytest.mark.parametrize(
+    ("hers", "his"),
+    [
+        ("- Keeps a canary in Oslo.", "- Keeps a canary in Oslo and a cat."),
+        ("- [ ] Feed the canary in Oslo", "- [x] Feed the canary in Oslo"),
+    ],
+)
+def test_anothers_edit_that_keeps_all_her_words_goes_too(team, erase_parts, hers, his):
+    team.appends("bob", LUNCH)
+    team.appends("zelda", hers)
+    team.appends("zelda", "- Likes jazz")
+    team.writes("bob", LUNCH, his, "- Likes jazz", said="Update it, and a cat")
+    assert his in team.lines()
+
+    erase_parts(team)
+
+    assert team.lines() == [LUNCH]
+
+
+@pytest.mark.parametrize("now", ["- Keeps a yellow canary", "- Keeps a small yellow canary"])
+def test_a_line_that_an_editor_has_touched_goes_too(team, api, carry_out, now):
+    team.appends("bob", LUNCH)
+    team.appends("zelda", "- Keeps a yellow canary ")
+    team.bare.write_text(f"{LUNCH}\n{now}\n")
+    [referral] = carry_out(request := request_deletion(api, "zelda"), team)["referrals"]
+
+    settle(api, request, "erase_parts", memories=[referral["memory"]])
+    carry_out(request, team)
+
+    assert (carry_out(request, team)["state"], team.lines()) == ("completed", [LUNCH])

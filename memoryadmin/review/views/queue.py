@@ -30,6 +30,7 @@ from memoryadmin.review.steps import trace_of
 from memoryadmin.review.views.part_rows import MAX_TICKED, part_rows
 from memoryadmin.review.withdrawals import obstacle_to_withdrawal
 from memoryadmin.stores.commands.models import Command
+from memoryadmin.stores.commands.repairs import reviewed_expiry
 
 MAX_GROUP = 200
 A_WHILE = timedelta(days=30)
@@ -142,6 +143,7 @@ def _while_waiting(request: PageRequest, promotion: Promotion, names: dict[str, 
     text, copies = promotion.text, copies_for(promotion)
     group = queue.near_copies(promotion, request.actor)[:MAX_GROUP]
     same_record = waiting.filter(proposal__memory__uid=str(proposal.memory_id))
+    memory = Memory.objects.filter(uid=str(proposal.memory_id), state=State.ACTIVE).first()
     is_claimed = promotion.claimed_until and promotion.claimed_until > timezone.now()
     by_another = is_claimed and promotion.claimed_by != request.actor.reference
     return {
@@ -150,6 +152,7 @@ def _while_waiting(request: PageRequest, promotion: Promotion, names: dict[str, 
         "waiting": queue.count_waiting(request.project),
         "previous": queue.before(promotion, request.actor),
         "replaces": None if promotion.parts else _replaced_by(promotion),
+        "lifted_expiry": not promotion.live and memory and reviewed_expiry(memory),
         "is_whole": (whole := is_whole(promotion)),
         "may_tick": Permission.REVIEW in request.actor.permissions
         and 1 < len(promotion.parts) <= MAX_TICKED,

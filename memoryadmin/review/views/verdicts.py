@@ -103,6 +103,12 @@ def _decide(
             if was_waiting := promotion.state == Promotion.State.PENDING:
                 refuse_if_stale(request, facts_shown(promotion))
             action(promotion, **form.cleaned_data, actor=request.actor)
+            is_changed = promotion.changes and promotion.state != Promotion.State.REJECTED
+            if is_changed and _ticked(request):
+                raise Refused(
+                    "Nothing was done, because the similar writes would not get the same changes. "
+                    "Approve this write by itself."
+                )
     except Refused as refusal:
         messages.error(request, str(refusal))
         return show(
@@ -124,12 +130,15 @@ def _decide(
     return redirect(queue.after(promotion, request.actor) or promotion)
 
 
+def _ticked(request: PageRequest) -> set[str]:
+    return set(request.POST.getlist("also")[:MAX_GROUP]) if "together" in request.POST else set()
+
+
 def _decide_near_copies(
     request: PageRequest, promotion: Promotion, decide: Callable[[Promotion], None]
 ) -> int:
     """Only those that the reviewer saw and left ticked, not any that have come since."""
-    ticked = set(request.POST.getlist("also")[:MAX_GROUP]) if "together" in request.POST else set()
-    group = queue.near_copies(promotion, request.actor)
+    ticked, group = _ticked(request), queue.near_copies(promotion, request.actor)
     decided = 0
     for other in [other for other in group if str(other.uid) in ticked] if ticked else ():
         try:

@@ -89,6 +89,7 @@ def change_parts(
     if source and "parts" not in source:
         source = source | {"parts": {change.key: source for change in changes}}
     told = {"content": text, "source": source, "write_id": uuid.uuid4().hex} | told
+    told["expires_at"] = told.get("expires_at") or reviewed_expiry(memory)
     payload: dict[str, Any] = {"changes": [change._asdict() for change in changes], "edit": text}
     payload |= {"quarantines": True} if quarantines else {}
     # A copy that lacks the whole record lacks these parts too, and has nothing left to do.
@@ -98,6 +99,11 @@ def change_parts(
     # An executor must not put this text in whole, as it would with a rewrite.
     payload |= {"value": {"value": "", "options": {}}, "base_hash": NO_BASE}
     return _order(Command.Kind.WRITE, memory, Op.APPROVE, payload, **told)
+
+
+def reviewed_expiry(memory: Memory) -> datetime | None:
+    """A change to some parts keeps the date that a reviewer gave the record."""
+    return memory.expires_at if memory.expiry_reviewed else None
 
 
 def quarantine_parts(memory: Memory, changes: Sequence[Change]) -> Event:
