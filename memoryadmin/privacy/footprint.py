@@ -167,7 +167,8 @@ def _add_memories(footprint: Footprint, subject: Subject) -> set[int]:
         footprint.memories.add(event.memory_id)
         if event.content and _shows_whose(event):
             footprint.texts.add((event.address, event.content))
-        if event.outcome not in (Outcome.HELD, Outcome.BLOCKED):
+        # A prompt's quotation says nothing of a store, and may outlast its mistaken memory.
+        if event.outcome not in (Outcome.HELD, Outcome.BLOCKED, Outcome.INFERRED):
             # A span may have named no store for a record that a store has since located.
             holding = footprint.holdings[(event.memory or event).store_id]
             holding.writes += _is_write(event)

@@ -7,6 +7,9 @@ import pytest
 from django.utils import timezone
 from langgraph.graph import MessagesState, StateGraph
 
+from memoryadmin.ledger.ancestry import Person
+from memoryadmin.privacy.footprint import footprint_of
+from memoryadmin.privacy.store_steps import stores_of
 from memoryadmin_sdk.adapters.langgraph.runs import RUNS
 from tests.cast import Agent, database_text
 from tests.privacy.asking import request_deletion, results
@@ -199,3 +202,16 @@ def test_a_run_stops_saving_though_its_process_carries_out_no_command(
     saved = str(list(agent.bare_saver.list(None)))
     assert "Hello" in saved
     assert "canaryanswer" not in saved
+
+
+def test_a_tools_echo_that_a_prompt_quoted_makes_no_task_for_a_store(exporter, project, worker):
+    text = "Parcels go to the locker at the station"
+    saving = Run(days_ago=2).calls("remember", {"fact": text}, "Saved.")
+    *outer, stores_own = saving.writes("1", text, parent=saving.spans[1]).spans
+    exporter.export(*outer, Run(days_ago=1).chats(("system", f"You remember:\n- {text}")))
+    worker.sweeps()
+
+    exporter.export(stores_own)  # and the request comes before the next analysis
+
+    stores = stores_of(footprint_of(project, Person("", "ann")))
+    assert [store.name for store in stores] == ["notes"]

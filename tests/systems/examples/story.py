@@ -61,6 +61,8 @@ class Story:
             assert PLANTED not in str(self._store()).lower()
             assert self._get("findings", type="leak") == []
 
+            # Until the SDK's span of a write comes, the tool's span shows a store of its own.
+            self._until(lambda: not self._in_unnamed_stores("ann"), lambda: self._get("stores"))
             self._erase("ann")
             assert BEES in self._texts_of("bob")
             assert not re.search(f"{LOCKER}|{TEAL}", str(self._store()))
@@ -167,6 +169,10 @@ class Story:
 
     def _ledger(self):
         return Counter((m["subject"], m["content"]) for m in self._get("memories", state="active"))
+
+    def _in_unnamed_stores(self, person):
+        unnamed = {store["name"] for store in self._get("stores") if store["provisional"]}
+        return [m for m in self._get("memories", subject=person) if m["store"] in unnamed]
 
     def _texts_of(self, person):
         return " ".join(text for whose, text in self._store() if whose == person)
