@@ -31,10 +31,10 @@ document.addEventListener("click", async (event) => {
 // A verdict brings up the next promotion, so the second half of a double tap must find nothing to press.
 const DOUBLE_TAP_MS = 600;
 function pauseVerdicts() {
-  for (const button of document.querySelectorAll("[data-verdict]")) {
-    button.disabled = true;
-    setTimeout(() => (button.disabled = false), DOUBLE_TAP_MS);
-  }
+  const buttons = document.querySelectorAll("[data-verdict]");
+  const pause = (isPaused) => buttons.forEach((button) => (button.disabled = isPaused));
+  pause(true);
+  setTimeout(pause, DOUBLE_TAP_MS, false); // one timer, or a key could fall between two buttons
 }
 pauseVerdicts();
 // A moment later, because a disabled button's own value is not sent.
