@@ -13,6 +13,8 @@ CREWAI := .venv-systems/crewai/bin
 CREWAI_ADAPTER := sdk/memoryadmin_sdk/adapters/crewai
 SYSTEMS := $(foreach name,most google crewai,.venv-systems/$(name)/installed)
 
+# A core that runs out of tests takes some of the other's.
+SPREAD := -n auto --dist worksteal
 QUICK := not (browser or faults or fuzz or node or package or slow)
 # What only the other targets need, and would take seconds to import.
 LEAN := -p no:schemathesis -p no:hypothesispytest \
@@ -29,18 +31,18 @@ run: .venv/run.installed
 
 test: .venv/dev.installed
 	-@$(BIN)/memoryadmin fetch_model >/dev/null
-	$(BIN)/pytest -n auto -m '$(QUICK)' $(LEAN) $(ARGS)
+	$(BIN)/pytest $(SPREAD) -m '$(QUICK)' $(LEAN) $(ARGS)
 	@echo "Not run: make test-slow, -systems, -browser, -package, -node, -fuzz and -faults."
 
 test-slow: .venv/dev.installed
-	$(BIN)/pytest -n auto -m slow $(LEAN) $(ARGS)
+	$(BIN)/pytest $(SPREAD) -m slow $(LEAN) $(ARGS)
 
 test-fuzz: .venv/dev.installed
-	$(BIN)/pytest -n auto -m fuzz --ignore tests/systems $(ARGS)
+	$(BIN)/pytest $(SPREAD) -m fuzz --ignore tests/systems $(ARGS)
 
 test-systems: $(SYSTEMS)
-	$(MOST)/pytest -n auto tests/systems $(addprefix --ignore ,$(GOOGLE_TESTS)) $(ARGS)
-	$(GOOGLE)/pytest -n auto $(GOOGLE_TESTS) tests/systems/test_firewall.py $(ARGS)
+	$(MOST)/pytest $(SPREAD) tests/systems $(addprefix --ignore ,$(GOOGLE_TESTS)) $(ARGS)
+	$(GOOGLE)/pytest $(SPREAD) $(GOOGLE_TESTS) tests/systems/test_firewall.py $(ARGS)
 	$(CREWAI)/pytest --noconftest -o addopts=--import-mode=importlib tests/systems/test_crewai.py $(ARGS)
 
 test-browser: .venv/dev.installed
