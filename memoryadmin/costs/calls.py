@@ -28,9 +28,9 @@ def calls_in(steps: Sequence[Step]) -> list[Call]:
     by_id, outer = {step.span.span_id: step for step in steps}, set()
     for call in calls.values():
         for above in _ancestors(call.steps[0], by_id):
-            if (around := calls.get(above.span.span_id)) and not _includes(around, call):
-                break
-            if around:
+            if around := calls.get(above.span.span_id):
+                if not _includes(around, call):
+                    break
                 outer.add(above.span.span_id)
                 if not call.tokens.model:
                     call.tokens = call.tokens._replace(model=around.tokens.model)

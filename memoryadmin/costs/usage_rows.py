@@ -11,13 +11,13 @@ import orjson
 
 from memoryadmin.costs.calls import Call, calls_in
 from memoryadmin.costs.retrievals import CHARACTERS_A_TOKEN
-from memoryadmin.database.bulk import select_rows
 from memoryadmin.decisions.batch import Batch
 from memoryadmin.decisions.quotations import MIN_CHARACTERS, flat
 from memoryadmin.ledger.history import EventRow
-from memoryadmin.ledger.models import Store, Trace
+from memoryadmin.ledger.models import Trace
 from memoryadmin.ledger.observations import moment
 from memoryadmin.ledger.outline import outline
+from memoryadmin.ledger.stores_and_subjects import successors_of
 from memoryadmin.ledger.words import Op, Role
 from memoryadmin.traces.dialects.values import first_id
 from memoryadmin.traces.spans import RELEASE
@@ -53,9 +53,7 @@ def _label(release: str, model: str, is_extraction: bool, is_repeat: bool) -> st
 
 
 def usage_rows(batch: Batch) -> Iterator[dict[str, Any]]:
-    stores, merged = defaultdict(set), "AND merged_into_id IS NOT NULL"
-    used = {event.store_id for event in batch.events}
-    homes = dict(select_rows(Store, ("id", "merged_into_id"), "id", used, merged))
+    stores, homes = defaultdict(set), successors_of({event.store_id for event in batch.events})
     for event in batch.events:
         if event.op in _USES:
             stores[event.trace_id].add(homes.get(event.store_id, event.store_id))

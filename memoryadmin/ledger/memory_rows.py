@@ -11,7 +11,6 @@ from memoryadmin.database.bulk import (
     insert_new_rows,
     insert_rows,
     lock_rows,
-    select_rows,
     update_rows,
 )
 from memoryadmin.ledger.baselines import (
@@ -26,8 +25,9 @@ from memoryadmin.ledger.event_rows import MemoryEvents, load_events
 from memoryadmin.ledger.history import EventRow, History, VersionStatus, fold
 from memoryadmin.ledger.kinds import infer_kind
 from memoryadmin.ledger.masking import secrets_in
-from memoryadmin.ledger.models import Event, Memory, Store
+from memoryadmin.ledger.models import Event, Memory
 from memoryadmin.ledger.observations import Source
+from memoryadmin.ledger.stores_and_subjects import successors_of
 from memoryadmin.ledger.words import UNSUPPORTED, Check, Layer, Op, SourceType, State
 
 Row = dict[str, Any]
@@ -107,12 +107,11 @@ def fold_in(
 
 
 def _save(project_id: int, rows: dict[UUID, Row], locked: Mapping[UUID, _Stored]) -> None:
-    whole = [
+    whole: list[Row] = [
         row | {"project_id": project_id, "uid": uid, "unchecked": _check(row, locked.get(uid))}
         for uid, row in rows.items()
     ]
-    stores, merged = {row["store_id"] for row in whole}, "AND merged_into_id IS NOT NULL"
-    successors = dict(select_rows(Store, ("id", "merged_into_id"), "id", stores, merged))
+    successors = successors_of({row["store_id"] for row in whole})
     for row in whole if successors else ():
         row["store_id"] = successors.get(row["store_id"], row["store_id"])
     insert_rows(Memory, [row for row in whole if row["uid"] in locked], replace_on="uid")

@@ -13,6 +13,12 @@ from memoryadmin.ledger.observations import StoreName
 from memoryadmin.ledger.spellings import match_key
 
 
+def successors_of(stores: Collection[int]) -> dict[int, int]:
+    """For those that were merged, the store that each now belongs to."""
+    merged = "AND merged_into_id IS NOT NULL"
+    return dict(select_rows(Store, ("id", "merged_into_id"), "id", stores, merged))
+
+
 def find_stores(project: Project, layers: Mapping[StoreName, str]) -> dict[StoreName, Store]:
     def find() -> dict[StoreName, Store]:
         names, ours = {store.name for store in layers}, f"AND project_id = {project.pk:d}"

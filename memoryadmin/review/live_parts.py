@@ -24,7 +24,7 @@ def in_effect(changes: Iterable[Change], memory: Memory | None) -> list[Change]:
     if not (memory and memory.state == State.ACTIVE):
         return []
     there = {part.key for part in parts_of(memory.content)}
-    return [change for change in changes if (change.key in there) == (change.new is not None)]
+    return [change for change in changes if change.is_made_in(there)]
 
 
 def can_stand_without(content: str, changes: Sequence[Change]) -> bool:
@@ -40,21 +40,19 @@ def flag_parts(memory: Memory, judged: Judged, groups: Groups) -> set[int]:
     write, standing, own = judged.write, set(), None
     promotions = Promotion.objects.filter(proposal__memory=memory).select_related("proposal")
     others = list(promotions.defer("exact_write").order_by("proposal__at", "pk"))
-    decided = (p.held_parts if p.answers(write.at) else p.approved_parts for p in others)
-    judged = _as_reworded(judged, memory, _keys(part for parts in decided for part in parts))
+    seen = {p: _keys(p.held_parts if p.answers(write.at) else p.approved_parts) for p in others}
+    judged = _as_reworded(judged, memory, set().union(*seen.values()))
     unseen = {c.key for c in in_effect((part.change for part in judged.at_fault), memory)}
     for other in others:
-        is_waiting = other.live and other.state == Promotion.State.PENDING
-        if is_waiting and not own and _is_for(other, judged):
+        if not (other.live and other.state == Promotion.State.PENDING):
+            unseen -= seen[other]
+        elif not own and _is_for(other, judged):
             own = other
-        elif is_waiting and other.seen_in_id and other.proposal.at > write.at:
+        elif other.seen_in_id and other.proposal.at > write.at:
             continue  # its trace is about to be judged again, without this write's parts
-        else:
-            is_answered = other.answers(write.at)
-            seen = _keys(other.held_parts if is_waiting or is_answered else other.approved_parts)
-            if is_waiting and unseen & seen:
-                standing.add(other.proposal_id)
-            unseen -= seen
+        elif waiting := unseen & _keys(other.held_parts):
+            standing.add(other.proposal_id)
+            unseen -= waiting
     if not unseen:
         return standing
     judged = judged.only(unseen)

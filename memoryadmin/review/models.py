@@ -161,7 +161,7 @@ class Promotion(models.Model):
         if not (parts and (edit := self.changes.get("content"))):
             return parts
         there = {part.key for part in all_parts(edit)}
-        return [p for p in parts if (p.change.key in there) == (p.change.new is not None)]
+        return [part for part in parts if part.change.is_made_in(there)]
 
     @property
     def rejected_parts(self) -> list[HeldPart]:

@@ -16,8 +16,9 @@ from memoryadmin.ledger.models import Event, Memory, Store
 from memoryadmin.ledger.words import Layer, Op, Outcome, SourceType, State
 from memoryadmin.provenance.part_sources import added_text
 from memoryadmin.provenance.write_sources import Sourced, worth_keeping
+from memoryadmin.review.actions import is_overtaken
 from memoryadmin.review.judge import Judge, Judged, text_of_write
-from memoryadmin.review.live_parts import flag_parts, in_effect
+from memoryadmin.review.live_parts import flag_parts
 from memoryadmin.review.models import Judgement, Promotion
 from memoryadmin.review.near_copies import Groups, fingerprint
 from memoryadmin.review.policy.rules import Verdict
@@ -85,7 +86,7 @@ def flag_writes(project: Project, traces: Collection[int], judged: Sequence[Judg
     standing = _flag_all(project, [item for item in judged if item.ruling.verdict != Verdict.ALLOW])
     # A late span can show that a write was the user's own word, or had passed the gate.
     waiting = Promotion.objects.filter(seen_in__in=traces, state=Promotion.State.PENDING)
-    for promotion in waiting.only("uid", "proposal", "parts"):
+    for promotion in waiting.defer("exact_write"):
         if promotion.proposal_id not in standing and not _has_moved_on(promotion):
             withdraw_promotion(promotion, actor=Actor.server(project))
 
@@ -93,8 +94,7 @@ def flag_writes(project: Project, traces: Collection[int], judged: Sequence[Judg
 def _has_moved_on(promotion: Promotion) -> bool:
     """A later edit of the memory is no reason to think better of this version."""
     if promotion.parts:  # they are judged again wherever they still stand
-        memory = Memory.objects.filter(events=promotion.proposal_id).first()
-        return not in_effect((part.change for part in promotion.held_parts), memory)
+        return is_overtaken(promotion)
     return Event.objects.filter(~Q(memory__content=F("content")), pk=promotion.proposal_id).exists()
 
 

@@ -60,7 +60,8 @@ def _conversation(trace: Trace) -> list[dict[str, str]]:
     inner = [each for step in own if step.row.role != Role.AGENT for each in _turns_in(step)]
     # An agent's own span shows the user's last message before a model call shows the history.
     shown = {key for _, key, _ in inner}
-    outer = [each for step in own for each in _turns_in(step) if each[1] not in shown]
+    agents = (step for step in own if step.row.role == Role.AGENT)
+    outer = [each for step in agents for each in _turns_in(step) if each[1] not in shown]
     found: dict[_Key, dict[str, str]] = {}  # each model call repeats the history
     for _, key, turn in sorted([*outer, *inner], key=itemgetter(0)):
         found.setdefault(key, turn)

@@ -8,7 +8,7 @@ import json
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -58,6 +58,10 @@ class Change(NamedTuple):
     def shown(self) -> str:
         is_named = self.name and self.form in (FIELD, ITEM)
         return f"{self.name}: {spelt(self.value)}" if is_named else spelt(self.value)
+
+    def is_made_in(self, keys: Container[str]) -> bool:
+        """Whether a document whose parts have these keys shows this change."""
+        return (self.key in keys) == (self.new is not None)
 
     def inverse(self) -> "Change":
         copies = self.copies[1] - 1, self.copies[0] + 1

@@ -95,8 +95,7 @@ def test_a_file_cannot_bring_an_erased_person_back(api, erase_observed):
 def test_a_restricted_persons_case_is_kept_but_not_run(api, exporter, carry_out):
     add(api), api.post("suite-cases", {"suite": "support", "trace": recorded(exporter)})
     carry_out(request_of(api, "restriction", "ann"))
-    planned = api.post("suite-runs/plan", {"suite": "support"})["cases"]
-    assert ([case["name"] for case in planned], len(names(api))) == (["Moving"], 2)
+    assert (planned(api), len(names(api))) == (["Moving"], 2)
     in_a_file = {"suite": "file", "cases": [MOVING | {"subject": "ann"}]}
     assert "restricted" in api.post("suite-runs/plan", in_a_file, 409)["detail"]
 
@@ -104,8 +103,7 @@ def test_a_restricted_persons_case_is_kept_but_not_run(api, exporter, carry_out)
 def test_a_case_is_not_run_once_its_person_has_asked_for_deletion(api, exporter):
     add(api), api.post("suite-cases", {"suite": "support", "trace": recorded(exporter)})
     api.post("privacy-requests", {"type": "deletion", "subject": "ann"})
-    planned = api.post("suite-runs/plan", {"suite": "support"})["cases"]
-    assert [case["name"] for case in planned] == ["Moving"]
+    assert planned(api) == ["Moving"]
 
 
 def planned(api):

@@ -151,7 +151,7 @@ def _while_waiting(request: PageRequest, promotion: Promotion, names: dict[str, 
         "counted": queue.COUNTED,
         "waiting": queue.count_waiting(request.project),
         "previous": queue.before(promotion, request.actor),
-        "replaces": None if promotion.parts else _replaced_by(promotion),
+        "replaces": None if promotion.parts else _replaced_by(promotion, memory),
         "lifted_expiry": not promotion.live and memory and reviewed_expiry(memory),
         "is_whole": (whole := is_whole(promotion)),
         "may_tick": Permission.REVIEW in request.actor.permissions
@@ -194,10 +194,7 @@ def _dialogs(
     return dialogs
 
 
-def _replaced_by(promotion: Promotion) -> str | None:
-    memory = Memory.objects.filter(
-        uid=str(promotion.proposal.memory_id), state=State.ACTIVE
-    ).first()
+def _replaced_by(promotion: Promotion, memory: Memory | None) -> str | None:
     history = history_of(memory) if memory else None
     before = history.landed[: -1 if promotion.live else None] if history else []
     return before[-1].content if before else None

@@ -121,7 +121,7 @@ def quarantined_parts(memory: Memory) -> list[Change]:
     )
     back = {(change := Change.from_json(each).inverse()).key: change for each in taken}
     there = {part.key for part in parts_of(memory.content)} if back else set()
-    return [change for key, change in back.items() if (key in there) == (change.new is None)]
+    return [change for change in back.values() if not change.is_made_in(there)]
 
 
 def move(memory: Memory, to: dict[str, str], edit: str, **told: Any) -> Event:
