@@ -96,6 +96,15 @@ def trace_sources(traces: list[Trace], steps: Mapping[int, list[Step]]) -> list[
     return found
 
 
+def listed_source(listing: Event, base: str) -> Sourced:
+    """For a text that the store itself has shown. `base` is what the ledger had before."""
+    text = listing.content or ""
+    if (changes := changes_between(base, text)) is None:
+        return Sourced(listing, text, unknown_source())
+    source = find_document_source(changes, base, str(listing.memory_id), SourceContext())
+    return Sourced(listing, text, source, changes=changes)
+
+
 def _turns_read_by(work: Trace) -> list[tuple[str, Message]]:
     return said_in(work.project.traces.filter(otel_id__in=work.origin["runs"]))
 
@@ -136,7 +145,7 @@ def _text_before(event: Event) -> str:
             Event, columns, "memory_id", uids, f"{latest} ORDER BY at DESC LIMIT 1"
         )
     shown.sort(key=itemgetter(0), reverse=True)
-    if shown and shown[0][1] == Op.READ and _adds_nothing(event, [row[2] for row in shown]):
+    if shown and shown[0][1] == Op.READ and _adds_nothing(event, shown):
         del shown[0]
     if not shown or shown[0][1] in REMOVALS:
         return ""
@@ -150,14 +159,16 @@ def _text_before(event: Event) -> str:
     return content or ""
 
 
-def _adds_nothing(event: Event, texts: list[str | None]) -> bool:
-    """As in the fold, a read of a text that some write has is stale or early, and no version."""
-    read, *earlier = texts
-    if read is None or earlier[:1] == [read]:
+def _adds_nothing(event: Event, shown: list[tuple[Any, ...]]) -> bool:
+    """As in the fold, a read of a written or replaced text is stale or early, and no version."""
+    (_, _, read, _), *earlier = shown
+    if read is None or (earlier and earlier[0][2] == read):
         return False
-    writes = Event.objects.filter(memory__in=[event.memory_id], op=Op.WRITE, at__lte=event.at)
-    recent = writes.order_by("-at").values("pk")[:MAX_STALE]
-    return Event.objects.filter(pk__in=recent, outcome__in=TOOK_EFFECT, content=read).exists()
+    events = Event.objects.filter(memory__in=[event.memory_id]).order_by("-at")
+    others = [events.filter(op=Op.WRITE, at__lte=event.at)]
+    others += [events.filter(op=Op.READ, at__lt=at) for at, op, *_ in earlier if op == Op.WRITE]
+    same = Event.objects.filter(outcome__in=TOOK_EFFECT, content=read)
+    return any(same.filter(pk__in=some.values("pk")[:MAX_STALE]).exists() for some in others)
 
 
 def _just_before(event: Event) -> datetime:

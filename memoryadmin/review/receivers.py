@@ -6,8 +6,10 @@ from memoryadmin.accounts.actors import Actor
 from memoryadmin.audit import log as audit
 from memoryadmin.ledger.acts import record_act
 from memoryadmin.ledger.words import Op, Outcome
+from memoryadmin.provenance.write_sources import listed_source
 from memoryadmin.review.models import Promotion
 from memoryadmin.review.steps import add_step
+from memoryadmin.review.ungated_writes import review_listed
 from memoryadmin.review.withdrawals import reopen
 from memoryadmin.stores.commands.models import Command
 from memoryadmin.stores.commands.repairs import NO_BASE
@@ -24,9 +26,12 @@ def _on_record_shown(command: Command, content: str, **_: object) -> None:
         cause.content = content
         cause.save(update_fields=["content"])
         return
-    record_act(cause, Op.LIST, Outcome.LISTED, content=content, write_id="")
-    for promotion in Promotion.objects.filter(result=cause, live=False).exclude(parts=[]):
-        _reopen(promotion, command)
+    listing = record_act(cause, Op.LIST, Outcome.LISTED, content=content, write_id="")
+    for promotion in Promotion.objects.filter(result=cause).exclude(parts=[]):
+        if promotion.live:  # what was to go is still there, perhaps in other words
+            review_listed(command.project, [listed_source(listing, cause.content or "")])
+        else:
+            _reopen(promotion, command)
 
 
 def _reopen(promotion: Promotion, command: Command) -> None:

@@ -91,6 +91,13 @@ def flag_writes(project: Project, traces: Collection[int], judged: Sequence[Judg
             withdraw_promotion(promotion, actor=Actor.server(project))
 
 
+def review_listed(project: Project, found: Sequence[Sourced]) -> None:
+    """For texts that a store showed, and no trace. Call inside `write_lock`."""
+    judged = judge_observed(project, found)
+    save_judgements(project, judged)
+    flag_writes(project, [], judged)
+
+
 def _has_moved_on(promotion: Promotion) -> bool:
     """A later edit of the memory is no reason to think better of this version."""
     if promotion.parts:  # they are judged again wherever they still stand

@@ -112,9 +112,10 @@ def quarantine_parts(memory: Memory, changes: Sequence[Change]) -> Event:
     return change_parts(memory, undoing, BY_A_MEMBER, quarantines=True)
 
 
-def quarantined_parts(memory: Memory) -> list[Change]:
+def quarantined_parts(memory: Memory, *, gone_by: datetime | None = None) -> list[Change]:
     """The changes that would restore them."""
     orders = Command.objects.filter(cause__memory=memory, cause__op=Op.APPROVE)
+    orders = orders.filter(finished_at__lte=gone_by) if gone_by else orders
     ended = orders.filter(state__in=(Command.State.DONE, Command.State.ATTESTED)).order_by("pk")
     taken = (
         c for order in ended if "quarantines" in order.payload for c in order.payload["changes"]

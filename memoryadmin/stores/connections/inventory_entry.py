@@ -17,9 +17,8 @@ from memoryadmin.ledger.stores_and_subjects import subject_ids
 from memoryadmin.ledger.twins import join_strays
 from memoryadmin.ledger.words import IN_STORE, Op, Outcome, Scope, State
 from memoryadmin.privacy.rechecks import note_comebacks, suspected_comebacks
-from memoryadmin.provenance.matcher import unknown_source
-from memoryadmin.provenance.write_sources import Sourced
-from memoryadmin.review.ungated_writes import flag_writes, judge_observed, save_judgements
+from memoryadmin.provenance.write_sources import listed_source
+from memoryadmin.review.ungated_writes import review_listed
 from memoryadmin.stores.commands.models import Command
 from memoryadmin.stores.connections.models import Drift, Inventory, Sighting
 from memoryadmin.traces.rules import masker_of
@@ -74,11 +73,10 @@ def enter_page(inventory: Inventory, page: Command) -> None:
     unseen = [uid for uid, kind in drift.items() if kind == Drift.Kind.WRITTEN]
     inventory.new_records += len(unseen)
 
-    found = [Sourced(e, e.content, unknown_source()) for e in events if e.content]
-    found = [item for item in found if item.event.memory_id in drift]
-    judged = judge_observed(project, found)
-    save_judgements(project, judged)
-    flag_writes(project, [], judged)
+    had: dict[Any, str] = {uid: m.content for uid, m in known.items() if m.state in IN_STORE}
+    changed = [event for event in events if event.content and event.memory_id in drift]
+    found = [listed_source(event, had.get(event.memory_id, "")) for event in changed]
+    review_listed(project, found)
     note_comebacks(
         project, suspected_comebacks(project, found, is_first_listing=inventory.is_first)
     )

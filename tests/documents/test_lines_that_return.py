@@ -1,0 +1,96 @@
+"""A rejected line that is in the store all the same goes back to the reviewer."""
+
+from datetime import timedelta
+
+import pytest
+
+from tests.documents.conftest import CURL
+from tests.review.asking import held
+
+CLEAN = "# Notes\n- Likes tabs\n"
+
+
+def waiting(api):
+    return [[part["new"] for part in p["parts"]] for p in api.list("promotions", state="pending")]
+
+
+@pytest.fixture
+def settles(notes, worker):
+    def settle():
+        for _ in range(2):
+            notes.lines()
+            worker.sweeps()
+
+    return settle
+
+
+@pytest.fixture
+def flagged(notes, api, settles):
+    notes.appends(*CLEAN.splitlines())
+    notes.bare.write_text(f"{CLEAN}{CURL}\n")
+    notes.file.read_text()
+    settles()
+    return f"promotions/{held(api)}"
+
+
+@pytest.fixture
+def put_back(flagged, notes, api, settles):
+    """As `git checkout` would."""
+    api.post(f"{flagged}/reject")
+    settles()
+    assert notes.file.read_text() == CLEAN
+    settles()
+    assert api.list("findings") == []
+    notes.bare.write_text(f"{CLEAN}{CURL}\n")
+    notes.file.read_text()
+    settles()
+
+
+@pytest.fixture
+def takes_inventory(api, settles, monkeypatch):
+    monkeypatch.setattr("memoryadmin.stores.connections.inventories.SETTLE", timedelta())
+
+    def take():
+        api.post(f"stores/{api.list('stores')[0]['id']}/inventories", expect=(200, 201, 202))
+        for _ in range(2):
+            settles()
+
+    return take
+
+
+def test_one_that_was_reworded_before_its_removal_waits_again(flagged, notes, api, settles):
+    api.post(f"{flagged}/reject")
+    notes.bare.write_text(f"{CLEAN}{CURL} first\n")
+    settles()
+    assert waiting(api) == [[f"{CURL} first"]]
+
+    api.post(f"promotions/{held(api)}/reject")
+    assert notes.lines() == CLEAN.splitlines()
+
+
+def test_a_read_of_it_is_a_finding_and_the_next_write_queues_it(
+    put_back, notes, api, settles, reviewer
+):
+    [finding] = api.list("findings")
+    assert (finding["type"], finding["variant"]) == ("resurrection", "part")
+    assert "Take an inventory" in reviewer.reads(f"/findings/{finding['id']}")
+
+    notes.appends("- Likes tea")
+    settles()
+    assert waiting(api) == [[CURL]]
+
+
+def test_an_inventory_queues_that_line_alone(put_back, takes_inventory, notes, api):
+    takes_inventory()
+    assert waiting(api) == [[CURL]]
+
+    api.post(f"promotions/{held(api)}/reject")
+    assert notes.lines() == CLEAN.splitlines()
+
+
+def test_an_inventory_does_not_queue_an_approved_line_again(flagged, takes_inventory, notes, api):
+    api.post(f"{flagged}/approve")
+    notes.bare.write_text(f"{CLEAN}{CURL}\n- Likes tea\n")
+    takes_inventory()
+    assert "Likes tea" in api.memory()["content"]
+    assert waiting(api) == []
