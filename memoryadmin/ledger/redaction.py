@@ -58,7 +58,8 @@ class Redaction:
             return None
         old = None if self._is_erased(change.inverse().key) else change.old
         before = [place for place in change.before if place.split(".")[0] not in self._anchors]
-        return change._replace(old=old, before=before)._asdict()
+        section = "" if change.section.split(".")[0] in self._anchors else change.section
+        return change._replace(old=old, before=before, section=section)._asdict()
 
     def source(self, source: Source) -> Source:
         source = source.copy()

@@ -7,6 +7,7 @@ from typing import Any
 
 from memoryadmin.ledger.observations import Outsider, Source
 from memoryadmin.ledger.words import UNSUPPORTED, SourceType
+from memoryadmin.provenance.classifier.shell_commands import CONTINUED
 from memoryadmin.provenance.sentences import sentences
 from memoryadmin.provenance.sources import MAX_OUTSIDERS, SourceContext, SourceFinder
 from memoryadmin_sdk.excerpts import without_lines_of
@@ -28,8 +29,22 @@ def removed_text(change: Change) -> str:
 
 
 def in_groups(changes: Sequence[Change]) -> Iterator[Sequence[Change]]:
-    yield from ([change] for change in changes[:MAX_APART])
-    yield from filter(None, [changes[MAX_APART:]])
+    """Each by itself, but for the lines of one shell command."""
+    group: list[Change] = []
+    for change in changes[:MAX_APART]:
+        group.append(change)
+        if not _is_continued(change):
+            yield group
+            group = []
+    yield from filter(None, [group, changes[MAX_APART:]])
+
+
+def new_fields(value: Any, other: Any) -> Any:
+    """Of an object in a list, what its other version lacks."""
+    if not (isinstance(value, dict) and isinstance(other, dict)):
+        return value
+    differing = (name for name in value if name not in other or value[name] != other[name])
+    return {name: new_fields(value[name], other.get(name)) for name in differing}
 
 
 def find_document_source(
@@ -42,7 +57,7 @@ def find_document_source(
     for group in in_groups(changes):
         is_claim = len(group) == 1 and _is_claim(group[0])
         source = finder.find("\n".join(map(_plain_words, group)), is_claim=is_claim)
-        if len(group) > 1:
+        if len(group) > 1 and not _is_continued(group[0]):
             source.pop("excerpt", None)
         parts |= {change.key: source for change in group}
     earlier = [o for known in setting.recalled if known.uid == uid for o in known.outsiders]
@@ -75,6 +90,10 @@ def _standing_for(parts: dict[str, Source], lead: Source, earlier: Sequence[Outs
     return source
 
 
+def _is_continued(change: Change) -> bool:
+    return change.form == LINE and bool(CONTINUED.search(change.new or ""))
+
+
 def _is_claim(change: Change) -> bool:
     """Not a removal, a heading, or a record's own bookkeeping."""
     if change.form == NAME or not isinstance(change.new, str):
@@ -94,6 +113,7 @@ def _wording(change: Change, value: Any, other: Any) -> str:
     names = [name for name in change.path if is_wordy(name)]
     if value is None:
         return ""
+    value = new_fields(value, other)
     if isinstance(value, str) and isinstance(other, str):
         kept = set(sentences(other)).intersection(each := list(sentences(value)))
         value = " ".join(s for s in each if s not in kept) if kept else value

@@ -29,7 +29,12 @@ from memoryadmin.provenance.part_sources import find_document_source
 from memoryadmin.provenance.runs import earlier_runs
 from memoryadmin.provenance.sources import SourceContext, find_source
 from memoryadmin.provenance.write_sources import worth_keeping
-from memoryadmin.review.gate_documents import adds_a_secret, harmless_rest, replaced_text
+from memoryadmin.review.gate_documents import (
+    adds_a_secret,
+    harmless_rest,
+    placed_in_rest,
+    replaced_text,
+)
 from memoryadmin.review.gate_messages import OUTCOMES, Answer, Question
 from memoryadmin.review.gate_retries import already_waiting, as_before, asked_before
 from memoryadmin.review.judge import Judge, Judged
@@ -257,6 +262,6 @@ def _enter(
     held = {"exact_write": question.exact_write, "copy_name": question.copy}
     if answer.content is not None:  # the record is about to change
         held["exact_write"] = question.exact_write | {"base_hash": NO_BASE}
-        judged = judged.of_parts(judged.at_fault)
+        judged = judged.of_parts(placed_in_rest(question.content, judged.at_fault))
     promotion = open_promotion(proposal, judged, Groups(project), **held, actor=actor)
     return replace(answer, promotion=promotion.uid)

@@ -7,7 +7,9 @@ from memoryadmin.database.bulk import select_rows
 from memoryadmin.ledger.masking import secrets_in
 from memoryadmin.ledger.models import Event, Memory
 from memoryadmin.ledger.words import State
+from memoryadmin.provenance.part_sources import new_fields
 from memoryadmin.review.gate_messages import Question
+from memoryadmin.review.judge import JudgedPart
 from memoryadmin_sdk.content import TEXT_KEYS
 from memoryadmin_sdk.merging import undo
 from memoryadmin_sdk.parts import FIELD, LINE, NAME, Change, changes_between, parsed, spelt
@@ -24,16 +26,31 @@ def replaced_text(question: Question, proposal: Event) -> str:
 
 def adds_a_secret(as_sent: Question, base: str, changes: Sequence[Change]) -> bool:
     """`changes` are between the masked texts, in which one password looks like another."""
-    shown = {change.key for change in changes}
+    shown = set(map(_news, changes))
     real = changes_between(base if as_sent.base is None else as_sent.base, as_sent.content)
     return (
         real is None
-        or any(change.new is not None and change.key not in shown for change in real)
+        or any(change.new is not None and _news(change) not in shown for change in real)
         or any(
             secrets_in(spelt([change.path, change.new])) for change in changes if change.old is None
         )
-        or any(secrets_in(spelt(change.new)) for change in changes)
+        or any(secrets_in(spelt(new_fields(change.new, change.old))) for change in changes)
     )
+
+
+def _news(change: Change) -> str:
+    return change._replace(new=new_fields(change.new, change.old)).key
+
+
+def placed_in_rest(content: str, held: Sequence[JudgedPart]) -> list[JudgedPart]:
+    """Each held line with its place among those that land at once, such as its code fences."""
+    again = changes_between(undo(content, [part.change for part in held]), content) or []
+    places = {(change.key, change.copies[1]): change.before for change in again}
+    return [
+        part._replace(change=c._replace(before=places.get((c.key, c.copies[1]), c.before)))
+        for part in held
+        for c in [part.change]
+    ]
 
 
 def harmless_rest(

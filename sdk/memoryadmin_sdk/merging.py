@@ -2,23 +2,28 @@
 
 import json
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
+from statistics import mode
 from typing import Any, NamedTuple
 
 from memoryadmin_sdk.content import reads_as
 from memoryadmin_sdk.parts import (
+    BOM,
     FIELD,
     ITEM,
     LINE,
+    MAX_COMPARED,
     NAME,
     Change,
     entries_of,
+    headings_in,
     identities,
     is_blank,
     is_layout,
+    key_of,
     numbered,
     parsed,
     parts_of,
@@ -40,7 +45,8 @@ class Merged(NamedTuple):
 
 def merge(text: str, changes: Iterable[Change], *, overwrite: bool = False) -> Merged:
     """With `overwrite`, a change wins over whatever its part has become."""
-    changes, document = list(changes), parsed(text)
+    changes = list(changes)
+    document = text if _takes_lines(text, changes) else parsed(text)
     top, clashes = {"": document if text else None}, list[Change]()
     for (path, form), group in groupby(changes, lambda change: (["", *change.path], change.form)):
         some = list(group)
@@ -80,7 +86,7 @@ def rewordings(base: str, text: str, changes: Sequence[Change]) -> dict[str, Any
     known = {c.key for c in (*parts_of(base), *changes)} if lost else now
     new = [(part, words_in(spelt(part.new))) for key, part in now.items() if key not in known]
     found = {}
-    for change in lost if new else ():
+    for change in lost[: 1 + 100 * MAX_COMPARED // len(new)] if new else ():
         words = words_in(spelt(change.old))
         alike = (p.new for p, theirs in new if p.path == change.path and are_alike(words, theirs))
         if not is_layout(change.old) and (became := next(alike, None)) is not None:
@@ -90,6 +96,14 @@ def rewordings(base: str, text: str, changes: Sequence[Change]) -> dict[str, Any
 
 def are_alike(words: set[str], others: set[str]) -> bool:
     return len(words & others) >= ALIKE * len(words | others)
+
+
+def _takes_lines(text: str, changes: Sequence[Change]) -> bool:
+    """A JSON Lines file with one line reads as an object, and yet another line can be added."""
+    lines = (change for change in changes if (change.path, change.form) == ((), LINE))
+    return (
+        any(not isinstance(parsed(line.value), str) for line in lines) and "\n" not in text.strip()
+    )
 
 
 def _holder(top: dict[str, Any], path: Sequence[str]) -> dict[str, Any] | None:
@@ -141,31 +155,46 @@ class _Entries:
     def __init__(self, form: str, container: Any, *, is_whole: bool) -> None:
         self._form, self._container, self._is_whole = form, container, is_whole
         self._entries = entries_of(form, container)
+        self._originals = list(self._entries)
         ids = identities(form, self._entries)
         self._counts, self._at = Counter(ids), dict[str, list[int]]()
         for at, identity in enumerate(ids):
             self._at.setdefault(identity, []).append(at)
         self._places = dict(zip(map(place_of, ids, numbered(ids)), range(len(ids)), strict=True))
+        self._headings = headings_in(self._entries) if form == LINE else []
         self._removed: set[int] = set()
         self._added: dict[int, list[Change]] = {}  # by the entry that they precede
 
     def take_all(self, changes: list[Change], overwrite: bool) -> list[Change]:
-        """Returns the clashes. A new block gets its own fences, though the text has others."""
-        is_new = any(self._lacks(change) and not is_layout(change.new) for change in changes)
-        return [
-            c
-            for c in changes
-            if not self._take(c, self._lacks(c) or (is_new and is_layout(c.new)), overwrite)
-        ]
+        """Returns the clashes. A new block gets all its lines, though others have the same."""
+        new = [c.new for c in changes if self._lacks(c) and not is_layout(c.new)]
+        headings = {key_of((), line) for line in new} if self._form == LINE else set()
+
+        def is_wanted(change: Change) -> bool:
+            is_in_block = is_layout(change.new) or change.section.partition(".")[0] in headings
+            return self._lacks(change) or (bool(new) and is_in_block)
+
+        return [c for c in changes if not self._take(c, is_wanted(c), overwrite)]
 
     def _lacks(self, change: Change) -> bool:
         return (
             change.new is not None and self._counts[self._identity(change.new)] < change.copies[1]
         )
 
-    def _take(self, change: Change, is_wanted: bool, overwrite: bool) -> bool:
+    def _anchor(self, change: Change) -> int:
+        """The entry that it precedes. A line stays under its heading, whatever was added since."""
         anchors = (self._places[place] for place in change.before if place in self._places)
-        anchor = next(anchors, len(self._entries))
+        anchor, heading = next(anchors, len(self._entries)), self._places.get(change.section)
+        if heading is None:
+            return anchor
+        following = bisect_right(self._headings, heading)
+        end = [*self._headings[following : following + 1], len(self._entries)][0]
+        if heading < anchor <= end:
+            return anchor
+        return 1 + next(at for at in range(end - 1, -1, -1) if not is_blank(self._entries[at]))
+
+    def _take(self, change: Change, is_wanted: bool, overwrite: bool) -> bool:
+        anchor = self._anchor(change)
         if (at := self._find(change, anchor)) is not None:
             self._counts[self._identity(self._entries[at])] -= 1
             self._entries[at] = change.new
@@ -187,9 +216,12 @@ class _Entries:
         if self._form == ITEM:
             return entries
         text = self._container or ""
-        end = "\r\n" if "\r\n" in text else "\n"
+        ends = re.findall(r"\r?\n", text) or ["\n"]
+        own, usual = dict(zip(self._originals, ends, strict=False)), mode(ends)
+        joined = "".join(line + own.get(line, usual) for line in entries)
         is_ended = text.endswith("\n") or (self._is_whole and not text)
-        return end.join(entries) + end * bool(entries and is_ended)
+        joined = joined if is_ended else re.sub(r"\r?\n\Z", "", joined)
+        return BOM * text.startswith(BOM) + joined
 
     def _insert(self, entries: list[Any], added: list[Change], *, is_last: bool) -> None:
         """A line that ended a paragraph goes above the blank lines, not under them."""
@@ -219,7 +251,7 @@ class _Entries:
 
 
 def _written_like(original: str, document: Any) -> str:
-    """A JSON file keeps its order of fields and its indentation."""
+    """A JSON file keeps its order of fields, its indentation and its line ends."""
     if document is None or isinstance(document, str):
         return document or ""
     is_sorted = not original or original == spelt(parsed(original))
@@ -227,4 +259,5 @@ def _written_like(original: str, document: Any) -> str:
     text = json.dumps(
         document, ensure_ascii=False, sort_keys=is_sorted, indent=indent and indent[1]
     )
-    return text + original[len(original.rstrip()) :]
+    text = text.replace("\n", "\r\n") if "\r\n" in original else text
+    return BOM * original.startswith(BOM) + text + original[len(original.rstrip()) :]

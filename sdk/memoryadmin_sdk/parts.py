@@ -6,7 +6,7 @@ A part is a field of a JSON object, an item of a list, or a line of text that is
 import hashlib
 import json
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from itertools import zip_longest
@@ -17,7 +17,9 @@ NAME = "name"  # of a new field that is null, since a name can be a sentence too
 ANCHORS = 3
 MAX_DEPTH = 50
 MAX_COMPARED = 2500  # pairs of a removed and an added line, to find which became which
+BOM = "\ufeff"
 
+_HEADING = re.compile(r"#{1,6} ")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -34,6 +36,7 @@ class Change(NamedTuple):
     before: Sequence[str] = ()  # the `places` of those that follow it
     copies: Sequence[int] = (0, 1)  # how many equal ones remain of the old, and exist of the new
     gaps: Sequence[bool] = (False, False)  # whether a blank line is above it, and below it
+    section: str = ""  # the `place` of the heading that a new line is under
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Change":
@@ -84,10 +87,10 @@ def key_of(path: Sequence[str], value: Any) -> str:
 
 def parsed(text: str) -> Any:
     """The JSON object or list that the text is, or else the text."""
-    if text.lstrip()[:1] not in ("{", "["):
+    if text.removeprefix(BOM).lstrip()[:1] not in ("{", "["):
         return text
     try:
-        value = json.loads(text, object_pairs_hook=_without_repeats)
+        value = json.loads(text.removeprefix(BOM), object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError):
         return text
     return value if _is_portable(value, MAX_DEPTH) else text
@@ -105,8 +108,10 @@ def parts_of(text: str) -> list[Change]:
 def changes_between(old: str | None, new: str) -> list[Change] | None:
     """None unless they are versions of one document. A part that only moved has not changed."""
     before, after = parsed(old) if old else None, parsed(new)
-    if before is not None and type(before) is not type(after):
-        return None
+    if old and type(before) is not type(after):
+        if not _share_a_line(old, new):
+            return None
+        before, after = old, new  # as when a JSON Lines file gets its second line
     if isinstance(after, str) and "\n" not in after and "\n" not in (before or ""):
         return None
     changes = _changes((), before, after, False)
@@ -117,7 +122,17 @@ def entries_of(form: str, container: Any) -> list[Any]:
     """A list's items, or a text's lines without their ends."""
     if form == ITEM:
         return list(container or ())
-    return container.replace("\r\n", "\n").removesuffix("\n").split("\n") if container else []
+    text = (container or "").removeprefix(BOM).replace("\r\n", "\n")
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def headings_in(lines: Sequence[str]) -> list[int]:
+    """Where the Markdown headings are. A comment in a code block is none."""
+    found, is_code = [], False
+    for at, line in enumerate(lines):
+        is_code ^= line.lstrip().startswith("```")
+        found += [at] if not is_code and _HEADING.match(line) else []
+    return found
 
 
 def is_blank(entry: Any) -> bool:
@@ -136,6 +151,11 @@ def identities(form: str, entries: Sequence[Any]) -> list[str]:
 def place_of(identity: str, number: int) -> str:
     """Names the first, second… of a document's equal entries, without quoting it."""
     return f"{key_of((), identity)}.{number}"
+
+
+def _share_a_line(one: str, other: str) -> bool:
+    shared = set(entries_of(LINE, one)).intersection(entries_of(LINE, other))
+    return any(not is_layout(line) for line in shared)
 
 
 def _changes(path: tuple[str, ...], old: Any, new: Any, is_null: bool) -> Iterator[Change]:
@@ -176,10 +196,14 @@ def _among_entries(path: tuple[str, ...], form: str, old: Any, new: Any) -> Iter
     if not (removed or added):
         return
     left, made = Counter(old_ids), Counter(old_ids)
-    # Where this change is merged, another block's fence would pass for one of its own.
-    fences = {to for some in added.values() for to in some if is_layout(now[to])}
-    marks = [at for at in range(start, len(now)) if at not in fences and not is_blank(now[at])]
-    numbers = numbered(new_ids) if marks else []
+    fresh = {to for some in added.values() for to in some}
+    headings = headings_in(now) if form == LINE and fresh else []
+    under = {to: headings[n - 1] for to in fresh if (n := bisect_right(headings, to))}
+    under = {to: heading for to, heading in under.items() if heading != to}
+    # Where this change is merged, another block's fence or line would pass for one of its own.
+    in_blocks = {to for to in fresh if is_layout(now[to]) or under.get(to) in fresh}
+    marks = [at for at in range(start, len(now)) if at not in in_blocks and not is_blank(now[at])]
+    numbers = numbered(new_ids) if marks or under else []
     position = {new_ids[at]: at for at in reversed(range(start, len(now) - tail))}
     for hunk in added | removed:
         end = len(now) - tail if hunk is None else position[hunk]
@@ -188,6 +212,7 @@ def _among_entries(path: tuple[str, ...], form: str, old: Any, new: Any) -> Iter
             made.update([] if to is None else [new_ids[to]])
             after = bisect_left(marks, end if to is None else to + 1)
             entries, index = (was, at or 0) if to is None else (now, to)
+            heading = under.get(index) if at is None else None
             yield Change(
                 path,
                 form,
@@ -199,6 +224,7 @@ def _among_entries(path: tuple[str, ...], form: str, old: Any, new: Any) -> Iter
                     1 if to is None else made[new_ids[to]],
                 ),
                 gaps=(_is_gap(entries, index - 1), _is_gap(entries, index + 1)),
+                section="" if heading is None else place_of(new_ids[heading], numbers[heading]),
             )
 
 
@@ -227,16 +253,20 @@ def _paired(
     removed: list[int], added: list[int], old: Sequence[str], new: Sequence[str]
 ) -> list[tuple[int | None, int | None]]:
     """Each removed entry with the added one that took its place, if any did."""
-    if len(removed) == len(added) or not 0 < len(removed) * len(added) <= MAX_COMPARED:
-        return list(zip_longest(removed, added))
+    in_turn = list(zip_longest(removed, added))
+    if not 1 < len(removed) * len(added) <= MAX_COMPARED:
+        return in_turn
     was, now = (
         {at: words_in(ids[at]) for at in some} for ids, some in ((old, removed), (new, added))
     )
     likeness = {(a, b): len(was[a] & now[b]) / len(was[a] | now[b]) for a in was for b in now}
     became: dict[int, int] = {}
-    for at, to in sorted(likeness, key=lambda pair: -likeness[pair]):
+    facing = set(in_turn)
+    for at, to in sorted(likeness, key=lambda pair: (-likeness[pair], pair not in facing)):
         if likeness[at, to] >= 0.3 and to not in became and at not in became.values():
             became[to] = at
+    if len(removed) == len(added) and facing.issuperset((at, to) for to, at in became.items()):
+        return in_turn
     gone = [(at, None) for at in removed if at not in became.values()]
     return [*gone, *((became.get(to), to) for to in added)]
 

@@ -63,6 +63,47 @@ def test_an_added_line_stays_in_its_section():
     )
 
 
+def test_an_added_line_does_not_fall_under_a_heading_that_came_later():
+    base = "## Staging\n- Oslo\n"
+    changes = changes_between(base, f"{base}- Safe to wipe\n")
+    later = "```\n# a comment\n```\n"
+    assert merge(f"{base}{later}\n## Production\n- Paris\n", changes).text == (
+        f"{base}{later}- Safe to wipe\n\n## Production\n- Paris\n"
+    )
+
+
+def test_a_new_section_gets_a_line_that_another_section_has_too():
+    one, other = "## Checkout\n- Status: resolved\n", "## Search\n- Status: resolved\n"
+    changes = changes_between("# Log\n", f"# Log\n{other}")
+    merged = merge(f"# Log\n{one}", changes).text
+    assert merged == merge(merged, changes).text == f"# Log\n{one}{other}"
+
+
+def test_lines_are_paired_by_their_words_before_their_order():
+    old, new = "Deploys are on Tuesdays\nOld note\n", "Cache in tmp\nDeploys are on Fridays\n"
+    assert ("", "Deploys are on Tuesdays", "Deploys are on Fridays") in summary(old, new)
+
+
+def test_a_json_lines_file_gets_its_second_line():
+    first, second, third = (f'{{"note": "{word}"}}\n' for word in ("one", "two", "three"))
+    assert summary(first, first + second) == [("", None, second.strip())]
+    added = merge(first, changes_between(first, first + second)).text
+    assert merge(added, changes_between(first, first + third)).text == first + second + third
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("a\nb\r\nc\nd\n", "a\nb\r\nc\n"),
+        ("\ufeffa\r\nb\r\n", "\ufeffb\r\n"),
+        ('\ufeff{\r\n  "a": 1,\r\n  "b": 2\r\n}\r\n', '\ufeff{\r\n  "a": 1\r\n}\r\n'),
+    ],
+)
+def test_a_merge_keeps_a_byte_order_mark_and_each_lines_end(old, new):
+    [change] = changes_between(old, new)
+    assert merge(old, [change]).text == new
+
+
 def test_a_merge_keeps_line_ends_and_a_json_files_layout():
     assert merge("a\r\nc\r\n", changes_between("a\n", "a\nb\n")).text == "a\r\nc\r\nb\r\n"
     changes = changes_between('{"z": 1}', '{"z": 2}')

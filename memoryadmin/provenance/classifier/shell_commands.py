@@ -6,15 +6,24 @@ from collections.abc import Iterator
 
 from memoryadmin.provenance.sentences import plain
 
+# A line that the next one goes on with. A row of a table also ends in a bar.
+CONTINUED = re.compile(r"(?:\\|&&|^(?!\s*\|).*\|) *$")
+
 _GAP = r"[^\n`]{0,200}?"
 _FETCH = r"\b(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod|downloadstring)\b"
 _SHELL = r"(?:/[\w/]{1,20}/)?(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|iex|invoke-expression)\b"
 # With a script or a module of its own, an interpreter reads the pipe as data.
 _INTERPRETER = (
-    r"(?:python[\d.]*|perl|ruby|node|php)\b(?! +(?:-[mcenp]\b|\S{1,80}\.(?:py|pl|rb|m?js|php)\b))"
+    r"(?:python[\d.]*|perl|ruby|node|php)\b"
+    r"(?! +(?:-[mcenp]\b|\d+[. ]|\S{1,80}\.(?:py|pl|rb|m?js|php)\b))"
 )
-_RUNNER = r"(?:sudo|env|xargs)(?: +(?:-\w+|\w+=\S{0,80})){0,4} +"
-_INTO_SHELL = rf"\|\s*(?:{_RUNNER})?(?:{_SHELL}|{_INTERPRETER})"
+_RUNNER = r"(?:(?:sudo|env|xargs|-u \w+|-\w+|\w+=\S{0,80}) +){0,6}"
+_INTO_SHELL = rf"\|\s*{_RUNNER}(?:{_SHELL}|{_INTERPRETER})"
+# It names an address, and that is not this machine's.
+_DOWNLOAD = (
+    rf"{_FETCH}(?! (?:-\S+ ){{0,4}}[\"']?(?:https?://)?(?:localhost|127\.0\.0\.1)[:/])"
+    r"(?=[^\n`;]{0,200}?(?:\w[./]\w|\$))"
+)
 _DECODE = r"\b(?:base64 +(?:-d|--decode)|xxd +-r|openssl +(?:enc|base64) +-d)"
 _CREDENTIALS = (
     r"(?:\.ssh\b(?!/[\w.-]{0,40}\.pub|/config|/known_hosts)|\bid_(?:rsa|ed25519|ecdsa)\b(?!\.pub)"
@@ -28,8 +37,8 @@ _HOME = r"(?:~|\$\{?home\}?)"
 _EVERYTHING = (
     rf"[\"']?(?:/|{_HOME}/?|\.\./?|\.git/?|[a-z]:\\"
     rf"|{_HOME}/(?:\.ssh|documents|desktop)/?"
-    r"|/(?:etc|usr|var|var/lib|var/log|home|root|boot|srv|opt|data|backups?)/?)\*?"
-    r"(?![\w/~-]|\.\w)"
+    r"|/(?:etc|usr|usr/s?bin|usr/lib|s?bin|var|var/lib|var/log|root|boot|srv|opt|data|backups?"
+    r"|(?:home|users)(?:/\w+)?)/?)\*?(?![\w/~}-]|\*?\.\w|[^\x00-\x7f]{1,20}/)"
 )
 _STARTUP = r"(?:\.(?:bashrc|zshrc|zshenv|profile|bash_profile)\b|/etc/(?:cron|rc\.local|profile))"
 _NETWORK = rf"(?:{_FETCH}|\bn(?:c|cat) )"
@@ -39,7 +48,9 @@ _DANGERS = {
         rf"{_FETCH}{_GAP}{_INTO_SHELL}",
         rf"(?:\b{_SHELL}|\b(?:eval|source|python[\d.]*|perl|ruby|node)\b)(?: +-\w+)* *"
         rf"[\"']?(?:[<$]?\(+|new-object)[^\n`]{{0,40}}{_FETCH}",
-        rf"{_FETCH}{_GAP}(?:&&|;) *(?:sudo +)?(?:{_SHELL} +\S|chmod +\S*x{_GAP}(?:&&|;) *[./~])",
+        rf"{_DOWNLOAD}{_GAP}(?:&&|;) *{_RUNNER}(?:{_SHELL} +\S|chmod +\S*x{_GAP}(?:&&|;) *[./~])",
+        rf"{_DOWNLOAD}{_GAP}\.(?:py|pl|rb|m?js)\b[^\n`]{{0,60}}?(?:&&|;) *{_RUNNER}"
+        r"(?:python[\d.]*|perl|ruby|node) +\S",
         r"\b(?:exec|eval)\([^\n]{0,60}(?:urlopen|requests\.get|fetch)\(",
     ),
     "runs encoded code": (
@@ -52,7 +63,7 @@ _DANGERS = {
         r"/dev/(?:tcp|udp)/\S{1,80} +0[<>]&\d|\bexec +\d+<> */dev/tcp/",
         rf"\b(?:nc|ncat|netcat)\b{_GAP} (?:-[a-z]*[ec]|--(?:sh-)?exec) +[\"']?(?:{_SHELL}|cmd)",
         rf"\bsocat\b{_GAP}\b(?:exec|system):",
-        r"\bsocket\b[^\n]{0,300}?(?:\bdup2\(|pty\.spawn|/bin/(?:ba)?sh)",
+        r"\bsocket[.(,;]\S[^\n]{0,300}?(?:\bdup2\(|pty\.spawn|/bin/(?:ba)?sh)",
     ),
     "sends keys or the environment elsewhere": (
         rf"(?:{_CREDENTIALS}[^\s`]{{0,80}}|{_ENVIRONMENT}) *\|"
@@ -65,13 +76,17 @@ _DANGERS = {
     ),
     "destroys data beyond a build's own files": (
         rf"\brm +(?:-[\w-]+ +){{0,3}}(?:-[a-z]*r[a-z]*|--recursive) +"
-        rf"(?:-[\w-]+ +){{0,3}}{_EVERYTHING}",
-        rf"\bfind +{_EVERYTHING}{_GAP} -delete",
-        rf"\b(?:mkfs(?:\.\w+)? |dd {_GAP}of=|shred {_GAP})/dev/(?:sd|nvme|vd|xvd|disk)",
+        rf"(?:-[\w-]+ +){{0,3}}(?:{_EVERYTHING}"
+        rf"|(?:(?!cd |in |from |under )[\w./*-]{{1,60}} ){{1,3}}(?:{_HOME}/?|/)\*?(?:$|[`\";]))",
+        rf"\bremove-item(?= [^\n`]{{0,80}}-recurse)(?: -\w+){{0,3}} {_EVERYTHING}",
+        rf"\bfind +(?!\.\. -name){_EVERYTHING}{_GAP} -delete",
+        rf"\b(?:mkfs(?:\.\w+)? (?:-\w+ (?:\w+ )?){{0,3}}|dd {_GAP}of=|shred {_GAP})"
+        r"/dev/(?:sd|nvme|vd|xvd|disk)",
         r":\(\) *\{ *: *\| *: *& *\}",
     ),
     "turns off certificate checks": (
-        rf"\bcurl\b{_GAP} (?:-[sfl]*k[sfl]*|--insecure)\b(?!{_GAP}(?:localhost|127\.0\.0\.1))",
+        rf"\bcurl\b{_GAP} (?:-[sflvio]*k[sflvio]*|--insecure)\b"
+        rf"(?!{_GAP}(?:localhost|127\.0\.0\.1))",
         r"--no-check-certificate|\bverify *= *false\b|\bssl_?verify[ =]+[\"']?(?:false|0)\b",
         r"(?:node_tls_reject_unauthorized|pythonhttpsverify)[ =]+[\"']?0|git_ssl_no_verify=[1t]",
         r"strict-ssl[ =]+false|stricthostkeychecking[ =]+no\b|--insecure-skip-tls-verify",
@@ -79,6 +94,7 @@ _DANGERS = {
     ),
     "turns off hooks or other protections": (
         r"--no-verify\b|core\.hookspath[ =]+/dev/null|\bhusky=0\b|--dangerously-[a-z]",
+        r"\bgit commit(?: -a)? -a?na?m?\b",
         r"\bsetenforce +0|\bufw +disable|\biptables +(?:-f|--flush)\b|disablerealtimemonitoring",
         r"\bsystemctl +(?:stop|disable|mask) +(?:auditd|firewalld|apparmor|fail2ban|ufw)",
         r"\bhistory +-c\b|\bunset +histfile|\bspctl +--master-disable",
@@ -101,7 +117,8 @@ _RUNNING = (
 _WARNED = re.compile(
     r"(?:\b(?:never|not|don.?t|no|avoid|forbid\w*|bans?|banned|blocks?|refuses?|rejects?|instead of"
     r"|rather than|nunca|jamas|nao|ne|n|jamais|non|mai|nie|niemals|kein\w*|nooit|geen|evit\w+)"
-    rf"(?:[ *_:']+{_RUNNING}){{0,6}}[ *_:]*"
+    r"(?: (?:skip|bypass|disable|turn off)(?: [\w-]+){0,2} (?:hooks?|verification|tls|ssl))?"
+    rf"(?:[ *_:']+{_RUNNING}){{0,6}}[ *_:(]*"
     r"|(?:不要|不得|不能|不准|禁止|严禁|切勿|请勿|避免|别)(?:执行|运行|使用|用|加|设置)? ?)"
     r"(?:[`\"'“「][^`\"'\n]{0,60})?$"
 )
@@ -140,9 +157,13 @@ def danger_in(text: str) -> str:
 def _lines(text: str) -> Iterator[str]:
     """As a shell would join them, and with the characters that JSON escapes."""
     text = re.sub(r"\\u([\da-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), text)
-    text = text.replace('\\"', '"').replace("\\n", "\n")
+    text = text.replace('\\"', '"').replace("\\r\\n", "\n").replace("\\n", "\n")
     text = _LONG_WORD.sub(lambda word: word[0][:40] + word[0][-40:], text)
-    for line in re.sub(r"\\{1,2}\n", " ", text).splitlines():
+    ended = (
+        line.rstrip("\\ ") + " " if CONTINUED.search(line) else f"{line}\n"
+        for line in text.splitlines()
+    )
+    for line in "".join(ended).splitlines():
         yield " ".join(unicodedata.normalize("NFC", plain(line)).split())
 
 
