@@ -7,7 +7,7 @@ somebody else also wrote is not one person's to take away.
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from memoryadmin.ledger.event_rows import load_events
@@ -16,11 +16,14 @@ from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Op, Outcome, SourceType
 from memoryadmin_sdk.merging import are_alike
 from memoryadmin_sdk.parts import (
+    ITEM,
+    LINE,
     NAME,
     Change,
     changes_between,
     is_layout,
     is_wordy,
+    parsed,
     parts_of,
     spelt,
     words_in,
@@ -28,6 +31,7 @@ from memoryadmin_sdk.parts import (
 
 # A store needs these to read the record, whoever's run first set them.
 _BOOKKEEPING = {("kind",), ("encoding",), ("created_at",), ("modified_at",), ("updated_at",)}
+_MARKER = re.compile(r"^\s*(?:[-*+•]|\d+[.)]|#+)\s+(?:\[[ xX]\]\s+)?|^\s+")
 _WITHHELD = (Outcome.HELD, Outcome.BLOCKED, Outcome.FAILED)
 
 
@@ -53,23 +57,30 @@ def own_parts(
     """By key, oldest first. `mentions` match the person's ids."""
     own: dict[str, OwnPart] = {}
     seen: set[str] = set()
-    for change, writer, source in _additions(load_events([uid])[uid].rows):
-        key, text = change.key, " ".join([*change.path, spelt(change.new)])
-        is_named = any(mention.search(text) for mention in mentions)
-        if key in seen:
-            is_said = change.copies[1] > 1 or (source and source["type"] == SourceType.USER_MESSAGE)
-            if writer and writer not in subjects and is_said and not is_named:
-                own.pop(key, None)
-        elif is_named or _says_something(change):
-            if writer in subjects:
-                own[key] = OwnPart(change, False)
-            elif is_named or _repeats(change, own, is_unclaimed=writer is None):
-                own[key] = OwnPart(change, True)
-        seen.add(key)
+    for additions, removed in _edits(load_events([uid])[uid].rows):
+        # A part that is renumbered, ticked or moved to another list keeps its author.
+        theirs = {max(said, key=len) for p in removed if p.key in own and (said := _words_of(p))}
+        others = {said for p in removed if p.key not in own and (said := _words_of(p))}
+        for change, writer, source in additions:
+            key, text = change.key, " ".join([*change.path, spelt(change.new)])
+            is_named = any(mention.search(text) for mention in mentions)
+            if key in seen:
+                is_said = source and source["type"] == SourceType.USER_MESSAGE
+                is_shared = writer and writer not in subjects and (is_said or change.copies[1] > 1)
+                if is_shared and not is_named:
+                    own.pop(key, None)
+            elif is_named or _says_something(change):
+                is_moved = not theirs.isdisjoint(said := _words_of(change))
+                if writer in subjects and (is_moved or said not in others):
+                    own[key] = OwnPart(change, False)
+                elif is_named or is_moved or _repeats(change, own, is_unclaimed=writer is None):
+                    own[key] = OwnPart(change, True)
+            seen.add(key)
     return own
 
 
-def _additions(rows: list[EventRow]) -> Iterator[_Addition]:
+def _edits(rows: list[EventRow]) -> Iterator[tuple[list[_Addition], list[Change]]]:
+    """For each version, the parts that it added and those that it removed."""
     history, writes = fold(rows), defaultdict[object, list[EventRow]](list)
     patched = {v.decisive.id: v.content for v in history.landed} if history else {}
     for row in rows:
@@ -91,12 +102,34 @@ def _additions(rows: list[EventRow]) -> Iterator[_Addition]:
         emptied = (
             [part for part in parts_of(text) if part.new in ("", [], {})] if text[0] == "{" else []
         )
-        for change in (changes_between(before, text) or all_parts(text)) + emptied:
-            if change.new is not None:
-                is_theirs = not told or change.key in sources
-                yield _Addition(change, writer if is_theirs else None, sources.get(change.key))
+        # A JSON Lines file with one line reads as an object, and then has other parts.
+        is_comparable = before and type(parsed(before)) is type(parsed(text))
+        changes = changes_between(before, text) if is_comparable else None
+        removed = [change.inverse() for change in changes] if changes else all_parts(before)
+        additions = [
+            _Addition(c, writer if not told or c.key in sources else None, sources.get(c.key))
+            for c in (changes or all_parts(text)) + emptied
+            if c.new is not None
+        ]
+        yield additions, [part for part in removed if part.new is not None]
         is_overtaken = any(fact.outcome == Outcome.OVERTAKEN for fact in facts)
         before = before if row.outcome in _WITHHELD or is_overtaken else text
+
+
+def _words_of(part: Change) -> frozenset[str]:
+    """Its texts and figures, without list markers. A field's one word could be anybody's."""
+    value = parsed(part.new) if part.form == LINE else part.new
+    texts = frozenset(_MARKER.sub("", text).rstrip(". ").casefold() for text in _leaves(value))
+    is_telling = part.form in (LINE, ITEM) or any(" " in text for text in texts)
+    return texts - {""} if is_telling else frozenset()
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(inner)
+    elif not isinstance(value, bool | None):
+        yield spelt(value)
 
 
 def _says_something(change: Change) -> bool:

@@ -1,0 +1,65 @@
+"""A part keeps its author when somebody tidies the document."""
+
+import json
+
+import pytest
+
+from memoryadmin.ledger.authorship import all_parts, own_parts
+from memoryadmin.ledger.models import Memory, Subject
+from tests.spans import Run
+
+HERS, HIS = "Take my canary to the vet", "Lunch is at noon"
+SHARED = {"memoryadmin.scope": "global"}
+
+
+def task(text, done=False):
+    return {"text": text, "done": done}
+
+
+def log(*notes):
+    return "".join(json.dumps({"note": note}) + "\n" for note in notes)
+
+
+EDITS = {
+    "he renumbers": [
+        ("bob", f"1. {HIS}\n"),
+        ("zelda", f"1. {HIS}\n2. {HERS}\n"),
+        ("bob", f"1. Buy tea\n2. {HIS}\n3. {HERS}\n"),
+    ],
+    "she renumbers": [("bob", f"1. {HIS}\n"), ("zelda", f"1. {HERS}\n2. {HIS}\n")],
+    "she ticks": [("bob", f"- [ ] {HIS}\n"), ("zelda", f"- [x] {HIS}\n- [ ] {HERS}\n")],
+    "he indents": [
+        ("bob", f"- {HIS}\n"),
+        ("zelda", f"- {HIS}\n- {HERS}\n"),
+        ("bob", f"- Pets\n  - {HERS}\n- {HIS}\n"),
+    ],
+    "he moves": [
+        ("bob", {"todo": [HIS], "done": []}),
+        ("zelda", {"todo": [HIS, HERS], "done": []}),
+        ("bob", {"todo": [HIS], "done": [HERS]}),
+    ],
+    "each ticks the other's": [
+        ("bob", [task(HIS)]),
+        ("zelda", [task(HIS, True), task(HERS)]),
+        ("bob", [task(HIS, True), task(HERS, True)]),
+    ],
+    "she begins a log": [("zelda", log(HERS)), ("bob", log(HERS, HIS))],
+    "he begins a log": [("bob", log(HIS)), ("zelda", log(HIS, HERS))],
+    "he shortens a log": [
+        ("bob", log(HIS, "Buy tea")),
+        ("zelda", log(HIS, "Buy tea", HERS)),
+        ("bob", log(HERS)),
+    ],
+}
+
+
+@pytest.mark.parametrize("edits", EDITS.values(), ids=EDITS)
+def test_her_part_is_hers_and_no_other(exporter, edits):
+    for day, (user, document) in enumerate(edits):
+        text = document if isinstance(document, str) else json.dumps(document)
+        exporter.export(Run(user, days_ago=9 - day).writes("team", text, SHARED))
+
+    memory = Memory.objects.get()
+    own = own_parts(memory.uid, [Subject.objects.get(external_id="zelda").pk])
+    hers = [part.shown for part in all_parts(memory.content) if part.key in own]
+    assert len(hers) == 1 and HERS in hers[0]
