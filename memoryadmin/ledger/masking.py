@@ -74,8 +74,10 @@ class Masker:
         if isinstance(value, dict):
             # What lies within {"password": {…}} is as secret as a plain password.
             outer = key if is_secret_under(key, "") else ""
+            # As in {"name": "DB_PASSWORD", "value": …}.
+            named = {"value": value["name"]} if isinstance(value.get("name"), str) else {}
             return {
-                self.text(name, "key"): self.value(item, outer or name[-MAX_KEY:])
+                self.text(name, "key"): self.value(item, outer or named.get(name, name)[-MAX_KEY:])
                 for name, item in value.items()
             }
         if isinstance(value, list):

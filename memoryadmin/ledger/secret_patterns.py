@@ -26,7 +26,8 @@ _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 
 def _is_no_word(text: str) -> bool:
     """Names such as `sk-learn-pipeline-notes` are lower-case words; random text is not."""
-    return not re.fullmatch(r"[A-Z]?[a-z]{1,18}(?:[-_' ][a-z]{1,18})*[.!?:]?", text)
+    words = re.fullmatch(r"\(?[^\W\d_]([^\W\d_]{0,18}(?:[-_' ][^\W\d_]{1,18})*)\)?[.!?:。]?", text)
+    return not words or words[1] != words[1].lower()
 
 
 def _is_random(match: re.Match[str]) -> bool:
@@ -88,7 +89,22 @@ _KEY = (
 # These words also have harmless uses, so the value must look the part too.
 _DOUBTFUL = r"pwd|secret|token|authorization|cookie"
 _NAME = f"(?:{_PASSWORD}|{_KEY}|{_DOUBTFUL})"
-KEY_HINT = f'(?i){_NAME}\\\\*"'
+# A looser name is enough beside a value that is plainly random.
+_LOOSE_NAME = (
+    rf"(?:(?i:{_PASSWORD}|{_KEY}|secret|authorization: token|senha|wachtwoord|пароль)"
+    r"|[A-Z]_(?:KEY|TOKEN)|密码|密碼|密钥|パスワード|비밀번호)(?:_[A-Za-z]{2,12}){0,2}"
+)
+_LOOSE_LEAD = (
+    rf"{_LOOSE_NAME}(?: \([\w -]{{1,20}}\)| for [\w-]{{1,20}}|: str(?:ing)?)?"
+    r"[ \t`*\\\"'\]|:=>" + "\N{FULLWIDTH COLON}]{1,20}"
+)
+_RANDOM = r"[A-Za-z0-9+_-][A-Za-z0-9+/_-]{15,}"
+_LOOSE_KEY = re.compile(f"{_LOOSE_NAME}$")
+_NO_SECRET = re.compile(
+    r"(?i)(?:public|publishable|primary|foreign|partition|sort|cache|idempotency|object|page|next)"
+    r"\w*_(?:key|token)|_(?:id|name|path|file|url|arn|version|fingerprint)(?![a-z])"
+)
+KEY_HINT = f'(?:(?i:{_NAME})|{_LOOSE_NAME})\\\\*"'
 
 _SECRET_KEY = re.compile(rf"(?:({_PASSWORD}|{_KEY})|{_DOUBTFUL})$", re.IGNORECASE)
 _ABOUT_A_SECRET = re.compile(r"(has|is|needs?|requires?|forgot|reset|show|use)[_A-Z-]")
@@ -96,10 +112,25 @@ _ABOUT_A_SECRET = re.compile(r"(has|is|needs?|requires?|forgot|reset|show|use)[_
 
 def is_secret_under(key: str, value: str) -> bool:
     """Whether the key gives the value away. A favourite cookie is no session cookie."""
+    if _LOOSE_KEY.search(key) and _is_generated(key, value):
+        return True
     match = _SECRET_KEY.search(key)
     if match is None or _ABOUT_A_SECRET.match(key) or is_reference(value):
         return False
     return bool(match[1]) or _looks_secret(match[0].lower(), value)
+
+
+def _is_generated(name: str, value: str) -> bool:
+    """Unlike joined words, it often changes between letters and digits, or between cases."""
+    if not re.fullmatch(f"{_RANDOM}=*", value) or _NO_SECRET.search(name):
+        return False
+    changes = re.findall(r"(?=[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z][^a-z])", value)
+    return len(changes) >= 4 and not re.fullmatch(r"[\da-f]{8}-[\da-f-]{27}", value)
+
+
+def _follows_a_loose_name(match: re.Match[str]) -> bool:
+    before = re.findall(r"\w*$", match.string[max(0, match.start() - 20) : match.start()])[0]
+    return _is_generated(before + match.string[match.start() : match.start(1)], match[1])
 
 
 def _looks_secret(name: str, value: str) -> bool:
@@ -117,7 +148,10 @@ def _is_assigned(match: re.Match[str]) -> bool:
     lead, value = match.string[match.start() : match.start(1)], match[1]
     name = re.findall(f"(?i)^{_NAME}", lead)[0]
     context = re.findall(r"\w*$", match.string[max(0, match.start() - 20) : match.start()])[0]
-    is_code = "=" in lead or lead.endswith(("'", '"'))
+    is_last = match.string[match.end() : match.end() + 1] in ("", "\r", "\n")
+    line = match.string[max(0, match.start() - 40) : match.start(1)]
+    is_setting = is_last and bool(re.search(r"(?m)^ +[A-Z_]+: \Z", line))  # as in a Compose file
+    is_code = "=" in lead or lead.endswith(("'", '"')) or is_setting
     is_link = value.startswith(("http://", "https://"))
     if lead.endswith(">") and value.startswith("@"):  # as in `user:<password>@host`
         return False
@@ -137,7 +171,11 @@ PATTERNS = [
     Pattern(
         "private key",
         "PRIVATE KEY",
-        re.compile(r"(?s)(-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]{0,40}-----|\Z))"),
+        # A note may mention the first line of a key, with no key after it.
+        re.compile(
+            r"(?s)(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?=.{0,200}?(?:[A-Za-z0-9+/]{32}|MII))"
+            r".*?(?:-----END [A-Z ]{0,40}-----|\Z))"
+        ),
     ),
     _token("API key", r"sk-[A-Za-z0-9_-]{20,}"),
     _token("API key", r"(?:[sr]k_(?:live|test)|whsec|gsk|hf|npm|lsv2_[a-z]{2})_[A-Za-z0-9_]{16,}"),
@@ -176,6 +214,12 @@ PATTERNS = [
             r"(?:--password | -u [\w.@-]{1,60}:|mysql\b.{0,80} -p)(?!\[masked )([^\s\"'\\]{4,200})"
         ),
         lambda match: _is_random(match) and not match[1].isdigit(),
+    ),
+    Pattern(
+        "password",
+        _LOOSE_LEAD + _RANDOM,
+        re.compile(f"{_LOOSE_LEAD}({_RANDOM}=*)"),
+        _follows_a_loose_name,
     ),
     _card(r"\d{13,19}"),
     _card(rf"\d{{4}}(?:{_GAP}{{1,3}}\d{{4}}){{3}}", uuid_guard=f"|-{_HEX}{{8}}"),

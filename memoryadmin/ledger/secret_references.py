@@ -17,11 +17,19 @@ _CODE = (
     r"(?:os|process|import\.meta|System|Deno|ENV|env|settings|config|conf|cfg|self|this|args|req"
     r"|request|secrets|var|vars|options|props|params|data|form|user)(?:\.[A-Za-z_]+)+(?:[(\[].*)?",
     r"[A-Za-z_][A-Za-z_.:]*(?:\(\)|[(\[](?:[\"'].*|[A-Za-z_.]+[)\]])?)(?:\.[a-z_]+\(\))?",
-    r"(?i:none|null|nil|true|false|undefined|str|string|secretstr|required|optional)",
+    r"[a-z_]+(?:\.[A-Za-z_]{3,})+\((?:\)\.[a-z].*|[a-z_]+=.*|\d*\))",
+    r"(?i:none|null|nil|true|false|undefined|str|string|secretstr|required|optional)|await",
 )
 _PLACES = (
     r"(?:op|vault|secret|env|file|keychain)://[\w./ #-]+|arn:aws:(?:secretsmanager|ssm):\S+",
     r"(?:~|\.{1,2}|\$HOME|/(?:run|etc|var|home|root|Users))/[\w./-]+|\.env[.a-z]*",
+    r"(?:[a-z_-]+/){2,}[a-z_.-]+|[\w/-]+\.(?:pem|key|p12|pfx|jks|json|txt)",
+)
+# What a secret is like, such as its algorithm or its length.
+_DESCRIPTIONS = (
+    r"(?i:oauth[12](?:\.[01])?|oidc|saml2?|jwt|mtls|[hre]s(?:256|384|512)|base64|ed25519|ecdsa"
+    r"|(?:rsa|aes|sha|p)-?(?:128|256|384|512|2048|3072|4096)(?:-gcm)?|argon2(?:id)?|pbkdf2)",
+    r"\d{1,3}[-/]\d{1,3}",
 )
 _PLACEHOLDERS = (
     r"<[A-Za-z_ -]+>?|\[[A-Za-z_ -]+\]",
@@ -30,7 +38,7 @@ _PLACEHOLDERS = (
     rf"(?:{_NOUN}|here|me|this)|your(?:api)?{_NOUN}|{_NOUN}(?:[-_ ]goes)?[-_ ]here)",
     rf"(?i:change[-_]?(?:me|this)|redacted|placeholder|todo|tbd|(?:example|dummy)[-_](?:api[-_])?{_NOUN})",
 )
-_REFERENCE = re.compile("|".join((*_VARIABLES, *_CODE, *_PLACES, *_PLACEHOLDERS)))
+_REFERENCE = re.compile("|".join((*_VARIABLES, *_CODE, *_PLACES, *_DESCRIPTIONS, *_PLACEHOLDERS)))
 
 
 def is_reference(value: str) -> bool:
@@ -38,5 +46,6 @@ def is_reference(value: str) -> bool:
     if len(value) > 200:
         return False
     bare = re.sub(r"^`|`\W*$", "", value)
-    endings = (bare, bare.rstrip(".,;:*"), bare.rstrip(".,;:*)}"))
+    endings = [bare, bare.rstrip(".,;:*"), bare.rstrip(".,;:*)}")]
+    endings += [bare.rstrip("!,;")] * ("." in bare)  # TypeScript's "this is not null"
     return any(_REFERENCE.fullmatch(each) for each in endings)

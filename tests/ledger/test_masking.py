@@ -8,6 +8,7 @@ from tests.spans import Run, key_values
 
 CARD = "4242424242424242"
 KEY = "sk-proj-" + "a1B2" * 8
+RANDOM = "k3Jd8sLq0Zx7Vb2Nw5Ty"
 
 
 @pytest.mark.parametrize(
@@ -44,6 +45,18 @@ KEY = "sk-proj-" + "a1B2" * 8
         ("postgres://app:", "p/ss1", "@db.example/app"),
         ("", "4242424242424242", "-1227"),
         ("", "4242\u20134242\u20134242\n4242", ""),
+        ("`DB_PASSWORD`: `", RANDOM, "`"),
+        ("Password (staging): ", RANDOM, ""),
+        ("| Password | ", RANDOM, " |"),
+        ("SECRET_KEY_BASE=", "9f3c" * 16, ""),
+        ("AZURE_OPENAI_KEY=", RANDOM, ""),
+        ('os.environ["API_KEY"] = "', RANDOM, '"'),
+        ("'password' => '", RANDOM, "'"),
+        ("Authorization: Token ", RANDOM, ""),
+        ("deploy --api-key ", RANDOM, " now"),
+        ("CREATE USER app WITH PASSWORD '", RANDOM, "';"),
+        ("密码\N{FULLWIDTH COLON}", RANDOM, ""),
+        ("environment:\n  POSTGRES_PASSWORD: ", "supersecret", ""),
         ("", "-----BEGIN RSA PRIVATE KEY-----\nMIIE\n-----END RSA PRIVATE KEY-----", " end"),
     ],
 )
@@ -78,6 +91,18 @@ def test_a_secret_is_masked_and_the_text_around_it_kept(before, secret, after):
         f'{{"duration_ns": {CARD}}}',
         f"order numbers {CARD}, 5555555555554444",
         'secret=true api_key=os.environ["KEY"]',
+        f"CACHE_KEY={RANDOM} STRIPE_PUBLISHABLE_KEY={RANDOM} API_KEY_ID={RANDOM}",
+        f"{{'total_tokens': 12}}, id='call_{RANDOM}'",
+        "JIRA_KEY=PLATFORM-migration-2024 and the secret `shop-production-database`",
+        "- OPENAI_API_KEY: missing",
+        "Authorization: OAuth2 with PKCE. The private key is RSA-4096",
+        "Password: (see vault). Password: 8-64 characters",
+        "apiKey: process.env.API_KEY! password: z.string().min(8)",
+        "password = models.CharField(max_length=128)",
+        "const accessToken = await getToken()",
+        "PRIVATE_KEY=keys/jwt.pem",
+        "Le mot de passe est expiré. API key: 存放在环境变量中",
+        "The file must start with `-----BEGIN PRIVATE KEY-----`\n- Likes tabs",
         "The bearer responsibilities-and-duties clause",
     ],
 )
@@ -128,3 +153,9 @@ def test_a_secret_key_covers_what_lies_within_it_and_other_text_is_kept_as_writt
 def test_ids_that_look_like_cards_stay_two_people(exporter, api):
     exporter.export(*(Run(f"tel:{n}").writes("k", "Likes tea") for n in (CARD, 5555555555554444)))
     assert len(api.list("subjects")) == 2
+
+
+def test_a_name_in_a_field_of_its_own_gives_the_value_away():
+    variables = [{"name": "DB_PASSWORD", "value": RANDOM}, {"name": "REGION", "value": "oslo"}]
+    masked = json.loads(BUILT_IN.text(json.dumps(variables)))
+    assert [each["value"] for each in masked] == ["[masked password]", "oslo"]
