@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from unittest.mock import Mock
 
 import pytest
@@ -220,6 +221,30 @@ def test_a_deep_recall_is_one_use_and_a_forget_names_its_records(trial):
     for span in spans:
         [named] = json.loads(span["gen_ai.memory.records"])
         assert (named["id"], named["metadata"]["subject"]) == (record.id, "o'neil #1")
+
+
+@pytest.mark.parametrize(
+    "delete",
+    [lambda it: it.forget(), lambda it: it.forget(categories=["a"]), lambda it: it.reset()],
+    ids=["forget", "forget by category", "reset"],
+)
+def test_a_scope_does_not_reach_its_neighbours(trial, home, delete):
+    hers, others = ["/customer/ann", "/customer/ann/x"], ["/customer/ann-marie", "/customer/anna"]
+    near = dict.fromkeys(hers, 0.5) | dict.fromkeys([*others, "/"], 0.03)
+    LanceDBStorage(compact_every=0).save(
+        [
+            MemoryRecord(content=scope, scope=scope, categories=["a"], embedding=[1.0, at])
+            for scope, at in near.items()
+        ]
+    )
+    memory = governed(trial.connection)
+    ann = memory.scope("/customer/ann")
+    assert sorted(m.record.scope for m in ann.recall("all", depth="shallow", limit=2)) == hers
+    assert sorted(record.scope for record in memory.list_records("/customer/ann", 2)) == hers
+    assert (ann.info().record_count, ann.list_categories()) == (2, {"a": 2})
+    assert ann.forget(older_than=datetime(2000, 1, 1, tzinfo=UTC)) == 0
+    delete(ann)
+    assert sorted(row["scope"] for row in stored(home)) == ["/", *others]
 
 
 def test_a_crew_is_governed_with_its_copies(trial, monkeypatch):

@@ -62,7 +62,7 @@ def _ownership_by(pattern: str) -> Ownership:
     return Ownership(label("{subject}"), address_for=None if "*" in labels else place_for)
 
 
-def _equal(**columns: str) -> str:
+def equal(**columns: str) -> str:
     quoted = {name: value.replace("'", "''") for name, value in columns.items()}
     return " AND ".join(f"{name} = '{value}'" for name, value in quoted.items())
 
@@ -102,19 +102,19 @@ class Memories(RecordAdapter):
         return {address for address, _ in self.places()}
 
     def places(self, ids: Sequence[str] | None = None) -> set[Where]:
-        condition = " OR ".join(_equal(id=each) for each in ids) if ids else "true"
+        condition = " OR ".join(equal(id=each) for each in ids) if ids else "true"
         found = self._rows(condition, ["id", "scope", "source"])
         return {(rows.address_of(row["scope"], row["source"]), row["id"]) for row in found}
 
     def records(self, address: str) -> Iterable[Record]:
-        return [*map(rows.record_of, self._rows(_equal(**rows.columns_at(address)), rows.COLUMNS))]
+        return [*map(rows.record_of, self._rows(equal(**rows.columns_at(address)), rows.COLUMNS))]
 
     def read(self, address: str, record_id: str) -> Any:
-        found = self._rows(_equal(id=record_id, **rows.columns_at(address)), rows.COLUMNS)
+        found = self._rows(equal(id=record_id, **rows.columns_at(address)), rows.COLUMNS)
         return rows.record_of(found[0]).value if found else None
 
     def options_of(self, address: str, record_id: str) -> dict[str, Any]:
-        found = self._rows(_equal(id=record_id, **rows.columns_at(address)))
+        found = self._rows(equal(id=record_id, **rows.columns_at(address)))
         return self.options_in(found[0]) if found else {}
 
     @staticmethod
@@ -154,7 +154,7 @@ class Memories(RecordAdapter):
         for start in range(0, len(places) if table is not None else 0, 100):
             some = places[start : start + 100]
             with self.lock():
-                table.delete(" OR ".join(_equal(id=i, **rows.columns_at(at)) for at, i in some))
+                table.delete(" OR ".join(equal(id=i, **rows.columns_at(at)) for at, i in some))
 
     def probe(self, person: Wanted) -> None:
         if (table := self.table()) is None:

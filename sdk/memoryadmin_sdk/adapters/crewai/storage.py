@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from copy import copy
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 from typing import Any
 
-from crewai.memory.storage.lancedb_storage import LanceDBStorage
+from crewai.memory.storage.lancedb_storage import LanceDBStorage, _scope_prefix_filter
 from crewai.memory.types import MemoryRecord
 from crewai_core.lock_store import lock
 
 from memoryadmin_sdk.adapter import Record
 from memoryadmin_sdk.adapters.crewai import rows
-from memoryadmin_sdk.adapters.crewai.adapter import Memories
+from memoryadmin_sdk.adapters.crewai.adapter import Memories, equal
 from memoryadmin_sdk.gate import Write
 from memoryadmin_sdk.governor import Governor
 
@@ -34,8 +34,35 @@ def record_of(memory: MemoryRecord, score: float | None = None) -> Record:
     return Record(rows.address_of(memory.scope, memory.source), memory.id, value, score=score)
 
 
+def _under(scope: str | None) -> str:
+    """CrewAI matches a prefix of the text, so /customer/ann would reach /customer/anna."""
+    if not (path := (scope or "").strip("/")):
+        return ""
+    return " OR ".join(
+        f"{equal(scope=each)} OR {_scope_prefix_filter(f'{each}/')}" for each in (path, f"/{path}")
+    )
+
+
+@dataclass
+class _Narrowed:
+    """Some rows of a table, for CrewAI's calls that were given no scope and so add no filter."""
+
+    table: Any
+    condition: str
+
+    def search(self, *vector: Any) -> Any:
+        return self.table.search(*vector).where(self.condition)
+
+    def count_rows(self) -> Any:
+        return self.table.count_rows(self.condition)
+
+    def delete(self, condition: str) -> Any:
+        return self.table.delete(f"{self.condition} AND ({condition})")
+
+
 class GovernedStorage(LanceDBStorage):
     governor: Governor[Memories]
+    _conditions: tuple[str, ...] = ()
 
     def __init__(self, storage: LanceDBStorage, governor: Governor[Memories]) -> None:
         vars(self).update(vars(storage), _db=governor.adapter.db, governor=governor)
@@ -45,6 +72,8 @@ class GovernedStorage(LanceDBStorage):
         """Another handle may have created it, repaired it or deleted its old versions."""
         if (table := self.governor.adapter.table()) is not None:
             self._vector_dim = self._infer_dim_from_table(table)
+            if self._conditions:
+                return _Narrowed(table, " AND ".join(self._conditions))
         return table
 
     @_table.setter
@@ -81,29 +110,46 @@ class GovernedStorage(LanceDBStorage):
         if record_ids and (consolidation := CONSOLIDATION.get()):
             consolidation.replaced += record_ids
             return len(record_ids)
-        with self._deleting(None if categories or metadata_filter else record_ids):
-            return super().delete(scope_prefix, categories, record_ids, older_than, metadata_filter)
+        ids = None if categories or metadata_filter else record_ids
+        view = self if ids else self._where(_under(scope_prefix))
+        with self._deleting(ids):
+            return LanceDBStorage.delete(
+                view, None, categories, record_ids, older_than, metadata_filter
+            )
 
     def reset(self, scope_prefix: str | None = None) -> None:
+        if _under(scope_prefix):
+            self.delete(scope_prefix)
+            return
         with self._deleting(None):
-            super().reset(scope_prefix)
+            super().reset()
 
     def search(
         self, query_embedding: list[float], scope_prefix: str | None = None, *args: Any, **more: Any
     ) -> list[tuple[MemoryRecord, float]]:
-        hits = super().search(query_embedding, scope_prefix, *args, **more)
-        return [hit for hit in hits if self._shows(hit[0], scope_prefix)]
+        view = self._where(_under(scope_prefix))
+        hits = LanceDBStorage.search(view, query_embedding, None, *args, **more)
+        return [hit for hit in hits if self._shows(hit[0])]
 
     def list_records(
         self, scope_prefix: str | None = None, limit: int = 200, offset: int = 0
     ) -> list[MemoryRecord]:
-        found = super().list_records(scope_prefix, limit, offset)
-        return [memory for memory in found if self._shows(memory, scope_prefix)]
+        found = LanceDBStorage.list_records(self._where(_under(scope_prefix)), None, limit, offset)
+        return [*filter(self._shows, found)]
 
-    def _shows(self, memory: MemoryRecord, scope: str | None) -> bool:
-        # CrewAI matches a prefix of the text, so /customer/ann would recall /customer/anna.
-        if not PurePosixPath("/", memory.scope).is_relative_to(PurePosixPath("/", scope or "")):
-            return False
+    def _scan_rows(self, scope_prefix: str | None = None, *args: Any, **more: Any) -> list[Any]:
+        return LanceDBStorage._scan_rows(self._where(_under(scope_prefix)), None, *args, **more)
+
+    def _count_rows(self, scope_prefix: str | None = None) -> int:
+        return LanceDBStorage._count_rows(self._where(_under(scope_prefix)))
+
+    def _where(self, condition: str) -> "GovernedStorage":
+        """A view in which the filter comes before any limit."""
+        view = copy(self)
+        view._conditions += (f"({condition})",) if condition else ()
+        return view
+
+    def _shows(self, memory: MemoryRecord) -> bool:
         consolidation = CONSOLIDATION.get()
         if consolidation and memory.private and memory.source != consolidation.source:
             return False
