@@ -175,21 +175,31 @@ def test_a_memory_is_replaced_only_by_one_that_was_saved(trial, text):
     assert ("delete_memory" not in str(trial.spans())) == is_held
 
 
-def test_consolidation_keeps_a_private_memory_its_sources(trial, home):
+@pytest.mark.parametrize("private", [True, False])
+def test_consolidation_keeps_a_memory_its_sources(trial, home, private):
     plan = ConsolidationPlan()
     memory = governed(trial.connection, plan, subject=lambda place: place.source)
-    old = memory.remember("Likes figs", source="ann", private=True)
+    old = memory.remember("Likes figs", source="ann", private=private)
     for source in ("ann", "bob"):
         text = f"Figs, says {source}"
         plan.actions = [ConsolidationAction(action="update", record_id=old.id, new_content=text)]
         plan.insert_new = False
-        memory.remember("Likes figs!", source=source, private=True)
+        memory.remember("Likes figs!", source=source, private=private)
     assert sorted((row["source"], row["content"], row["private"]) for row in stored(home)) == [
-        ("ann", "Figs, says ann", True),
-        ("bob", "Likes figs!", True),
+        ("ann", "Figs, says ann", private),
+        ("bob", "Likes figs!", private),
     ]
     trial.order("erase", **trial.about("ann"))
     assert [row["source"] for row in stored(home)] == ["bob"]
+
+
+@pytest.mark.parametrize("given", [{"scope": "/customer"}, {"scope": "/customer/ann", "private": True}])
+def test_consolidation_takes_no_text_of_another_owner_or_privacy(trial, home, given):
+    [old] = seed("ann", "Likes figs")
+    merge = ConsolidationAction(action="update", record_id=old.id, new_content="Figs and bees")
+    memory = governed(trial.connection, ConsolidationPlan(actions=[merge], insert_new=False))
+    memory.remember("Keeps bees", **given)
+    assert sorted(row["content"] for row in stored(home)) == ["Keeps bees", "Likes figs"]
 
 
 @pytest.mark.parametrize(

@@ -79,8 +79,9 @@ def _encode(encode: Method, memory: Memory, args: Any, kwargs: Any) -> Any:
     """CrewAI deletes the memories that a new one replaces first. The gate may then hold it."""
     if not isinstance(storage := memory._storage, GovernedStorage):
         return encode(*args, **kwargs)
-    source = inspect.signature(encode).bind(*args, **kwargs).arguments.get("source")
-    token = CONSOLIDATION.set(consolidation := Consolidation(source))
+    given = inspect.signature(encode).bind(*args, **kwargs).arguments
+    consolidation = Consolidation(given.get("source") or "", bool(given.get("private")))
+    token = CONSOLIDATION.set(consolidation)
     try:
         with verdicts() as seen:
             records = encode(*args, **kwargs)

@@ -22,7 +22,8 @@ from memoryadmin_sdk.governor import Governor
 class Consolidation:
     """One `remember`, in which a model may rewrite or delete the memories that are like it."""
 
-    source: str | None
+    source: str
+    is_private: bool
     replaced: list[str] = field(default_factory=list)
 
 
@@ -127,8 +128,13 @@ class GovernedStorage(LanceDBStorage):
     def search(
         self, query_embedding: list[float], scope_prefix: str | None = None, *args: Any, **more: Any
     ) -> list[tuple[MemoryRecord, float]]:
-        view = self._where(_under(scope_prefix))
+        view, adapter = self._where(_under(scope_prefix)), self.governor.adapter
+        if new := CONSOLIDATION.get():
+            view = view._where(f"{equal(source=new.source)} AND private = {new.is_private}")
         hits = LanceDBStorage.search(view, query_embedding, None, *args, **more)
+        if new:  # text that is merged into another's record would outlive its person's erasure
+            owner = adapter.owner_of(rows.address_of(scope_prefix or "/", new.source))
+            hits = [hit for hit in hits if adapter.owner_of(record_of(hit[0]).address) == owner]
         return [hit for hit in hits if self._shows(hit[0])]
 
     def list_records(
@@ -150,9 +156,6 @@ class GovernedStorage(LanceDBStorage):
         return view
 
     def _shows(self, memory: MemoryRecord) -> bool:
-        consolidation = CONSOLIDATION.get()
-        if consolidation and memory.private and memory.source != consolidation.source:
-            return False
         return not self.governor.hides(record_of(memory).address)
 
     def _propose(self, memory: MemoryRecord, replaces: Any) -> Write | None:
