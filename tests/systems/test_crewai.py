@@ -52,7 +52,7 @@ def embed(texts):
     return [[1.0, len(text) / 100] for text in texts]
 
 
-def new_memory(plan=None):
+def new_memory(plan=None, path=None):
     """Every text is like every other, so its model is asked each time what to consolidate."""
 
     def answer(_, response_model):
@@ -60,7 +60,7 @@ def new_memory(plan=None):
             return MemoryAnalysis(suggested_scope="/notes", categories=["notes"])
         return plan or ConsolidationPlan()
 
-    memory = Memory(storage=LanceDBStorage(compact_every=0), embedder=embed)
+    memory = Memory(storage=LanceDBStorage(path, compact_every=0), embedder=embed)
     memory._llm_instance = Mock(call=answer)
     return memory
 
@@ -266,6 +266,17 @@ def test_a_crew_is_governed_with_its_copies(trial, monkeypatch):
     crew = govern(Crew(**parts, memory=new_memory()), name="crew", connection=trial.connection)
     assert crew.copy()._memory.remember("A suspect order") is None
     assert len(trial.desk.questions) == 1
+
+
+def test_the_agents_own_memories_and_other_handles_are_governed(trial, home, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    earlier, own = new_memory(), new_memory(path=home / "own")
+    agent = Agent(role="Support", goal="Help", backstory="None", llm="gpt-4o-mini", memory=own)
+    task = Task(description="a", expected_output="b", agent=agent)
+    govern(Crew(agents=[agent], tasks=[task], memory=True), name="c", connection=trial.connection)
+    for memory in (earlier, agent.memory, new_memory()):
+        assert memory.remember("A suspect order") is None
+    assert new_memory(path=home / "unrelated").remember("A suspect order")
 
 
 def test_connecting_imports_no_crewai_and_names_a_wrong_setting(home):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import wrapt
 from crewai.memory.storage.lancedb_storage import LanceDBStorage
@@ -23,16 +24,27 @@ from memoryadmin_sdk.adapters.crewai.storage import (
     record_of,
 )
 from memoryadmin_sdk.adapters.intercepting import of_everyone
-from memoryadmin_sdk.governor import Setup
+from memoryadmin_sdk.governor import Governor, Setup
 from memoryadmin_sdk.tool_answers import notice_of, saved_nothing, with_notice
 from memoryadmin_sdk.verdicts import verdicts
 
 Method = Callable[..., Any]
 
+_GOVERNORS: WeakValueDictionary[tuple[str, str], Governor[Memories]] = WeakValueDictionary()
+
 
 def governed(target: Any, setup: Setup) -> Any:
-    if (memory := _memory_behind(target)) is None:
+    agents = [*getattr(target, "agents", ()), getattr(target, "manager_agent", None)]
+    holders = [target, *(getattr(agent, "memory", None) for agent in agents)]
+    if not (memories := [each for each in map(_memory_behind, holders) if each is not None]):
         raise TypeError("This crew has no memory. Give it `memory=True`, or govern a `Memory`.")
+    for memory in memories:
+        _govern(memory, setup)
+    _watch_memories()
+    return target
+
+
+def _govern(memory: Memory, setup: Setup) -> None:
     if not isinstance(storage := memory._storage, LanceDBStorage):
         raise TypeError(f"CrewAI is governed on LanceDB, not on {type(storage).__name__}.")
     where = storage._path.resolve(), storage._table_name
@@ -44,9 +56,21 @@ def governed(target: Any, setup: Setup) -> Any:
         store.lock, store.filters_reads = partial(lock, storage._lock_name), True
         return store
 
-    memory._storage = GovernedStorage(storage, setup.governor(where, adapter))
-    _watch_memories()
-    return target
+    _GOVERNORS[_table_of(storage)] = governor = setup.governor(where, adapter)
+    memory._storage = GovernedStorage(storage, governor)
+
+
+def _table_of(storage: LanceDBStorage) -> tuple[str, str]:
+    return storage._lock_name, storage._table_name  # the lock is named after the folder
+
+
+def _storage_of(memory: Any) -> Any:
+    """Agents, flows and checkpoints each make a `Memory` of their own, on the same table."""
+    private = memory.__pydantic_private__
+    storage = private.get("_storage")
+    if type(storage) is LanceDBStorage and (governor := _GOVERNORS.get(_table_of(storage))):
+        storage = private["_storage"] = GovernedStorage(storage, governor)
+    return storage
 
 
 def _memory_behind(target: Any) -> Any:
@@ -57,6 +81,7 @@ def _memory_behind(target: Any) -> Any:
 
 @cache
 def _watch_memories() -> None:
+    Memory._storage = property(_storage_of)  # type: ignore[assignment]
     wrapt.wrap_function_wrapper(Memory, "recall", _recall)
     wrapt.wrap_function_wrapper(Memory, "_encode_batch", _encode)
     wrapt.wrap_function_wrapper(RememberTool, "_run", _remember_tool)
