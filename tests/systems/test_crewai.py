@@ -164,6 +164,21 @@ def test_a_first_write_can_be_held_edited_and_approved(trial, home):
     assert recall(memory, "ann") == ["A note"]
 
 
+@pytest.mark.parametrize("is_overtaken", [False, True])
+def test_an_approved_move_leaves_one_row(trial, home, is_overtaken):
+    [old], memory = seed("ann", "Likes figs"), governed(trial.connection)
+    memory.update(old.id, content="A suspect order", scope="/customer/ann/orders")
+    held, left = trial.desk.questions[-1], ("/customer/ann/orders", "A suspect order")
+    if is_overtaken:
+        memory.update(old.id, content="Likes plums")
+        left = old.scope, "Likes plums"
+    for _ in range(2):
+        assert trial.try_once("write", **held)["outcome"] == (
+            "overtaken" if is_overtaken else "done"
+        )
+    assert [(row["scope"], row["content"]) for row in stored(home)] == [left]
+
+
 @pytest.mark.parametrize("text", ["Likes plums", "A suspect order"])
 def test_a_memory_is_replaced_only_by_one_that_was_saved(trial, text):
     [old] = seed("ann", "Likes figs")
@@ -193,7 +208,9 @@ def test_consolidation_keeps_a_memory_its_sources(trial, home, private):
     assert [row["source"] for row in stored(home)] == ["bob"]
 
 
-@pytest.mark.parametrize("given", [{"scope": "/customer"}, {"scope": "/customer/ann", "private": True}])
+@pytest.mark.parametrize(
+    "given", [{"scope": "/customer"}, {"scope": "/customer/ann", "private": True}]
+)
 def test_consolidation_takes_no_text_of_another_owner_or_privacy(trial, home, given):
     [old] = seed("ann", "Likes figs")
     merge = ConsolidationAction(action="update", record_id=old.id, new_content="Figs and bees")

@@ -14,6 +14,7 @@ from crewai_core.lock_store import lock
 from memoryadmin_sdk.adapter import Record
 from memoryadmin_sdk.adapters.crewai import rows
 from memoryadmin_sdk.adapters.crewai.adapter import Memories, equal
+from memoryadmin_sdk.content import hash_of
 from memoryadmin_sdk.gate import Write
 from memoryadmin_sdk.governor import Governor
 
@@ -94,9 +95,7 @@ class GovernedStorage(LanceDBStorage):
         old = super().get_record(record.id)
         if old and CONSOLIDATION.get():  # CrewAI would drop these, and so publish a private memory
             record.source, record.private = old.source, old.private
-        before = old and record_of(old)
-        is_moved = before and before.address != record_of(record).address
-        if write := self._propose(record, before.value if before and not is_moved else None):
+        if write := self._propose(record, record_of(old) if old else None):
             with self.governor.writing(write), self._deleting([record.id]):
                 super().update(record)
 
@@ -158,11 +157,14 @@ class GovernedStorage(LanceDBStorage):
     def _shows(self, memory: MemoryRecord) -> bool:
         return not self.governor.hides(record_of(memory).address)
 
-    def _propose(self, memory: MemoryRecord, replaces: Any) -> Write | None:
+    def _propose(self, memory: MemoryRecord, old: Record | None) -> Write | None:
         with lock(self._lock_name):  # an approved write needs the table
             self._ensure_table(len(memory.embedding or ()) or None)
         address, record_id, value = record_of(memory)[:3]
         options = Memories.options_in(self._record_to_row(memory))
+        replaces = old.value if old and old.address == address else None
+        if old and old.address != address:
+            options["moves"] = {"address": old.address, "hash": hash_of(old.value)}
         return self.governor.propose(
             address, value, record_id=record_id, replaces=replaces, options=options
         )
