@@ -14,18 +14,25 @@ needs("agno")
 
 from agno.agent import Agent
 from agno.db.in_memory import InMemoryDb
-from agno.db.postgres import AsyncPostgresDb, PostgresDb
+from agno.db.postgres import AsyncPostgresDb, PostgresDb, schemas
 from agno.db.schemas import UserMemory
+from agno.db.schemas.jobs import QueuedJob
 from agno.db.sqlite import AsyncSqliteDb, SqliteDb
+from agno.fs import FileSystem
 from agno.memory import MemoryManager
 from agno.models.message import Message
 from agno.models.openai import OpenAIChat
 from agno.run.agent import RunOutput
 from agno.session import AgentSession
+from agno.tracing.exporter import DatabaseSpanExporter
 from agno.tracing.schemas import Span, Trace
+from openinference.instrumentation.agno import AgnoInstrumentor
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
 from examples.scripted_model import serving
 from memoryadmin_sdk import govern
+from memoryadmin_sdk.adapters.agno import MEMORIES, memories, sessions
 from memoryadmin_sdk.connecting import connect
 from memoryadmin_sdk.contract import Rig, cases
 from memoryadmin_sdk.person_commands import PERSON_COMMANDS
@@ -150,12 +157,12 @@ def test_each_database_is_held_approved_and_erased(kind, trial, tmp_path):
         for user in ("ann", "bob"):
             remember(db, user, "Likes figs")
             chat(db, user, "Hello")
-        sessions = connect("agno-sessions", settings | {"session_table": "chats"}, name="chats")
-        stack.callback(sessions.close)
-        assert [said.text for said in sessions.transcript("chat-ann")] == ["Hello"]
+        chats = connect("agno-sessions", settings | {"session_table": "chats"}, name="chats")
+        stack.callback(chats.close)
+        assert [said.text for said in chats.transcript("chat-ann")] == ["Hello"]
         forget(trial, "ann")
         assert (recall(db, "ann"), recall(db, "bob")) == ([], ["Likes figs"])
-        assert sessions.addresses() == {"chat-bob"}
+        assert chats.addresses() == {"chat-bob"}
 
 
 def test_an_erasure_takes_what_agnos_own_deletes_leave(db, trial, tmp_path):
@@ -166,6 +173,7 @@ def test_an_erasure_takes_what_agnos_own_deletes_leave(db, trial, tmp_path):
         chat(db, user, text)
         db.upsert_learning(user, "user_profile", {"note": text}, user_id=user)
         db.upsert_learning(f"s{user}", "session_context", {"s": text}, session_id=f"chat-{user}")
+        FileSystem(db, "notes", user_scoped=True).resolve(user_id=user).write("a.md", text)
         approval = {"id": user, "run_id": user, "status": "pending", "source_type": "agent"}
         db.create_approval(approval | whose | {"pause_type": "x", "tool_args": {"to": text}})
         db.upsert_trace(
@@ -180,6 +188,70 @@ def test_an_erasure_takes_what_agnos_own_deletes_leave(db, trial, tmp_path):
     forget(trial, "ann")
     assert b"harbour locker" not in bytes_under(tmp_path / "agent")
     assert str(sqlite_rows(db.db_file)).count("keeps bees") == bobs > 0
+
+
+def tracing_into(db):
+    """As `agno.tracing.setup_tracing` does, without the global provider."""
+    provider = TracerProvider(shutdown_on_exit=False)
+    provider.add_span_processor(SimpleSpanProcessor(DatabaseSpanExporter(db=db)))
+    return provider
+
+
+def test_an_erasure_takes_jobs_files_and_traces_in_postgresql(trial):
+    with scratch_database() as url:
+        db = PostgresDb(db_url=url.replace("postgresql:", "postgresql+psycopg:"))
+        db = govern(db, name="agno", connection=trial.connection)
+        notes, tracer = FileSystem(db, "notes"), tracing_into(db).get_tracer("app")
+        for user in ("ann", "bob"):
+            chat(db, user, "Hi")
+            notes.resolve(user_id=user).write("a.md", "Likes figs")
+            with tracer.start_as_current_span(f"POST by {user}"):
+                tracer.start_span("run", attributes={"user.id": user}).end()
+        jobs = [("new", "ann"), ("chat-ann", None), ("chat-bob", "bob")]
+        for session, user in jobs:
+            whose = {"id": session, "session_id": session, "user_id": user}
+            job = QueuedJob(**whose, component_type="agent", component_id="a", payload={"a": "b"})
+            db.enqueue_job(job.to_dict())
+        forget(trial, "ann")
+        assert [session for session, _ in jobs if db.get_job(session)] == ["chat-bob"]
+        assert notes.partitions() == ["bob"]
+        [trace], _ = db.get_traces()
+        assert {span.name for span in db.get_spans(trace.trace_id)} == {"POST by bob", "run"}
+
+
+def test_each_table_with_a_user_or_a_session_is_erased_or_declared():
+    erased = {kind.rstrip("s") for kind in ("memory", *memories._BESIDE, *sessions._ROWS)}
+    erased.add("sandbox_binding")  # by its foreign key to the sessions
+    called = dict.fromkeys(("auth_token", "service_account"), "sign-in data")
+    called |= {"metric": "usage counts", "schedule_run": "schedules and their runs"}
+    tables = {
+        name.lower().removeprefix("_get_").removesuffix("_table_schema").rstrip("s"): table
+        for name, table in vars(schemas).items()
+        if name.lower().endswith("_table_schema")
+    }
+    for kind in tables.keys() - erased:
+        if {"user_id", "session_id"} & set(
+            tables[kind]() if callable(tables[kind]) else tables[kind]
+        ):
+            assert called.get(kind, kind) in MEMORIES.leaves
+    assert {"job", "schedule_run"} < tables.keys()
+
+
+def test_an_erasure_is_partial_while_rows_with_no_owner_may_be_theirs(db, trial):
+    def doubt(person):
+        result = order(trial, "agno", "erase", **trial.about(person))
+        return result["partial"] and result["checked"]
+
+    chat(db, "ann", "Hi")
+    FileSystem(db, "notes/{user_id}").resolve(user_id="Ann Lee").write("a.md", "Likes figs")
+    assert "their id may be theirs, and were left: 1." in doubt("Ann Lee")
+    tracer = tracing_into(db).get_tracer("app")
+    with tracer.start_as_current_span("POST"):
+        tracer.start_span("run", attributes={"user.id": "an", "input.value": "harbour"}).end()
+    assert not doubt("an")
+    assert "harbour" not in str(sqlite_rows(db.db_file))
+    tracer.start_span("llm", attributes={"input.value": "harbour"}).end()
+    assert "may quote them, and were left: 1." in doubt("an")
 
 
 @pytest.fixture(scope="module")
@@ -206,6 +278,24 @@ def test_background_extraction_has_its_source_and_is_no_use(db, trial, model):
     said = {"type": "user_message", "name": "", "text": "I keep bees"}
     assert said in trial.desk.questions[-1]["context"]
     assert [s.get("gen_ai.operation.name") for s in trial.spans()].count("search_memory") == 1
+
+
+def test_an_erasure_takes_the_traces_of_work_outside_a_run(db, trial, model):
+    said, manager = "Remember that I use the harbour locker", MemoryManager(model=model(), db=db)
+    # It would import every vendor's model, which takes seconds.
+    with patch("openinference.instrumentation.agno.find_model_subclasses", lambda: [OpenAIChat]):
+        AgnoInstrumentor().instrument(tracer_provider=tracing_into(db))
+    try:
+        Agent(model=model(), db=db, update_memory_on_run=True, learning=True).run(
+            said, user_id="ann"
+        )
+        asyncio.run(manager.acreate_user_memories(said, user_id="ann"))
+        manager.search_user_memories(said, retrieval_method="agentic", user_id="ann")
+    finally:
+        AgnoInstrumentor().uninstrument()
+    assert db.get_traces(user_id="ann")[1] > 4
+    forget(trial, "ann")
+    assert "harbour" not in str(sqlite_rows(db.db_file))
 
 
 @pytest.mark.parametrize(

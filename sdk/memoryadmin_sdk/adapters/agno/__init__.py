@@ -9,7 +9,8 @@ MEMORIES = System(
     key="agno-memories",
     title="Agno user memories",
     expire=partly("Sessions that quote a memory keep its text until they are deleted."),
-    leaves="Agno's usage counts, knowledge, schedules, tasks and sign-in data remain.",
+    leaves="Agno's usage counts, knowledge, shared files, saved components, schedules and their "
+    "runs, company products, sources, projects and tasks, and sign-in data remain.",
     tested="library",
     package="psycopg[binary]",
     module=f"{__name__}.memories",

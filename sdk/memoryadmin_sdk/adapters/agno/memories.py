@@ -1,11 +1,13 @@
 """Agno's user memories. An address is a user_id, and a value is a memory's text."""
 
 import json
+import re
 import time
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import unquote
 
-from memoryadmin_sdk.adapter import Copy, Found, Record, RecordAdapter, Wanted
+from memoryadmin_sdk.adapter import Copy, Found, Record, RecordAdapter, Searched, Wanted
 from memoryadmin_sdk.adapters.agno import MEMORIES
 from memoryadmin_sdk.adapters.agno.tables import NO_USER, Tables, by_user_id, moment
 from memoryadmin_sdk.errors import Stale
@@ -18,6 +20,8 @@ _BESIDE = {
     "learnings": "learning_id, CAST(content AS TEXT)",
     "eval": "run_id, CAST(eval_input AS TEXT)",
     "trace": "trace_id, name",
+    "files": "namespace || '/' || path, content",
+    "job": "id, CAST(payload AS TEXT)",
 }
 
 
@@ -49,7 +53,8 @@ class Memories(RecordAdapter):
 
     def addresses(self) -> set[str]:
         listings = (self._tables.select("DISTINCT user_id", kind) for kind in ("memory", *_BESIDE))
-        return {user or NO_USER for rows in listings for (user,) in rows}
+        users = {user or NO_USER for rows in listings for (user,) in rows}
+        return users.union(*self._tables.stray_traces().values())
 
     def address_of(self, owner: Owner) -> str:
         if not owner.subject or self.owner_of(owner.subject).subject != owner.subject:
@@ -104,11 +109,25 @@ class Memories(RecordAdapter):
         for kind, columns in _BESIDE.items():
             for row_id, text in self._tables.select(columns, kind, "user_id = :id", id=address):
                 yield Found(address, row_id, text or "", table=kind)
+        for trace_id in self._stray_traces_of(address):
+            yield Found(address, trace_id, table="trace")
 
     def wipe(self, address: str) -> None:
+        for trace_id in self._stray_traces_of(address):
+            self._tables.delete_traces("trace_id = :id", id=trace_id)
         self._tables.delete_traces("user_id = :id", id=address)
         for kind in _BESIDE:
             self._tables.delete(kind, "user_id = :id", id=address)
+
+    def searched(self, person: Wanted) -> Searched:
+        checked, partial = super().searched(person)
+        nameless = sum(not users for users in self._tables.stray_traces().values())
+        left = {
+            "Traces that name no user or session may quote them": nameless,
+            "Shared file namespaces that contain their id may be theirs": self._namesakes(person),
+        }
+        doubts = [f"{what}, and were left: {count:,}." for what, count in left.items() if count]
+        return Searched(" ".join([checked, *doubts]), partial or bool(doubts))
 
     def probe(self, person: Wanted) -> None:
         self._tables.database.probe(self._tables["memory"])
@@ -118,6 +137,16 @@ class Memories(RecordAdapter):
 
     def close(self) -> None:
         self._tables.database.close()
+
+    def _stray_traces_of(self, address: str) -> list[str]:
+        return [trace for trace, users in self._tables.stray_traces().items() if address in users]
+
+    def _namesakes(self, person: Wanted) -> int:
+        """A row does not say whether its namespace was made from a `{user_id}` template."""
+        shared = set(self._tables.select("DISTINCT namespace", "files", "user_id = ''"))
+        shared -= set(self._tables.select("DISTINCT namespace", "tool_results"))  # the sessions'
+        their_id = re.compile(rf"(?<![^\W_]){re.escape(person.subject)}(?![^\W_])", re.IGNORECASE)
+        return sum(bool(their_id.search(unquote(namespace))) for (namespace,) in shared)
 
     def _records(self, condition: str, **values: str) -> list[Record]:
         columns = "user_id, memory_id, CAST(memory AS TEXT), COALESCE(updated_at, created_at)"

@@ -10,8 +10,10 @@ from typing import Any
 from weakref import WeakSet
 
 import wrapt
+from agno.learn import LearningMachine
 from agno.memory import MemoryManager
 from agno.tools.function import FunctionCall
+from opentelemetry import context
 
 from memoryadmin_sdk.adapters.agno.sessions import said_in
 from memoryadmin_sdk.adapters.intercepting import Hook, Method, Pace, Steps
@@ -27,20 +29,22 @@ _MEMORY_TOOLS = ("add_memory", "update_memory", "update_user_memory")
 
 @cache
 def watch_runs() -> None:
-    _hook(FunctionCall, "_execute", "_aexecute", _tool_call)
-    _hook(MemoryManager, "create_user_memories", "acreate_user_memories", _extraction)
-    _hook(MemoryManager, "update_memory_task", "aupdate_memory_task", _update)
-    _hook(MemoryManager, "optimize_memories", "aoptimize_memories", _optimization)
+    _hook(FunctionCall, _tool_call, "_execute", "_aexecute")
+    _hook(MemoryManager, _extraction, "create_user_memories", "acreate_user_memories")
+    _hook(MemoryManager, _update, "update_memory_task", "aupdate_memory_task")
+    _hook(MemoryManager, _optimization, "optimize_memories", "aoptimize_memories")
+    _hook(MemoryManager, _labelled, "search_user_memories")
+    _hook(LearningMachine, _labelled, "process", "aprocess")
 
 
-def _hook(kind: type, name: str, async_name: str, hook: Hook) -> None:
+def _hook(kind: type, hook: Hook, *names: str) -> None:
     def call(method: Method, instance: Any, args: Any, kwargs: Any) -> Any:
-        bound = inspect.signature(method).bind(*args, **kwargs)
+        given = dict(zip(inspect.signature(method).parameters, args, strict=False))
         pace = Pace(inspect.iscoroutinefunction(method))
-        return pace.run(hook(method, instance, **bound.arguments))
+        return pace.run(hook(method, instance, **given, **kwargs))
 
-    for each in (name, async_name):
-        wrapt.wrap_function_wrapper(kind, each, call)
+    for name in names:
+        wrapt.wrap_function_wrapper(kind, name, call)
 
 
 @contextmanager
@@ -65,10 +69,23 @@ def _tool_call(method: Method, call: FunctionCall) -> Steps:
     return outcome
 
 
-def _update(method: Method, _: MemoryManager, /, **given: Any) -> Steps:
-    token = IS_UPDATING.set(True)
+def _labelled(method: Method, _: Any, /, **given: Any) -> Steps:
+    """Outside a run, each model call is a trace of its own, and an erasure must find it."""
+    labels = context.get_current()
+    for key, value in (("user.id", given.get("user_id")), ("session.id", given.get("session_id"))):
+        if value and not labels.get(key):  # OpenInference copies these keys to each span
+            labels = context.set_value(key, str(value), labels)
+    token = context.attach(labels)
     try:
         return (yield method(**given))
+    finally:
+        context.detach(token)
+
+
+def _update(method: Method, manager: MemoryManager, /, **given: Any) -> Steps:
+    token = IS_UPDATING.set(True)
+    try:
+        return (yield from _labelled(method, manager, **given))
     finally:
         IS_UPDATING.reset(token)
 
@@ -85,7 +102,7 @@ def _optimization(method: Method, manager: MemoryManager, /, **given: Any) -> St
     """Agno deletes the memories before it saves their summary, which the gate may hold."""
     db: Any = manager.db
     if db not in GOVERNED or not given.get("apply", True):
-        return (yield method(**given))
+        return (yield from _labelled(method, manager, **given))
     user_id = given.get("user_id") or "default"
     old = yield from _update(db.get_user_memories, manager, user_id=user_id)
     new = yield from _update(method, manager, **given | {"apply": False})

@@ -17,7 +17,8 @@ _ITS = "session_id = :id"
 _ROWS = {
     "transcripts": "agno_session_id = :id",
     "learnings": f"{_ITS} AND learning_type = 'session_context'",
-    **dict.fromkeys(("trace", "tool_results", "approvals", "compactions", "runs", "session"), _ITS),
+    **dict.fromkeys(("trace", "tool_results", "approvals", "compactions", "job", "runs"), _ITS),
+    "session": _ITS,
 }
 # Agno's own delete leaves the last two behind.
 _WITH_A_USER = ("session", "runs", "approvals", "trace")
@@ -81,7 +82,8 @@ class Sessions(ThreadAdapter):
         if not any(select("DISTINCT 1", kind, its, id=thread) for kind, its in _ROWS.items()):
             return None
         rows = select("created_at, updated_at", "session", _ITS, id=thread)
-        rows += select("MIN(created_at), MAX(updated_at)", "runs", _ITS, id=thread)
+        for kind in ("runs", "job"):
+            rows += select("MIN(created_at), MAX(updated_at)", kind, _ITS, id=thread)
         times = [at for row in rows for at in row if at]
         return Lifespan(moment(min(times, default=None)), moment(max(times, default=None)))
 

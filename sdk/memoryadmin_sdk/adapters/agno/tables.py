@@ -16,6 +16,7 @@ _NAMES = {
     "approvals": "agno_approvals",
     "compactions": "agno_compactions",
     "eval": "agno_eval_runs",
+    "job": "agno_jobs",
     "learnings": "agno_learnings",
     "memory": "agno_memories",
     "runs": "agno_runs",
@@ -24,6 +25,10 @@ _NAMES = {
     "tool_results": "agno_tool_results",
     "trace": "agno_traces",
     "transcripts": "agno_transcripts",
+}
+_SPANS_USER = {
+    "sqlite": """CAST(json_extract(attributes, '$."user.id"') AS TEXT)""",
+    "postgresql": "attributes ->> 'user.id'",
 }
 
 
@@ -86,6 +91,17 @@ class Tables:
             theirs = f"trace_id IN (SELECT trace_id FROM {self['trace']} WHERE {condition})"
             self.delete("span", theirs, **values)
             self.delete("trace", condition, **values)
+
+    def stray_traces(self) -> dict[str, set[str]]:
+        """Those whose root span names no user or session, with the users that other spans name."""
+        users: dict[str, set[str]] = {}
+        if self.has("trace"):
+            strays = f"SELECT trace_id FROM {self['trace']} WHERE "
+            strays += "user_id IS NULL AND session_id IS NULL"
+            columns = f"DISTINCT trace_id, {_SPANS_USER[self.database.dialect]}"
+            for trace_id, user in self.select(columns, "span", f"trace_id IN ({strays})"):
+                users.setdefault(trace_id, set()).update([user] if user else ())
+        return users
 
     def _qualified(self, schema: str, table: str) -> str:
         return _name(schema if self.database.dialect == "postgresql" else "", table)
