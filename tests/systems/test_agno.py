@@ -356,3 +356,12 @@ def test_a_session_from_before_an_erasure_is_not_saved_again(kind, trial, model,
     kept = str(sqlite_rows(path))
     assert ("harbour" in kept, "I am back" in kept) == (False, True)
     assert "INSERT" not in caplog.text
+
+
+def test_another_handle_on_the_same_table_is_governed(db, trial, model, tmp_path):
+    Agent(id="saved", model=model(), db=db).save()
+    loaded = Agent.load("saved", db=db).db
+    for handle in (loaded, AsyncSqliteDb(db_file=db.db_file, session_table="chats")):
+        assert remember(handle, "ann", "A suspect order") is None
+    for other in (SqliteDb(str(tmp_path / "other.db")), SqliteDb(db.db_file, memory_table="other")):
+        assert remember(other, "ann", "A suspect order")

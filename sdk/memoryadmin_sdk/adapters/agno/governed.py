@@ -4,8 +4,12 @@ import uuid
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
+import wrapt
 from agno.db.base import AsyncBaseDb
 
 from memoryadmin_sdk.adapter import Record
@@ -16,45 +20,85 @@ from memoryadmin_sdk.adapters.agno.sessions import Sessions, said_during
 from memoryadmin_sdk.adapters.agno.tables import NO_USER, Tables, moment
 from memoryadmin_sdk.adapters.intercepting import Method, Pace, Steps, of_everyone
 from memoryadmin_sdk.erasures import Erased
-from memoryadmin_sdk.governor import Setup
+from memoryadmin_sdk.governor import Governor, Setup
 
 _ERASED = "The person whom this session served was erased after it began."
-_HOOKED = (
-    "upsert_user_memory",
-    "upsert_memories",
-    "get_user_memory",
-    "get_user_memories",
-    "delete_user_memory",
-    "delete_user_memories",
-    "clear_memories",
-    "upsert_session",
-    "upsert_run",
-)
+_CLASSES = {
+    "agno.db.sqlite.sqlite": "SqliteDb",
+    "agno.db.sqlite.async_sqlite": "AsyncSqliteDb",
+    "agno.db.postgres.postgres": "PostgresDb",
+    "agno.db.postgres.async_postgres": "AsyncPostgresDb",
+}
+_GOVERNORS: WeakValueDictionary[tuple[Any, ...], Governor[Any]] = WeakValueDictionary()  # by table
 
 
 def governed(db: Any, setup: Setup, sessions: str) -> Any:
-    hooks = _Hooks(db, setup, sessions)
-    for name in _HOOKED:
-        if method := getattr(type(db), name, None):  # the class's, should `db` be governed already
-            setattr(db, name, hooks.pace.hooked(getattr(hooks, name), method.__get__(db)))
-    GOVERNED.add(db)
+    tables, ownership = Tables.behind(db), of_everyone(setup.ownership, MEMORIES.title)
+    memories = Memories(tables, setup.name, ownership)
+    memories.filters_reads = True
+    place = _table_of(db, "memory")
+    _GOVERNORS[place] = setup.governor(place, lambda: memories)
+    place = _table_of(db, "session")
+    _GOVERNORS[place] = replace(setup, name=sessions).governor(
+        place, lambda: Sessions(tables, sessions, ownership)
+    )
+    _hook(db)
+    _watch_handles()
     watch_runs()
     return db
 
 
+def _table_of(db: Any, kind: str) -> tuple[Any, ...]:
+    """The same whatever the driver, and however a file's path is spelt."""
+    url, table = db.db_engine.url, getattr(db, f"{kind}_table_name")
+    if url.get_backend_name() == "sqlite":
+        return Path(url.database or "").resolve(), table
+    return url.set(drivername="postgresql").render_as_string(), db.db_schema, table
+
+
+def _hook(db: Any) -> None:
+    for kind, hooks_for in (("memory", _MemoryHooks), ("session", _SessionHooks)):
+        if governor := _GOVERNORS.get(_table_of(db, kind)):
+            hooks = hooks_for(db, governor)
+            for name in vars(hooks_for):
+                # The class's method, should `db` be governed already.
+                if not name.startswith("_") and (method := getattr(type(db), name, None)):
+                    setattr(db, name, hooks.pace.hooked(getattr(hooks, name), method.__get__(db)))
+
+
+@cache
+def _watch_handles() -> None:
+    """Agno opens the database again by itself, as `Agent.load` does."""
+
+    def opening(init: Method, db: Any, args: Any, kwargs: Any) -> None:
+        init(*args, **kwargs)
+        _hook(db)
+
+    for module, name in _CLASSES.items():  # each needs its own driver, so none is imported here
+        watch = partial(wrapt.wrap_function_wrapper, name=f"{name}.__init__", wrapper=opening)
+        wrapt.register_post_import_hook(watch, module)
+
+
 class _Hooks:
-    def __init__(self, db: Any, setup: Setup, sessions: str) -> None:
-        tables, ownership = Tables.behind(db), of_everyone(setup.ownership, MEMORIES.title)
-        memories = Memories(tables, setup.name, ownership)
-        memories.filters_reads = True
-        place = str(db.db_engine.url), tables["memory"], tables["session"]
-        self._memories = setup.governor(place, lambda: memories)
-        self._sessions = replace(setup, name=sessions).governor(
-            place, lambda: Sessions(tables, sessions, ownership)
-        )
+    """Each public method of a subclass stands before the database's method of that name."""
+
+    def __init__(self, db: Any) -> None:
         self._db, self._has_tables = db, False
-        self._refused: set[str] = set()
         self.pace = Pace(isinstance(db, AsyncBaseDb))
+
+    def _creating_tables(self) -> Steps:
+        """An approved write needs its table, and an erasure proves nothing without one."""
+        if not self._has_tables:
+            for kind in ("memories", "sessions"):
+                yield self._db._get_table(kind, create_table_if_not_found=True)
+            self._has_tables = True
+
+
+class _MemoryHooks(_Hooks):
+    def __init__(self, db: Any, memories: Governor[Memories]) -> None:
+        super().__init__(db)
+        self._memories = memories
+        GOVERNED.add(db)
 
     def upsert_user_memory(self, method: Method, /, memory: Any, *args: Any, **given: Any) -> Steps:
         return (yield from self._saving(memory, lambda: method(memory, *args, **given)))
@@ -94,46 +138,6 @@ class _Hooks:
         )
         return (yield from self._deleting(ids, None, method))
 
-    def upsert_session(self, method: Method, /, session: Any, *args: Any, **given: Any) -> Steps:
-        yield from self._creating_tables()
-        if (yield self.pace.aside(self._was_erased, session)):
-            self._refused.add(session.session_id)
-            raise Erased(_ERASED)
-        self._refused.discard(session.session_id)
-        return (yield method(session, *args, **given))
-
-    def upsert_run(
-        self,
-        method: Method,
-        /,
-        run: Any,
-        session_id: str,
-        user_id: str | None = None,
-        *args: Any,
-        **given: Any,
-    ) -> Steps:
-        if session_id in self._refused:  # the database's own refusal would log the run's text
-            raise Erased(_ERASED)
-        fields = run if isinstance(run, dict) else run.to_dict()
-        owner = self._sessions.adapter.ownership.of(user_id or fields.get("user_id") or NO_USER)
-        with self._sessions.threading("append_session", session_id, owner, said_during(fields)):
-            return (yield method(run, session_id, user_id, *args, **given))
-
-    def _was_erased(self, session: Any) -> bool:
-        """A run under way, or an agent with `cache_session`, would save the session again."""
-        store = self._sessions.adapter
-        owner = store.ownership.of(session.user_id or NO_USER)
-        if not (owner.subject and session.created_at) or store.exists(session.session_id):
-            return False
-        return self._sessions.erased_since(owner, moment(session.created_at + 1))  # whole seconds
-
-    def _creating_tables(self) -> Steps:
-        """An approved write needs its table, and an erasure proves nothing without one."""
-        if not self._has_tables:
-            for kind in ("memories", "sessions"):
-                yield self._db._get_table(kind, create_table_if_not_found=True)
-            self._has_tables = True
-
     def _saving(self, memory: Any, save: Method, /, *args: Any, **given: Any) -> Steps:
         yield from self._creating_tables()
         memory.memory_id = memory.memory_id or str(uuid.uuid4())
@@ -168,6 +172,46 @@ class _Hooks:
             with self._memories.searching(address) as hits:
                 hits += map(_record, shown)
         return shown
+
+
+class _SessionHooks(_Hooks):
+    def __init__(self, db: Any, sessions: Governor[Sessions]) -> None:
+        super().__init__(db)
+        self._sessions = sessions
+        self._refused: set[str] = set()
+
+    def upsert_session(self, method: Method, /, session: Any, *args: Any, **given: Any) -> Steps:
+        yield from self._creating_tables()
+        if (yield self.pace.aside(self._was_erased, session)):
+            self._refused.add(session.session_id)
+            raise Erased(_ERASED)
+        self._refused.discard(session.session_id)
+        return (yield method(session, *args, **given))
+
+    def upsert_run(
+        self,
+        method: Method,
+        /,
+        run: Any,
+        session_id: str,
+        user_id: str | None = None,
+        *args: Any,
+        **given: Any,
+    ) -> Steps:
+        if session_id in self._refused:  # the database's own refusal would log the run's text
+            raise Erased(_ERASED)
+        fields = run if isinstance(run, dict) else run.to_dict()
+        owner = self._sessions.adapter.ownership.of(user_id or fields.get("user_id") or NO_USER)
+        with self._sessions.threading("append_session", session_id, owner, said_during(fields)):
+            return (yield method(run, session_id, user_id, *args, **given))
+
+    def _was_erased(self, session: Any) -> bool:
+        """A run under way, or an agent with `cache_session`, would save the session again."""
+        store = self._sessions.adapter
+        owner = store.ownership.of(session.user_id or NO_USER)
+        if not (owner.subject and session.created_at) or store.exists(session.session_id):
+            return False
+        return self._sessions.erased_since(owner, moment(session.created_at + 1))  # whole seconds
 
 
 def _record(memory: Any) -> Record:
