@@ -31,9 +31,10 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 
 from examples.scripted_model import serving
-from memoryadmin_sdk import govern
+from memoryadmin_sdk import govern, verdicts
 from memoryadmin_sdk.adapters.agno import MEMORIES, memories, sessions
 from memoryadmin_sdk.connecting import connect
+from memoryadmin_sdk.content import mark_of
 from memoryadmin_sdk.contract import Rig, cases
 from memoryadmin_sdk.person_commands import PERSON_COMMANDS
 from memoryadmin_sdk.record_commands import RECORD_COMMANDS
@@ -365,3 +366,31 @@ def test_another_handle_on_the_same_table_is_governed(db, trial, model, tmp_path
         assert remember(handle, "ann", "A suspect order") is None
     for other in (SqliteDb(str(tmp_path / "other.db")), SqliteDb(db.db_file, memory_table="other")):
         assert remember(other, "ann", "A suspect order")
+
+
+def restrict(trial, *people):
+    for governor in trial.connection.governors.values():
+        governor.restrictions.update(
+            {"version": "1", "people": [mark_of("", "", p) for p in people]}
+        )
+
+
+def test_a_restricted_persons_learnings_are_kept_and_not_used(db, trial):
+    for user in ("ann", "bob"):
+        db.upsert_learning(user, "user_profile", {"likes": "figs"}, user)
+    restrict(trial, "ann")
+    assert db.get_learning("user_profile", "ann") is db.get_learning_by_id("ann") is None
+    for rows in (db.get_learnings(), db.search_learnings("figs"), db.list_learnings()[0]):
+        assert [row["user_id"] for row in rows] == ["bob"]
+    with verdicts() as seen:
+        db.upsert_learning("ann", "user_profile", {"likes": "plums"}, "ann")
+    assert [verdict.outcome for verdict in seen] == ["block"]
+    restrict(trial)
+    assert db.get_learning("user_profile", "ann")["content"] == {"likes": "figs"}
+
+
+def test_a_restricted_persons_memories_can_be_cleared(db, trial):
+    remember(db, "ann", "Likes figs")
+    restrict(trial, "ann")
+    MemoryManager(db=db).clear_user_memories("ann")
+    assert "figs" not in str(sqlite_rows(db.db_file))

@@ -1,5 +1,6 @@
 """Governs one of Agno's database objects in place: Agno tells what a database can do by class."""
 
+import inspect
 import uuid
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -15,14 +16,16 @@ from agno.db.base import AsyncBaseDb
 from memoryadmin_sdk.adapter import Record
 from memoryadmin_sdk.adapters.agno import MEMORIES
 from memoryadmin_sdk.adapters.agno.memories import OPTIONS, Memories
-from memoryadmin_sdk.adapters.agno.runs import GOVERNED, IS_UPDATING, watch_runs
+from memoryadmin_sdk.adapters.agno.runs import GOVERNED, IS_CLEARING, IS_UPDATING, watch_runs
 from memoryadmin_sdk.adapters.agno.sessions import Sessions, said_during
 from memoryadmin_sdk.adapters.agno.tables import NO_USER, Tables, moment
 from memoryadmin_sdk.adapters.intercepting import Method, Pace, Steps, of_everyone
 from memoryadmin_sdk.erasures import Erased
 from memoryadmin_sdk.governor import Governor, Setup
+from memoryadmin_sdk.verdicts import Verdict, announce
 
 _ERASED = "The person whom this session served was erased after it began."
+_RESTRICTED = "The use of this person's data is restricted."
 _CLASSES = {
     "agno.db.sqlite.sqlite": "SqliteDb",
     "agno.db.sqlite.async_sqlite": "AsyncSqliteDb",
@@ -117,6 +120,8 @@ class _MemoryHooks(_Hooks):
         self, method: Method, /, user_id: str | None = None, *args: Any, **given: Any
     ) -> Steps:
         found = yield method(user_id, *args, **given)
+        if IS_CLEARING.get():
+            return found
         if isinstance(found, tuple):  # a page of rows and their count, for AgentOS's screens
             return self._unrestricted(found[0]), found[1]
         return self._shown(found, user_id or NO_USER)
@@ -137,6 +142,32 @@ class _MemoryHooks(_Hooks):
             lambda: [each.id for address in store.addresses() for each in store.records(address)]
         )
         return (yield from self._deleting(ids, None, method))
+
+    def get_learning(self, method: Method, /, *args: Any, **given: Any) -> Steps:
+        asked = inspect.signature(method).bind(*args, **given).arguments  # its answer names no user
+        return None if self._hides(asked) else (yield method(*args, **given))
+
+    def get_learning_by_id(self, method: Method, /, *args: Any, **given: Any) -> Steps:
+        found = yield method(*args, **given)
+        return None if found and self._hides(found) else found
+
+    def get_learnings(self, method: Method, /, *args: Any, **given: Any) -> Steps:
+        return self._unrestricted((yield method(*args, **given)))
+
+    search_learnings = get_learnings
+
+    def list_learnings(self, method: Method, /, *args: Any, **given: Any) -> Steps:
+        page, count = yield method(*args, **given)
+        return self._unrestricted(page), count
+
+    def upsert_learning(self, method: Method, /, *args: Any, **given: Any) -> Steps:
+        row = inspect.signature(method).bind(*args, **given).arguments
+        if not self._hides(row):
+            return (yield method(*args, **given))
+        store = self._memories.adapter.name
+        verdict = Verdict("block", store, _address_in(row), row["id"], [_RESTRICTED])
+        announce(verdict, self._memories.gate.on_verdict)
+        return None
 
     def _saving(self, memory: Any, save: Method, /, *args: Any, **given: Any) -> Steps:
         yield from self._creating_tables()
@@ -163,8 +194,11 @@ class _MemoryHooks(_Hooks):
                     spans.enter_context(self._memories.deleting(record.address, record.id))
             return (yield delete())
 
-    def _unrestricted(self, memories: Iterable[Any]) -> list[Any]:
-        return [each for each in memories if not self._memories.hides(_record(each).address)]
+    def _hides(self, row: Any) -> bool:
+        return self._memories.hides(_address_in(row))
+
+    def _unrestricted(self, rows: Iterable[Any]) -> list[Any]:
+        return [row for row in rows if not self._hides(row)]
 
     def _shown(self, memories: Iterable[Any], address: str) -> list[Any]:
         shown = self._unrestricted(memories)
@@ -214,6 +248,14 @@ class _SessionHooks(_Hooks):
         return self._sessions.erased_since(owner, moment(session.created_at + 1))  # whole seconds
 
 
+def _fields(row: Any) -> Any:
+    return row if hasattr(row, "keys") else vars(row)
+
+
+def _address_in(row: Any) -> str:
+    return _fields(row).get("user_id") or NO_USER
+
+
 def _record(memory: Any) -> Record:
-    row = memory if hasattr(memory, "keys") else vars(memory)
-    return Record(row["user_id"] or NO_USER, row["memory_id"], row["memory"])
+    row = _fields(memory)
+    return Record(_address_in(row), row["memory_id"], row["memory"])

@@ -24,6 +24,8 @@ from memoryadmin_sdk.verdicts import verdicts
 GOVERNED: WeakSet[Any] = WeakSet()  # Agno's database objects
 # The memory manager reads all of a user's memories before and after each update. That is no use.
 IS_UPDATING = ContextVar("memoryadmin_agno_is_updating", default=False)
+# It lists a user's memories to delete them, so a restricted person's must be listed too.
+IS_CLEARING = ContextVar("memoryadmin_agno_is_clearing", default=False)
 _MEMORY_TOOLS = ("add_memory", "update_memory", "update_user_memory")
 
 
@@ -33,6 +35,7 @@ def watch_runs() -> None:
     _hook(MemoryManager, _extraction, "create_user_memories", "acreate_user_memories")
     _hook(MemoryManager, _update, "update_memory_task", "aupdate_memory_task")
     _hook(MemoryManager, _optimization, "optimize_memories", "aoptimize_memories")
+    _hook(MemoryManager, _clearing, "clear_user_memories", "aclear_user_memories")
     _hook(MemoryManager, _labelled, "search_user_memories")
     _hook(LearningMachine, _labelled, "process", "aprocess")
 
@@ -88,6 +91,14 @@ def _update(method: Method, manager: MemoryManager, /, **given: Any) -> Steps:
         return (yield from _labelled(method, manager, **given))
     finally:
         IS_UPDATING.reset(token)
+
+
+def _clearing(method: Method, _: MemoryManager, /, **given: Any) -> Steps:
+    token = IS_CLEARING.set(True)
+    try:
+        return (yield method(**given))
+    finally:
+        IS_CLEARING.reset(token)
 
 
 def _extraction(method: Method, manager: MemoryManager, /, **given: Any) -> Steps:
