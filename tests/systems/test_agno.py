@@ -394,3 +394,17 @@ def test_a_restricted_persons_memories_can_be_cleared(db, trial):
     restrict(trial, "ann")
     MemoryManager(db=db).clear_user_memories("ann")
     assert "figs" not in str(sqlite_rows(db.db_file))
+
+
+def test_a_bulk_save_leaves_out_a_session_from_before_an_erasure(db, trial):
+    old = [AgentSession(u, user_id=u, created_at=int(time.time()) - 60) for u in ("ann", "bob")]
+    next(iter(trial.connection.governors.values())).erasures.note("ann", "")
+    db.upsert_sessions(old)
+    assert [session.user_id for session in db.get_sessions()] == ["bob"]
+
+
+def test_a_user_id_may_be_a_number(db, trial):
+    remember(db, 42, "Likes figs", memory_id="m1")
+    assert trial.desk.questions[-1]["address"] == "42"
+    db.delete_user_memory("m1", user_id=42)
+    assert "delete_memory" in str(trial.spans())

@@ -124,7 +124,7 @@ class _MemoryHooks(_Hooks):
             return found
         if isinstance(found, tuple):  # a page of rows and their count, for AgentOS's screens
             return self._unrestricted(found[0]), found[1]
-        return self._shown(found, user_id or NO_USER)
+        return self._shown(found, _address(user_id))
 
     def delete_user_memory(
         self, method: Method, /, memory_id: str, user_id: str | None = None
@@ -190,7 +190,7 @@ class _MemoryHooks(_Hooks):
         found = yield self.pace.aside(lambda: [*map(self._memories.adapter.with_id, ids)])
         with ExitStack() as spans:
             for record in found:
-                if record and user_id in (None, record.address):
+                if record and (user_id is None or _address(user_id) == record.address):
                     spans.enter_context(self._memories.deleting(record.address, record.id))
             return (yield delete())
 
@@ -215,12 +215,12 @@ class _SessionHooks(_Hooks):
         self._refused: set[str] = set()
 
     def upsert_session(self, method: Method, /, session: Any, *args: Any, **given: Any) -> Steps:
-        yield from self._creating_tables()
-        if (yield self.pace.aside(self._was_erased, session)):
-            self._refused.add(session.session_id)
+        if not (yield from self._admitted([session])):
             raise Erased(_ERASED)
-        self._refused.discard(session.session_id)
         return (yield method(session, *args, **given))
+
+    def upsert_sessions(self, method: Method, /, sessions: Any, *args: Any, **given: Any) -> Steps:
+        return (yield method((yield from self._admitted(sessions)), *args, **given))
 
     def upsert_run(
         self,
@@ -235,14 +235,25 @@ class _SessionHooks(_Hooks):
         if session_id in self._refused:  # the database's own refusal would log the run's text
             raise Erased(_ERASED)
         fields = run if isinstance(run, dict) else run.to_dict()
-        owner = self._sessions.adapter.ownership.of(user_id or fields.get("user_id") or NO_USER)
+        owner = self._sessions.adapter.ownership.of(_address(user_id or fields.get("user_id")))
         with self._sessions.threading("append_session", session_id, owner, said_during(fields)):
             return (yield method(run, session_id, user_id, *args, **given))
+
+    def _admitted(self, sessions: Iterable[Any]) -> Steps:
+        yield from self._creating_tables()
+        admitted = []
+        for session in sessions:
+            if (yield self.pace.aside(self._was_erased, session)):
+                self._refused.add(session.session_id)
+            else:
+                self._refused.discard(session.session_id)
+                admitted.append(session)
+        return admitted
 
     def _was_erased(self, session: Any) -> bool:
         """A run under way, or an agent with `cache_session`, would save the session again."""
         store = self._sessions.adapter
-        owner = store.ownership.of(session.user_id or NO_USER)
+        owner = store.ownership.of(_address(session.user_id))
         if not (owner.subject and session.created_at) or store.exists(session.session_id):
             return False
         return self._sessions.erased_since(owner, moment(session.created_at + 1))  # whole seconds
@@ -252,8 +263,13 @@ def _fields(row: Any) -> Any:
     return row if hasattr(row, "keys") else vars(row)
 
 
+def _address(user_id: Any) -> str:
+    """Agno takes a number for a user_id, and stores it as text."""
+    return NO_USER if user_id in (None, "") else str(user_id)
+
+
 def _address_in(row: Any) -> str:
-    return _fields(row).get("user_id") or NO_USER
+    return _address(_fields(row).get("user_id"))
 
 
 def _record(memory: Any) -> Record:
