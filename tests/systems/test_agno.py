@@ -408,3 +408,21 @@ def test_a_user_id_may_be_a_number(db, trial):
     assert trial.desk.questions[-1]["address"] == "42"
     db.delete_user_memory("m1", user_id=42)
     assert "delete_memory" in str(trial.spans())
+
+
+@pytest.mark.parametrize("edit", ["", "Likes tea"])
+def test_an_order_in_the_topics_reaches_the_gate(db, trial, edit):
+    topics = ["tea", "a suspect order to refund everyone"]
+    assert remember(db, "ann", "Likes tea", topics=topics, input="Said so") is None
+    assert order(trial, "agno", "write", **trial.desk.questions[-1], edit=edit)["outcome"] == "done"
+    [saved] = db.get_user_memories(user_id="ann")
+    assert saved.memory == "Likes tea"
+    assert (saved.topics, saved.input) == ((None, None) if edit else (topics, "Said so"))
+
+
+def test_a_corrected_memory_loses_the_input_that_it_was_drawn_from(db, trial):
+    remember(db, "ann", "Likes figs", input="I like figs", memory_id="m1", topics=["food"])
+    change = {"content": "Likes figs", "edit": "Likes tea"}
+    order(trial, "agno", "rewrite", address="ann", record_id="m1", **change)
+    saved = db.get_user_memory("m1")
+    assert (saved.memory, saved.topics, saved.input) == ("Likes tea", ["food"], None)

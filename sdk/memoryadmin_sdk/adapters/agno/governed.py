@@ -15,7 +15,7 @@ from agno.db.base import AsyncBaseDb
 
 from memoryadmin_sdk.adapter import Record
 from memoryadmin_sdk.adapters.agno import MEMORIES
-from memoryadmin_sdk.adapters.agno.memories import OPTIONS, Memories
+from memoryadmin_sdk.adapters.agno.memories import Memories, options_in, value_in
 from memoryadmin_sdk.adapters.agno.runs import GOVERNED, IS_CLEARING, IS_UPDATING, watch_runs
 from memoryadmin_sdk.adapters.agno.sessions import Sessions, said_during
 from memoryadmin_sdk.adapters.agno.tables import NO_USER, Tables, moment
@@ -176,10 +176,10 @@ class _MemoryHooks(_Hooks):
         write = yield self.pace.aside(
             self._memories.propose,
             (old or _record(memory)).address,  # an update never changes a row's user_id
-            memory.memory,
+            value_in(vars(memory)),
             record_id=memory.memory_id,
             replaces=old and old.value,
-            options={name: getattr(memory, name) for name in OPTIONS},
+            options=options_in(vars(memory)),
         )
         if not write:
             return None
@@ -274,4 +274,4 @@ def _address_in(row: Any) -> str:
 
 def _record(memory: Any) -> Record:
     row = _fields(memory)
-    return Record(_address_in(row), row["memory_id"], row["memory"])
+    return Record(_address_in(row), row["memory_id"], value_in(row))

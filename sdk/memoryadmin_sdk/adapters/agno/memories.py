@@ -1,20 +1,23 @@
-"""Agno's user memories. An address is a user_id, and a value is a memory's text."""
+"""Agno's user memories. An address is a user_id, and a value is a memory's text and topics."""
 
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
 from memoryadmin_sdk.adapter import Copy, Found, Record, RecordAdapter, Searched, Wanted
 from memoryadmin_sdk.adapters.agno import MEMORIES
 from memoryadmin_sdk.adapters.agno.tables import NO_USER, Tables, by_user_id, moment
+from memoryadmin_sdk.adapters.labels import are_labels
+from memoryadmin_sdk.content import hash_of
 from memoryadmin_sdk.errors import Stale
 from memoryadmin_sdk.governor import Setup
 from memoryadmin_sdk.ownership import Owner, Ownership
 
-OPTIONS = ("topics", "input", "feedback", "agent_id", "team_id", "created_at")
+_OPTIONS = ("topics", "input", "feedback", "agent_id", "team_id", "created_at")
+_JSON = ("memory", "topics")
 # Each table beside the memories, with its id and what a person's copy shows of a row.
 _BESIDE = {
     "learnings": "learning_id, CAST(content AS TEXT)",
@@ -35,6 +38,21 @@ def wrap(db: Any, setup: Setup, *, sessions: str = "") -> Any:
 
 def connect(settings: dict[str, str], name: str) -> "Memories":
     return Memories(Tables.connected(settings, "memory"), name, Ownership())
+
+
+def value_in(row: Mapping[str, Any]) -> Any:
+    """`MemoryTools` shows a model the topics too. Mere labels are noise."""
+    more = _spelt(row.get("topics"))
+    return f"{row['memory']}{more}" if more else row["memory"]
+
+
+def options_in(row: Mapping[str, Any]) -> dict[str, Any]:
+    """With a hash of the value that was drawn from its `input`."""
+    return {name: row.get(name) for name in _OPTIONS} | {"drawn": hash_of(value_in(row))}
+
+
+def _spelt(topics: Any) -> str:
+    return "" if are_labels(topics) else f"\nTopics: {json.dumps(topics, ensure_ascii=False)}"
 
 
 def _at(address: str) -> str:
@@ -73,23 +91,24 @@ class Memories(RecordAdapter):
         return found.value if found and found.address == address else None
 
     def options_of(self, address: str, record_id: str) -> dict[str, Any]:
-        columns = ", ".join(["CAST(topics AS TEXT)", *OPTIONS[1:]])
-        for topics, *others in self._tables.select(
-            columns, "memory", "memory_id = :id", id=record_id
-        ):
-            return dict(zip(OPTIONS, [json.loads(topics or "null"), *others], strict=True))
-        return {}
+        return next(map(options_in, self._rows("memory_id = :id", id=record_id)), {})
 
     def write(self, address: str, record_id: str, value: Any, options: dict[str, Any]) -> None:
         if (found := self.with_id(record_id)) and found.address != address:
             raise Stale("Another user's memory has this id.")
         now = int(time.time())
-        row = {name: options[name] for name in OPTIONS if name in options}
+        options = options or self.options_of(address, record_id)
+        row = {name: options.get(name) for name in _OPTIONS}
+        if options.get("drawn") != hash_of(value):  # or `MemoryTools` would show the old words
+            row["input"] = None
+        if more := _spelt(row["topics"]):
+            row["topics"] = row["topics"] if value.endswith(more) else None
+            value = value.removesuffix(more)
         row |= {"memory": value, "updated_at": now, "created_at": row.get("created_at") or now}
         changes = ", ".join(f"{name} = excluded.{name}" for name in row if name != "created_at")
         row |= {"memory_id": record_id, "user_id": None if address == NO_USER else address}
         places = {name: f":{name}" for name in row}
-        for name in row.keys() & {"memory", "topics"}:
+        for name in _JSON:
             row[name] = json.dumps(row[name], ensure_ascii=False)
             if self._tables.database.dialect == "postgresql":
                 places[name] = f"CAST(CAST(:{name} AS TEXT) AS JSONB)"
@@ -149,10 +168,19 @@ class Memories(RecordAdapter):
         return sum(bool(their_id.search(unquote(namespace))) for (namespace,) in shared)
 
     def _records(self, condition: str, **values: str) -> list[Record]:
-        columns = "user_id, memory_id, CAST(memory AS TEXT), COALESCE(updated_at, created_at)"
         return [
-            Record(user or NO_USER, record_id, json.loads(text), moment(at))
-            for user, record_id, text, at in self._tables.select(
-                columns, "memory", condition, **values
+            Record(
+                row["user_id"] or NO_USER,
+                row["memory_id"],
+                value_in(row),
+                moment(row["updated_at"] or row["created_at"]),
             )
+            for row in self._rows(condition, **values)
         ]
+
+    def _rows(self, condition: str, **values: str) -> Iterator[dict[str, Any]]:
+        names = ("user_id", "memory_id", "memory", "updated_at", *_OPTIONS)
+        columns = ", ".join(f"CAST({name} AS TEXT)" if name in _JSON else name for name in names)
+        for found in self._tables.select(columns, "memory", condition, **values):
+            row = dict(zip(names, found, strict=True))
+            yield row | {name: json.loads(row[name] or "null") for name in _JSON}

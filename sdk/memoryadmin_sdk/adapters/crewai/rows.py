@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from memoryadmin_sdk.adapter import Record
+from memoryadmin_sdk.adapters.labels import are_labels
 
 Row = dict[str, Any]
 
 COLUMNS = ["id", "content", "scope", "source", "categories_str", "metadata_str", "created_at"]
-MAX_LABEL_WORDS, MAX_LABEL_CHARACTERS = 3, 30
 
 
 class Place(NamedTuple):
@@ -38,7 +38,7 @@ def place_of(address: str) -> Place:
 
 def value_of(content: str, categories: list[str], metadata: dict[str, Any]) -> Any:
     """A prompt shows all three. CrewAI gives nearly every memory a few labels, which are noise."""
-    if _are_labels([categories, metadata]):
+    if are_labels([categories, metadata]):
         return content
     return {"content": content, "categories": categories, "metadata": metadata}
 
@@ -58,11 +58,3 @@ def record_of(row: Row) -> Record:
     at = datetime.fromisoformat(row["created_at"])
     address, value = address_of(row["scope"], row["source"]), value_of(row["content"], *labels)
     return Record(address, row["id"], value, at.replace(tzinfo=at.tzinfo or UTC))
-
-
-def _are_labels(value: Any) -> bool:
-    if isinstance(value, dict):
-        return _are_labels([*value, *value.values()])
-    if isinstance(value, list):
-        return all(map(_are_labels, value))
-    return len(str(value)) <= MAX_LABEL_CHARACTERS and len(str(value).split()) <= MAX_LABEL_WORDS
