@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from importlib import import_module
+from inspect import iscoroutinefunction
 from typing import Any, TypeVar, cast
 
 from memoryadmin_sdk.adapter import Adapter
@@ -66,6 +67,10 @@ def govern(
     if found is None:
         what = f"the system “{system}”" if system else type(target).__name__
         raise TypeError(f"There is no adapter for {what}. There are {', '.join(systems())}.")
+    if iscoroutinefunction(on_verdict):
+        raise TypeError(
+            "`on_verdict` must be a plain function: it is called outside your event loop."
+        )
     ownership = Ownership(subject, scope, tenant, address_for)
     setup = Setup(name, ownership, copy, connection or default_connection(), on_verdict)
     return cast(T, import_module(found.module).wrap(target, setup, **options))

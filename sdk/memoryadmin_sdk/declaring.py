@@ -39,8 +39,12 @@ def trusted() -> Iterator[None]:
 
     No signal but a secret stops them, so never run a model or a tool in the block.
     """
-    with declaring("application"):
+    token = DECLARED.set(declared := {"source": {"type": "application", "name": ""}})
+    try:
         yield
+    finally:
+        DECLARED.reset(token)
+        declared.clear()  # a task that the block started has its own copy of the context
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from memoryadmin_sdk.adapter import RecordAdapter, is_stored_id
 from memoryadmin_sdk.backlog import Claim, SpoolError
 from memoryadmin_sdk.connection import Connection
 from memoryadmin_sdk.content import hash_of, text_of
+from memoryadmin_sdk.errors import Stale
 from memoryadmin_sdk.excerpts import excerpt_of
 from memoryadmin_sdk.ownership import Owner
 from memoryadmin_sdk.parts import is_document
@@ -112,7 +113,7 @@ class Gate:
                     self._replay(Write.from_spool(body), claim)
             except SpoolError:
                 raise
-            except Rejected as error:
+            except (Rejected, Stale) as error:
                 logger.error("A waiting write to “%s” was refused: %s", self._adapter.name, error)
             except Unavailable:
                 backlog.release(claim)

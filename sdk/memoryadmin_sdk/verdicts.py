@@ -17,6 +17,7 @@ _FOR_MODEL = {
 }
 
 _LISTS: ContextVar[tuple[list["Verdict"], ...]] = ContextVar("memoryadmin_verdicts", default=())
+_OPEN: set[int] = set()  # the ids of the lists whose blocks have not ended
 
 
 @dataclass(frozen=True)
@@ -53,18 +54,21 @@ Callback = Callable[[Verdict], object]
 
 @contextmanager
 def verdicts() -> Iterator[list[Verdict]]:
-    """A list that gains the verdict on each write in the block, and in the tasks that it starts."""
+    """A list that gains the verdict on each write of the block and its tasks, until it ends."""
     seen: list[Verdict] = []
     token = _LISTS.set((*_LISTS.get(), seen))
+    _OPEN.add(id(seen))
     try:
         yield seen
     finally:
+        _OPEN.remove(id(seen))
         _LISTS.reset(token)
 
 
 def announce(verdict: Verdict, callback: Callback | None) -> None:
     for seen in _LISTS.get():
-        seen.append(verdict)
+        if id(seen) in _OPEN:
+            seen.append(verdict)
     try:
         if callback:
             callback(verdict)

@@ -43,7 +43,7 @@ class Write:
     trace: dict[str, str]
     at: str = field(default_factory=lambda: _iso(time.time_ns()))
     write_id: str = field(default_factory=lambda: uuid.uuid4().hex)
-    declared: dict[str, Any] = field(default_factory=lambda: DECLARED.get() or {})
+    declared: dict[str, Any] = field(default_factory=lambda: dict(DECLARED.get() or {}))
     # Hashes of the waiting writes that it replaced, one of which may have landed meanwhile.
     follows: list[str] = field(default_factory=list)
     base: str | None = None  # the text that it replaces

@@ -15,17 +15,12 @@ from memoryadmin_sdk.content import hash_of
 from memoryadmin_sdk.errors import Stale
 from memoryadmin_sdk.governor import Setup
 from memoryadmin_sdk.ownership import Owner, Ownership
-from memoryadmin_sdk.server import Rejected
 
 _TASK_OUTPUTS = "latest_kickoff_task_outputs"
 _PURGED = (
     "The LanceDB table was then rewritten and its old versions deleted. "
     "The task outputs of the last run, which quote memories, were deleted."
 )
-
-
-class _Overtaken(Stale, Rejected):
-    """Also `Rejected`, so that a write that waited for the server is not tried for ever."""
 
 
 def wrap(target: Any, setup: Setup) -> Any:
@@ -148,7 +143,7 @@ class Memories(RecordAdapter):
         with self.lock():
             moves = options.get("moves")
             if moves and hash_of(self.read(moves["address"], record_id)) != moves["hash"]:
-                raise _Overtaken("The record that was to be moved has changed, and was left alone.")
+                raise Stale("The record that was to be moved has changed, and was left alone.")
             merge = table.merge_insert(["id"] if moves else ["id", "scope", "source"])
             merge.when_matched_update_all().when_not_matched_insert_all().execute(
                 [row | {"id": record_id}]

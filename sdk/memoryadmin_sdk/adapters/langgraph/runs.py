@@ -17,7 +17,7 @@ from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage, convert_to_messages
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tracers.context import register_configure_hook
-from langgraph._internal._constants import CONFIG_KEY_RUNTIME
+from langgraph._internal._constants import CONFIG_KEY_RUNTIME, PUSH
 from langgraph.types import Command
 from opentelemetry import context as otel_context
 from opentelemetry import trace
@@ -35,6 +35,26 @@ _EXTRACTING: ContextVar[list[Item] | None] = ContextVar("memoryadmin_extracting"
 
 
 @dataclass
+class Branch:
+    """What a run has heard. A task that is sent its own messages has a branch to itself."""
+
+    state: Any = ()  # the graph's messages, as last seen
+    prompts: dict[str, Sequence[BaseMessage]] = field(default_factory=dict)  # the last, by person
+    results: list[tuple[str, Item]] = field(default_factory=list)  # each with whom it was for
+
+    def hear(self, items: Iterable[Item]) -> None:
+        person = _served()
+        self.results += [(person, item) for item in items]
+
+    def said(self) -> list[Item]:
+        """Without what was for somebody else, as when one job serves people in turn."""
+        person = _served()
+        prompts = [(whom, i) for whom, prompt in [*self.prompts.items()] for i in _items(prompt)]
+        heard = [*prompts, *self.results]
+        return [*_items(self.state), *(i for whom, i in heard if whom in ("", person or whom))]
+
+
+@dataclass
 class Run:
     """One top-level invocation, with everything that runs inside it."""
 
@@ -42,17 +62,20 @@ class Run:
     name: str
     parent: otel_context.Context = field(default_factory=otel_context.get_current)
     started_ns: int = field(default_factory=time.time_ns)
-    members: list[UUID] = field(default_factory=list)
-    state: Any = ()  # the graph's messages, as last seen
-    prompt: Sequence[BaseMessage] = ()
-    results: list[Item] = field(default_factory=list)
+    branches: dict[UUID, Branch] = field(default_factory=dict)  # of each member
+    forks: dict[UUID, tuple[Branch, int]] = field(default_factory=dict)  # from where, and when
     spans: dict[trace.Tracer, trace.Span] = field(default_factory=dict)
 
-    def said(self) -> list[Item]:
-        return [*_items(self.state), *_items(self.prompt), *self.results]
+    def fork(self, member: UUID) -> None:
+        trunk = self.branches[member]
+        self.forks[member] = trunk, len(trunk.results)
+        self.branches[member] = Branch(results=[*trunk.results])
 
-    def context(self) -> list[dict[str, str]]:
-        return for_the_gate(self.said())
+    def rejoin(self, member: UUID) -> None:
+        """Later steps may build on what its branch has fetched."""
+        if fork := self.forks.pop(member, None):
+            trunk, shared = fork
+            trunk.results += self.branches[member].results[shared:]
 
 
 @dataclass
@@ -66,6 +89,10 @@ class ThreadRun:
 
     def stop_saving(self) -> None:
         self.is_erased = True
+
+
+def _served() -> str:
+    return (served.user if (served := CURRENT.get()) else "") or ambient("user.id")
 
 
 def _items(messages: Any) -> Iterable[Item]:
@@ -105,8 +132,12 @@ class Runs(BaseCallbackHandler):
         return self.setting(tracer, run, run_id, config) if run else None
 
     def said_around_call(self, tenant: str, subject: str) -> list[Item]:
-        run = self.current()[0]
-        return [*(_EXTRACTING.get() or ()), *(run.said() if run else ())]
+        return [*(_EXTRACTING.get() or ()), *self.branch_of(self.current()[1]).said()]
+
+    def branch_of(self, member: UUID | None) -> Branch:
+        """Outside any run, an empty one."""
+        run = self._by_member.get(member) if member else None
+        return run.branches[member] if run and member else Branch()
 
     def of_thread(self, thread: str) -> ThreadRun | None:
         """A checkpointer is called outside any node, where only the thread tells runs apart."""
@@ -153,15 +184,18 @@ class Runs(BaseCallbackHandler):
 
     def _join(self, run_id: UUID, parent_run_id: UUID | None, name: str) -> Run:
         run = (self._by_member.get(parent_run_id) if parent_run_id else None) or Run(run_id, name)
-        run.members.append(run_id)
+        run.branches[run_id] = self.branch_of(parent_run_id)
         self._by_member[run_id] = run
         return run
 
     def _leave(self, run_id: UUID, error: BaseException | None = None) -> None:
         run = self._by_member.get(run_id)
-        if run is None or run.id != run_id:
+        if run is None:
             return
-        for member in run.members:
+        run.rejoin(run_id)
+        if run.id != run_id:
+            return
+        for member in [*run.branches]:
             self._by_member.pop(member, None)
         for thread, entry in list(self._by_thread.items()):
             if entry.run is run:
@@ -171,9 +205,12 @@ class Runs(BaseCallbackHandler):
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         run = self._join(run_id, kwargs.get("parent_run_id"), kwargs.get("name") or "graph")
-        if _EXTRACTING.get() is None:
-            run.state = _messages_of(inputs) or run.state
-        thread = str((kwargs.get("metadata") or {}).get("thread_id", ""))
+        metadata = kwargs.get("metadata") or {}
+        if _EXTRACTING.get() is None and (messages := _messages_of(inputs)):
+            if PUSH in metadata.get("langgraph_triggers", ()):
+                run.fork(run_id)
+            run.branches[run_id].state = messages
+        thread = str(metadata.get("thread_id", ""))
         known = self._by_thread.get(thread)
         if thread and not (known and known.run is run):
             resuming = inputs is None or (isinstance(inputs, Command) and inputs.resume is not None)
@@ -181,7 +218,8 @@ class Runs(BaseCallbackHandler):
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         if (run := self._by_member.get(run_id)) and run.id == run_id:
-            run.state = _messages_of(outputs) or run.state
+            trunk = run.branches[run_id]
+            trunk.state = _messages_of(outputs) or trunk.state
         self._leave(run_id)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
@@ -190,9 +228,8 @@ class Runs(BaseCallbackHandler):
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], **kwargs: Any
     ) -> None:
-        run = self._by_member.get(kwargs.get("parent_run_id"))  # type: ignore[arg-type]
-        if run and _EXTRACTING.get() is None:
-            run.prompt = messages[0]
+        if _EXTRACTING.get() is None:
+            self.branch_of(kwargs.get("parent_run_id")).prompts[_served()] = messages[0]
 
     def on_tool_start(
         self, serialized: Any, input_str: str, *, run_id: UUID, **kwargs: Any
@@ -200,16 +237,15 @@ class Runs(BaseCallbackHandler):
         self._join(run_id, kwargs.get("parent_run_id"), (serialized or {}).get("name", "tool"))
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
-        if run := self._by_member.get(run_id):
-            text = output.text if isinstance(output, BaseMessage) else output
-            run.results.append(("tool_result", kwargs.get("name") or "", str(text)))
+        text = output.text if isinstance(output, BaseMessage) else output
+        self.branch_of(run_id).hear([("tool_result", kwargs.get("name") or "", str(text))])
         self._leave(run_id)
 
     on_tool_error = on_chain_error
 
     def on_retriever_end(self, documents: Sequence[Document], **kwargs: Any) -> None:
-        if run := self._by_member.get(kwargs.get("parent_run_id")):  # type: ignore[arg-type]
-            run.results += [("document", "", document.page_content) for document in documents]
+        found = (("document", "", document.page_content) for document in documents)
+        self.branch_of(kwargs.get("parent_run_id")).hear(found)
 
 
 def _runtime_user(configurable: Mapping[str, Any]) -> Any:
@@ -242,7 +278,7 @@ def _finish(span: trace.Span, run: Run, error: BaseException | None) -> None:
             "name": i["name"],
             "parts": [{"type": "text", "content": i["text"]}],
         }
-        for i in run.context()
+        for i in for_the_gate(run.branches[run.id].said())
         if i["type"] in _ROLES  # a recalled memory has a span of its own
     ]
     span.set_attribute("gen_ai.operation.name", "invoke_agent")

@@ -158,8 +158,9 @@ class _Call:
         self._adapter, self._gate = governor.adapter, governor.gate
         self._tracer = governor.connection.tracer
         self._ops, self._restrictions = ops, governor.restrictions
-        self._run, run_id, config = RUNS.current()
-        self._setting = RUNS.setting(self._tracer, self._run, run_id, config)
+        run, run_id, config = RUNS.current()
+        self._branch = RUNS.branch_of(run_id)
+        self._setting = RUNS.setting(self._tracer, run, run_id, config)
         self.changes = {index: op for index, op in enumerate(ops) if isinstance(op, PutOp)}
         self._writes: dict[int, Write] = {}
         self._withheld: set[int] = set()
@@ -183,7 +184,7 @@ class _Call:
                 context=context_of(
                     owner.tenant or self._setting.tenant,
                     owner.subject or self._setting.user,
-                    self._run.said() if self._run else (),
+                    self._branch.said(),
                 ),
             )
             if not self._gate.permits(self._writes[index]):
@@ -232,8 +233,7 @@ class _Call:
             for index, span in lookups.items():
                 hits = self._hits(answers[index])
                 span |= reporting.records_attributes(hits)
-                if self._run:
-                    self._run.results += [("memory", hit["id"], hit["content"]) for hit in hits]
+                self._branch.hear(("memory", hit["id"], hit["content"]) for hit in hits)
 
     def _span(self, name: str, namespace: Namespace) -> Any:
         tenant = self._adapter.ownership.of(namespace).tenant or self._setting.tenant
