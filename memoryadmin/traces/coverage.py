@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from memoryadmin.accounts.models import Project
 from memoryadmin.database.totals import total
-from memoryadmin.ledger.models import Event, Memory, Store
-from memoryadmin.ledger.words import Op, Scope
+from memoryadmin.ledger.models import Event, Memory, Store, Trace
+from memoryadmin.ledger.models import Span as SpanRow
+from memoryadmin.ledger.words import Op, Role, Scope
 from memoryadmin.traces import dialects
 from memoryadmin.traces.dialects.base import Gap
 from memoryadmin.traces.dialects.placeholders import has_placeholder, is_placeholder
@@ -25,6 +26,7 @@ from memoryadmin.traces.tools import is_memory_tool
 from memoryadmin_sdk.paths import leaves
 
 TRACES, MEMORIES, CALLS = 20, 500, 5
+MAX_TRACES = 2000  # among which runs are looked for
 
 _ANYWHERE = {
     Gap.CONTENT: "Turn on content capture in the instrumentation. For GenAI spans, set "
@@ -68,8 +70,12 @@ def _of_service(
     project: Project, service: str, calls: list[SampledCall]
 ) -> tuple[list[Shortfall], list[str]]:
     """With the steps to govern its memory, unless it is governed."""
-    recent = project.traces.filter(service=service).order_by("-started_at")
-    users = dict(recent.values_list("pk", "user")[:TRACES])
+    latest = project.traces.filter(service=service).order_by("-started_at")
+    # Health checks and the like may far outnumber the runs.
+    steps_in_it = SpanRow.objects.filter(trace=OuterRef("pk")).exclude(role=Role.OTHER)
+    recent = Trace.objects.filter(Exists(steps_in_it), pk__in=latest.values("pk")[:MAX_TRACES])
+    users = dict(recent.order_by("-started_at").values_list("pk", "user")[:TRACES])
+    users = users or dict(latest.values_list("pk", "user")[:TRACES])
     events = list(Event.objects.filter(trace__in=users, echo=False)[:5000])
     records = [event for event in events if event.op in (Op.WRITE, Op.READ)]
     # A trace with no model, tool or memory in it is some other work of the same service.
@@ -99,6 +105,8 @@ def _of_service(
     ]
     extents = {gap: f"{what}: {count} of {among}." for gap, what, count, among in found if count}
     extents |= _without_context({event.write_id for event in records} - {""})
+    if users and not (runs or events):
+        extents[Gap.CONTENT] = "Its latest traces show no model call, tool call or memory."
     if not ever_wrote:
         extents[Gap.WRITES] = "None of its spans shows a memory being written."
     else:

@@ -108,3 +108,13 @@ def test_it_is_not_complete_while_retrievals_show_that_writes_are_missed(exporte
 def test_traces_without_memories_lead_to_tools(exporter, administrator):
     exporter.export(Run())
     assert "Say which tool saves memories" in administrator.reads("/connect")
+
+
+def test_health_checks_hide_no_gap(exporter, api):
+    def checks():
+        return [Run(None, attributes={"gen_ai.operation.name": None}) for _ in range(20)]
+
+    exporter.export(*checks())
+    assert "content" in gaps(api.list("services")[0])
+    exporter.export(Run(None, days_ago=0.1).writes("", None), *checks())
+    assert gaps(api.list("services")[0]).keys() >= {"content", "user", "ids"}
