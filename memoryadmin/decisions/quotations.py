@@ -9,8 +9,11 @@ from memoryadmin.traces.dialects.base import TOOL_CALL, Message
 MIN_CHARACTERS = 8
 
 _WORD_CHARACTER = re.compile(r"\w")
+# Not as a user does, in “Add this to your memory: …”.
 _ANNOUNCES_MEMORIES = re.compile(
-    r"memor(y|ies)|<facts?>|known about|past.conversations", re.IGNORECASE
+    r"(?<!\byour )(?<!\bmy )(?<!\b(?:to|in) )memor(y|ies)|memor(y|ies)[^\w\n]{0,9}\n"
+    r"|<facts?>|known about|past.conversations",
+    re.IGNORECASE,
 )
 
 

@@ -1,5 +1,6 @@
 """Turns away spans that belong to someone who has since been erased."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -21,6 +22,8 @@ from memoryadmin.ledger.observations import moment
 from memoryadmin.ledger.placement import Placement
 from memoryadmin.ledger.stores_and_subjects import drop_unused_subjects
 from memoryadmin.ledger.words import Op
+
+_TRACE_ID = re.compile(r"\b[0-9a-f]{32}\b")
 
 
 @dataclass
@@ -97,8 +100,10 @@ def _hints(project: Project, arrival: Arrival) -> set[UUID]:
     """What gives away a trace that names no user, or whose root has not come."""
     threads = {span.thread for span in arrival.family.spans.values() if span.thread}
     ids = {i for span in arrival.new_spans for i in distinctive_ids_in(plain_text(span.detail))}
+    linked = {i for span in arrival.new_spans for i in _TRACE_ID.findall(span.detail)[:100]}
     return {
         *arrival.memories,
+        *(tombstones.trace_digest(project, otel_id) for otel_id in linked),
         *(tombstones.thread_digest(project, thread) for thread in threads),
         *(tombstones.id_digest(project, external_id) for external_id in ids),
     }

@@ -15,7 +15,7 @@ from memoryadmin.ledger.span_writer import analyses_of
 from memoryadmin.ledger.words import Op
 from memoryadmin.pipeline.origins import awaiting_origin
 
-MAX_REVISITED, MAX_UNJOINED = 900, 50
+MAX_REVISITED = 900
 
 M = TypeVar("M", bound=Model)
 Times = list[tuple[Any, datetime]]
@@ -36,7 +36,7 @@ def affected_later_traces(batch: Batch, our_shards: Collection[int]) -> list[Wor
         *_after(runs, "user", [(e.subject_id, e.at) for e in changes], ours),
         *_after(of_project, "thread", [(t.thread, t.ended_at) for t in news.values()], ours),
         *_with_events_after([(e.memory_id, e.at) for e in changes], ours),
-        *unjoined.values_list("pk", flat=True)[:MAX_UNJOINED],
+        *_not_waiting(unjoined, "pk", ours).values_list("pk", flat=True)[:MAX_REVISITED],
     }
     later = Trace.objects.filter(pk__in=sorted(found - batch.traces.keys())[:MAX_REVISITED])
     return analyses_of(_not_waiting(later, "pk", ours))

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
+from functools import cache
 
 from django.db.models import Q, QuerySet
 
@@ -15,12 +16,16 @@ from memoryadmin.jobs.models import Job
 from memoryadmin.jobs.queue import Work, enqueue
 from memoryadmin.ledger.models import Trace
 from memoryadmin.ledger.observations import Origin
+from memoryadmin.pipeline.trace_rows import MAX_REQUEST
 from memoryadmin.provenance.runs import Step
 from memoryadmin.traces.spans import LINKS
 
 PATIENCE = timedelta(days=2)  # how long after a run its extraction may come
 MAX_RUNS, MAX_REQUESTS, MAX_QUOTING = 10, 3000, 900
 MIN_QUOTED = 20  # characters. Many people say “yes, please”.
+
+_WENT_BEFORE = re.compile(r"[^\W\d][.!?,;。]*[ \t]*\Z")
+_GOES_ON = re.compile(r"[.!?,;。]*[ \t]*(?!\w+:)\w")  # unless the next speaker's name follows
 
 
 def join_background_work(
@@ -72,12 +77,14 @@ def _candidates(
     yield "link", runs.filter(otel_id__in=re.findall("[0-9a-f]{32}", links)[:100])
     yield "thread", runs.filter(thread=trace.thread).exclude(thread="")
 
-    prompt = flat(" ".join(message.text for step in calls for message in step.inputs))
+    transcript = "\n".join(message.text for step in calls for message in step.inputs)
+    prompt, lines = flat(transcript), transcript.replace("\\n", "\n").replace('\\"', '"').casefold()
+    is_a_turn = cache(lambda text: flat(text) in prompt and _is_a_whole_turn(text, lines))
     recent = Decision.objects.filter(
         project=trace.project_id, at__range=(trace.started_at - PATIENCE, trace.ended_at)
     )
     requests = recent.order_by("-at").values_list("pk", "request")[:MAX_REQUESTS]
-    asked = [pk for pk, text in requests if text and flat(text) in prompt][:MAX_QUOTING]
+    asked = [pk for pk, text in requests if text and is_a_turn(text)][:MAX_QUOTING]
     columns = ("trace", "trace__user", "request", "arguments", "result")
     quoted: dict[str, dict[int, int | None]] = defaultdict(dict)
     for pk, user, request, *answers in Decision.objects.filter(pk__in=asked).values_list(*columns):
@@ -88,3 +95,13 @@ def _candidates(
     # Words that two people said point to neither.
     telling = (pk for said in quoted.values() if len({*said.values()}) == 1 for pk in said)
     yield "quote", runs.filter(pk__in=set(telling))
+
+
+def _is_a_whole_turn(request: str, transcript: str) -> bool:
+    """Bob's “Where is my order?” may also be the end of Ann's longer message."""
+    for match in re.finditer(r"\s+".join(map(re.escape, flat(request).split())), transcript):
+        before = transcript[max(0, match.start() - 9) : match.start()]
+        goes_on = len(request) < MAX_REQUEST and _GOES_ON.match(transcript, match.end())
+        if not (goes_on or _WENT_BEFORE.search(before)):
+            return True
+    return False

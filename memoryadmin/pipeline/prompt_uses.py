@@ -1,15 +1,18 @@
 """A memory whose text is in a prompt was used, even if no span shows it being retrieved."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from memoryadmin.database.bulk import insert_rows, lock_rows, select_rows
+from memoryadmin.database.bulk import chunks, insert_rows, lock_rows, select_rows
 from memoryadmin.database.locks import pipeline_lock
 from memoryadmin.database.search import having_any
-from memoryadmin.decisions.batch import Batch, Neighbour, are_different_people
+from memoryadmin.decisions.batch import MAX_COMPARED, Batch, Neighbour, are_different_people
 from memoryadmin.decisions.quotations import carriers, flat, is_quoted
+from memoryadmin.ledger.history import EventRow
 from memoryadmin.ledger.memory_rows import fold_in
 from memoryadmin.ledger.models import Event, Memory, Trace
 from memoryadmin.ledger.observations import moment
@@ -20,7 +23,8 @@ from memoryadmin.traces.dialects.base import Message
 from memoryadmin_sdk.parts import spelt
 
 MIN_WORDS, MAX_WORDS = 4, 60  # of a text that shows, by itself, whose memory it is
-MAX_LOOKUPS, MAX_MATCHES, MAX_LINES = 30, 200, 200  # for one trace; of a lookup; of a document
+MAX_LOOKUPS, AT_ONCE = 600, 30  # of a prompt's lines, among other people's memories
+MAX_MATCHES, MAX_LINES = 200, 200  # of a lookup; of a document
 
 _SEGMENT_END = re.compile(r"""\n|\\n|["'] ?[,:\]}]|[<>|]|; """)
 _LEAD = re.compile(r"""^[\W\d]*(?:\[[^\]]{0,40}\]\W*)?""")  # a bullet, a number or a date
@@ -33,7 +37,11 @@ def note_prompt_uses(batch: Batch) -> bool:
     # An earlier inference stands, though its memory may have changed since.
     real = _existing({read.memory_id for read in inferred})
     needless = [
-        r for r in inferred if (r.trace_id, r.memory_id) in shown or r.memory_id not in real
+        read
+        for read in inferred
+        if (read.trace_id, read.memory_id) in shown
+        or read.memory_id not in real
+        or _was_the_readers_own(read, batch.traces[read.trace_id])
     ]
     known, finder = {(read.trace_id, read.memory_id) for read in batch.reads}, _Finder(batch)
     rows = [
@@ -62,6 +70,22 @@ def note_prompt_uses(batch: Batch) -> bool:
 def _existing(uids: set[UUID]) -> set[UUID]:
     """A write that proves to be another span's echo takes its memory with it."""
     return {uid for (uid,) in select_rows(Memory, ["uid"], "uid", uids)}
+
+
+def _was_the_readers_own(read: EventRow, trace: Trace) -> bool:
+    """A late write shows that what looked like another's memory was not."""
+    is_anothers = read.scope == Scope.USER and are_different_people(read.subject_id, trace.user_id)
+    lines = filter(str.strip, (read.content or "").splitlines())
+    return is_anothers and _had_already(trace, list(lines))
+
+
+def _had_already(trace: Trace, lines: list[str]) -> bool:
+    """Whether the run's own user had all these lines, even in a version that has gone since."""
+    own = Event.objects.filter(subject=trace.user_id or 0, op__in=(Op.WRITE, Op.LIST))
+    earlier = own.filter(at__lt=trace.ended_at).exclude(content=None).order_by("-at")
+    texts = earlier.values_list("content", flat=True)[:MAX_COMPARED]
+    had = "\n".join(filter(None, texts))
+    return all(_has_part(had, line) for line in lines)
 
 
 def _row(trace: Trace, step: Step, memory: Memory) -> dict[str, Any]:
@@ -104,6 +128,10 @@ def _results_from_before(steps: list[Step]) -> set[str]:
 class _Finder:
     def __init__(self, batch: Batch) -> None:
         self._batch, self._matches = batch, dict[str, list[int]]()
+        self._replaced = defaultdict[int | None, list[tuple[EventRow, datetime]]](list)
+        for write in batch.writes:
+            for old in batch.before(write)[-1:] if write.subject_id else ():
+                self._replaced[write.subject_id].append((old, write.at))
 
     def quoted_in(self, trace: Trace) -> Iterator[tuple[Step, Memory]]:
         """Each memory once, with the first model call that had it."""
@@ -125,11 +153,21 @@ class _Finder:
             outside = {m.text for m in candidates(new) if m.type in OUTSIDE}
             placed = [message.text for message in new if message.text not in outside]
             accounted = [*(m.content for m in own), *filter(None, retrieved)]
-            for memory in (*memories, *self._of_others(trace, step, placed, accounted)):
+            replaced = self._replaced_since(trace, prompt, retrieved)
+            for memory in (*replaced, *memories, *self._of_others(trace, step, placed, accounted)):
                 is_older = memory.version_at and memory.version_at < trace.started_at
                 if is_older and memory.uid not in seen:
                     seen.add(memory.uid)
                     yield step, memory
+
+    def _replaced_since(self, trace: Trace, prompt: str, retrieved: set[Any]) -> Iterator[Memory]:
+        """As they were when the run began. A run often updates a memory that its prompt has."""
+        for old, until in self._replaced.get(trace.user_id, ()):
+            was_current = old.at < trace.started_at <= until and old.content not in retrieved
+            if was_current and self._is_in(old.content or "", prompt):
+                for memory in Memory.objects.filter(uid=old.memory_id):
+                    memory.content, memory.version_at = old.content or "", old.at
+                    yield memory
 
     def _is_in(self, content: str, prompt: str) -> bool:
         """A template may show only some of a document's parts."""
@@ -152,7 +190,8 @@ class _Finder:
         telling = (s for s in dict.fromkeys(segments) if MIN_WORDS <= len(s.split()) <= MAX_WORDS)
         unexplained = [segment for segment in telling if flat(segment) not in explained]
         new = [segment for segment in unexplained if segment not in self._matches][:MAX_LOOKUPS]
-        self._look_up(new)
+        for some in chunks(new, AT_ONCE):
+            self._look_up(some)
         for segment in (segment for segment in unexplained if self._matches.get(segment)):
             memories = list(Memory.objects.filter(pk__in=self._matches[segment]))
             if len({memory.subject_id for memory in memories}) == 1:
@@ -184,6 +223,8 @@ def _is_only_theirs(memory: Memory, segment: str, trace: Trace) -> bool:
         return False
     if trace.user_id and not are_different_people(memory.subject_id, trace.user_id):
         return True
+    if _had_already(trace, [segment]):
+        return False
     # A line that prompts had before the memory was written is the application's own.
     before = trace.project.traces.filter(service=trace.service, started_at__lt=memory.first_seen_at)
     earlier = steps_by_trace(list(before.order_by("-started_at").values_list("pk", flat=True)[:5]))

@@ -3,7 +3,7 @@ import json
 import pytest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from tests.cast import EMAIL, PLANTED
+from tests.cast import EMAIL, PLANTED, database_text
 from tests.spans import Run
 
 SAYS = "I keep bees on the roof, so please see ticket 7."
@@ -98,3 +98,27 @@ def test_a_short_message_counts_together_with_its_answer(exporter, worker, api):
     work = extraction("user: Ship it.\nassistant: Sent to the harbour.")
     told(exporter, worker, [shipping("ann", "the harbour"), shipping("bob", "the mill")], [work])
     assert api.get(f"traces/{work.trace_id.hex()}")["user"] == "ann"
+
+
+@pytest.mark.parametrize("part", ["I keep bees on the roof", "so please see ticket 7."])
+@pytest.mark.parametrize("has_her_run", [True, False])
+def test_a_message_that_is_only_part_of_a_turn_joins_nothing(
+    exporter, worker, api, part, has_her_run
+):
+    runs, work = [conversation("bob", part), *[conversation()] * has_her_run], extraction()
+    told(exporter, worker, runs, [work])
+    assert api.get(f"traces/{work.trace_id.hex()}")["user"] == ("ann" if has_her_run else None)
+
+
+def test_an_extraction_that_links_to_an_erased_run_is_turned_away(
+    transactional_db, exporter, worker, api
+):
+    run, work = conversation(), extraction()
+    work.root.links.append(Span.Link(trace_id=run.trace_id, span_id=run.root.span_id))
+    told(exporter, worker, [run])
+    request = api.post("privacy-requests", {"type": "deletion", "subject": "ann"})
+    told(exporter, worker, [])
+    assert api.get(f"privacy-requests/{request['id']}")["state"] == "completed"
+
+    told(exporter, worker, [work])
+    assert "on the roof" not in database_text()

@@ -112,3 +112,34 @@ def test_an_inferred_use_follows_the_write_to_its_real_store(exporter, worker, a
 
     told(exporter, worker, run.spans[-1])
     assert (api.memory()["store"], api.memory()["use_count"]) == ("notes", 1)
+
+
+def test_a_run_that_updates_a_memory_has_used_it_and_leaked_no_twin(exporter, worker, api):
+    told(exporter, worker, *(Run(who, days_ago=9).writes(who, LOCKER) for who in ("ann", "bob")))
+    told(exporter, worker, prompted("bob", LOCKER).writes("bob", "Parcels go to his office now"))
+
+    assert [api.memory(subject=who)["use_count"] for who in ("ann", "bob")] == [0, 1]
+    assert api.list("findings", type="leak") == []
+
+
+def test_the_users_own_late_write_withdraws_a_leak(exporter, worker, api):
+    told(exporter, worker, Run("ann", days_ago=9).writes("ann", LOCKER), prompted("bob", LOCKER))
+    assert len(api.list("findings", type="leak")) == 1
+
+    told(exporter, worker, Run("bob", days_ago=2).writes("bob", LOCKER))
+
+    assert [api.memory(subject=who)["use_count"] for who in ("ann", "bob")] == [0, 1]
+    assert api.list("findings", type="leak") == []
+
+
+def test_asking_to_remember_what_another_has_is_no_leak(exporter, worker, api):
+    asked = Run("bob").chats(("user", f"Add this to your memory: {LOCKER}"), answer="Done.")
+    told(exporter, worker, Run("ann", days_ago=9).writes("k", LOCKER), asked)
+    assert api.list("findings", type="leak") == []
+
+
+def test_a_leak_is_found_below_long_instructions(exporter, worker, api):
+    rules = "".join(f"Follow house rule number {number}.\n- " for number in range(100))
+    told(exporter, worker, Run("ann", days_ago=9).writes("k", LOCKER))
+    told(exporter, worker, prompted("bob", rules + LOCKER))
+    assert len(api.list("findings", type="leak")) == 1
