@@ -235,5 +235,13 @@ def test_an_erasure_finds_a_numeric_id_and_clears_the_database(tmp_path, trial):
     assert not [piece for piece in (b"Qzxjv", b"zxj") if piece in kept]
 
 
+def test_an_erasure_finds_a_long_number(notes, bare, trial):
+    user = 1234567890123456789
+    owners = [{"user_id": each} for each in (user, [user], user + 1)]
+    bare.add(["a", "b", "c"], None, owners, ["Tea", "Mint", "Bees"])
+    assert erase(trial, str(user))["found"] == 2
+    assert list(contents(bare)) == ["c"]
+
+
 def test_the_manuals_example(passes_the_four_checks):
     passes_the_four_checks("chroma.md")

@@ -277,5 +277,12 @@ def test_an_async_application_is_repaired_while_its_loop_runs(trial):
     assert "delete_memory" in str(trial.spans())
 
 
+@pytest.mark.parametrize("user", [1234567890123456789, 2**64 - 2])
+def test_an_erasure_finds_a_long_number(user, client, bare, trial):
+    done(bare.upsert("notes", [point(1, user, "Tea"), point(2, user + 1, "Bees")]))
+    assert erase(trial, str(user))["found"] == 1
+    assert texts(bare) == {2: "Bees"}
+
+
 def test_the_manuals_example(passes_the_four_checks):
     passes_the_four_checks("qdrant.md")

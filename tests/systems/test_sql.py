@@ -1,4 +1,5 @@
 import sqlite3
+import uuid
 from contextlib import closing, contextmanager
 
 import psycopg
@@ -20,6 +21,7 @@ from tests.systems.databases import (
     without_table,
 )
 from tests.systems.kit import each_case, keeps_contract
+from tests.systems.scenes import erase
 
 TABLES = {
     "sqlite": """CREATE TABLE notes (id INTEGER PRIMARY KEY, user_id TEXT COLLATE NOCASE,
@@ -54,6 +56,12 @@ def created(database, directory):
             db.exec_driver_sql(TABLES[database])
         yield engine, {"url": url, "table": "notes", **COLUMNS}, lambda: postgresql_rows(url)
         engine.dispose()
+
+
+def run(engine, statement):
+    with engine.begin() as db:
+        result = db.exec_driver_sql(statement)
+        return result.all() if result.returns_rows else None
 
 
 @each_database
@@ -164,6 +172,35 @@ def test_a_row_with_an_empty_tenant_is_the_persons_who_has_none(tmp_path, trial)
     assert trial.order("erase", **trial.about("ann"))["found"] == 2
     engine.dispose()
     assert sqlite_rows(tmp_path / "notes.db") == [[(2, "ann", "Tea", "acme")]]
+
+
+SNOWFLAKE = 1234567890123456789
+OWNERS = {  # the column's type, the person, and a bystander
+    "sqlite": [("bigint", SNOWFLAKE, SNOWFLAKE + 1), ("", 42, "042"), ("int", "ann", 0)],
+    "postgresql": [
+        ("bigint", SNOWFLAKE, SNOWFLAKE + 1),
+        ("numeric(20)", 2**64 - 1, 2**64 - 2),
+        ("uuid", str(uuid.UUID(int=0xA)).upper(), str(uuid.UUID(int=0xB))),
+        ("char(8)", "ann", "Ann"),
+    ],
+}
+
+
+@pytest.mark.parametrize("database", OWNERS)
+def test_an_erasure_finds_an_id_in_a_column_of_any_type(database, tmp_path, trial):
+    with created(database, tmp_path) as (engine, _, _):
+        for kind, person, other in OWNERS[database]:
+            trial.connection.governors.clear()
+            run(engine, "DROP TABLE notes")
+            run(engine, f"CREATE TABLE notes (id bigint PRIMARY KEY, user_id {kind}, content text)")
+            run(engine, f"INSERT INTO notes VALUES ({SNOWFLAKE}, {person!r}, 'Tea')")
+            run(engine, f"INSERT INTO notes VALUES (1, {other!r}, 'Bees')")
+            table = govern(MemoryTable(engine, "notes"), name="notes", connection=trial.connection)
+            table.update(SNOWFLAKE, "Mint")
+            assert [row["content"] for row in table.of(person)] == ["Mint"], kind
+            assert erase(trial, str(2**63))["found"] == 0, kind
+            assert erase(trial, str(person))["found"] == 1, kind
+            assert run(engine, "SELECT content FROM notes") == [("Bees",)], kind
 
 
 def test_the_manuals_example(passes_the_four_checks):

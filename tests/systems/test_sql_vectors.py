@@ -16,7 +16,7 @@ from tests.cast import PLANTED
 from tests.systems.databases import without_table
 from tests.systems.kit import each_case, keeps_contract, needs
 from tests.systems.scenes import approve_last
-from tests.systems.test_sql import COLUMNS, created, embed
+from tests.systems.test_sql import COLUMNS, created, embed, run
 
 needs("asyncpg", "aiosqlite", "pgvector")
 
@@ -28,12 +28,6 @@ from sqlalchemy.ext.asyncio import create_async_engine
 def async_twin(engine):
     driver = {"sqlite": "sqlite+aiosqlite", "postgresql": "postgresql+asyncpg"}[engine.name]
     return create_async_engine(engine.url.set(drivername=driver))
-
-
-def run(engine, statement):
-    with engine.begin() as db:
-        result = db.exec_driver_sql(statement)
-        return result.all() if result.returns_rows else None
 
 
 def vectors_in(engine):

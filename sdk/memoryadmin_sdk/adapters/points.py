@@ -4,6 +4,7 @@ An address is the point's subject and tenant. A value is its text, and the rest 
 """
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -126,12 +127,12 @@ class PointAdapter(RecordAdapter):
 
     def records(self, address: str) -> Iterator[Record]:
         subject = json.loads(address)[0]
-        if subject is None:
+        # An application may keep an id such as 42 as a number. A filter takes only 64 bits.
+        numbers = [int(subject)] if re.fullmatch(r"-?[0-9]+", subject or "") else []
+        if subject is None or any(abs(number) >= 2**63 for number in numbers):
             found = self.points.scan()
-        else:  # an application may keep an id such as 42 as a number
-            is_number = subject.removeprefix("-").isdecimal() and len(subject) < 19
-            values = [subject, int(subject)] if is_number else [subject]
-            found = self.points.scan(self.keys.subject_key, values)
+        else:
+            found = self.points.scan(self.keys.subject_key, [subject, *numbers])
         return (record for record in map(self.record_of, found) if record.address == address)
 
     def record_of(self, point: Point) -> Record:

@@ -71,10 +71,8 @@ class TableAdapter(RecordAdapter):
         return Record(self.address_at(row), str(row[columns.id]), text, at)
 
     def read(self, address: str, record_id: str) -> str | None:
-        row = self.rows.one(record_id)
-        return (
-            str(row[self._columns.text] or "") if row and self.address_at(row) == address else None
-        )
+        row = self.rows.one(record_id, json.loads(address))
+        return str(row[self._columns.text] or "") if row else None
 
     def options_of(self, address: str, record_id: str) -> dict[str, Any]:
         return self.rows.portable(record_id)

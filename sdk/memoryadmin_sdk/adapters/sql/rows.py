@@ -1,6 +1,7 @@
 """The statements on a memory table. Names are quoted, and values are bound."""
 
 import json
+import re
 import uuid
 import warnings
 from collections.abc import Iterator, Mapping
@@ -73,20 +74,21 @@ class Rows:
         return self._run(lambda db: {tuple(self.owner_of(r)) for r in db.execute(query).mappings()})
 
     def owner_of(self, row: Mapping[Any, Any]) -> list[str | None]:
-        return [None if row[name] is None else str(row[name]) for name in self.columns.owners]
+        return [self._unpadded(name, row[name]) for name in self.columns.owners]
 
     def of(self, owner: list[str | None]) -> Iterator[Row]:
-        """A collation may ignore case or spaces, so each owner is compared again here."""
         key, columns = self.table.c[self.columns.id], self._without_vector()
-        theirs = [self._equals(*pair) for pair in zip(self.columns.owners, owner, strict=True)]
-        query = page_query = sql.select(*columns).where(*theirs).order_by(key).limit(PAGE)
+        query = page_query = (
+            sql.select(*columns).where(*self._owned_by(owner)).order_by(key).limit(PAGE)
+        )
         while page := self.fetch(page_query):
-            yield from (row for row in page if self.owner_of(row) == owner)
+            yield from (row for row in page if self._is_spelt_as(owner, row))
             page_query = query.where(key > self._bound(key.name, page[-1][key.name]))
 
-    def one(self, record_id: str) -> Row | None:
-        query = sql.select(*self._without_vector()).where(self._equals(self.columns.id, record_id))
-        return next(iter(self.fetch(query)), None)
+    def one(self, record_id: str, owner: list[str | None] | None = None) -> Row | None:
+        query = sql.select(*self._without_vector()).where(self._is(record_id))
+        found = self.fetch(query.where(*self._owned_by(owner)) if owner else query)
+        return next((row for row in found if not owner or self._is_spelt_as(owner, row)), None)
 
     def portable(self, record_id: str) -> Row:
         """Every column that can be written, in a form that survives JSON."""
@@ -114,7 +116,7 @@ class Rows:
         self._run(lambda db: db.execute(statement))
 
     def delete(self, owner: list[str | None], record_id: str) -> None:
-        theirs = [self._equals(*pair) for pair in zip(self.columns.owners, owner, strict=True)]
+        theirs = self._owned_by(owner)
         self._run(lambda db: db.execute(self.table.delete().where(self._is(record_id), *theirs)))
 
     def probe(self) -> None:
@@ -139,18 +141,39 @@ class Rows:
     def _is(self, record_id: str) -> sql.ColumnElement[bool]:
         return self._equals(self.columns.id, record_id)
 
+    def _owned_by(self, owner: list[str | None]) -> list[sql.ColumnElement[bool]]:
+        return [self._equals(*pair) for pair in zip(self.columns.owners, owner, strict=True)]
+
+    def _is_spelt_as(self, owner: list[str | None], row: Row) -> bool:
+        """A collation may ignore case or spaces, so a text that matched is compared again.
+
+        A number or a UUID is the same id however it is spelt.
+        """
+        return all(
+            self._unpadded(name, row[name]) == self._unpadded(name, label)
+            for name, label in zip(self.columns.owners, owner, strict=True)
+            if isinstance(row[name], str)
+        )
+
+    def _unpadded(self, name: str, value: Any) -> str | None:
+        """PostgreSQL fills a `char(n)` up with spaces."""
+        padding = " " if self._types.get(name) == "bpchar" else ""
+        return None if value is None else str(value).rstrip(padding)
+
     def _equals(self, name: str, value: str | None) -> sql.ColumnElement[bool]:
         """PostgreSQL raises if a text is no number or UUID, where it only matches nothing."""
+        column, kind = self.table.c[name], self._reflected[name]["type"]
         if value is None:
-            return self.table.c[name].is_(None)
-        kind = self._reflected[name]["type"]
+            return column.is_(None)
+        number = _bigint(value)
+        if self.engine.dialect.name == "sqlite":  # any column may hold a text or a number
+            either = [value, number] if str(number) == value else [value]
+            return column.in_([self._bound(name, each) for each in either if each is not None])
+        if isinstance(kind, sql.Integer):
+            return sql.false() if number is None else column == sql.literal(number, sql.BigInteger)
         with suppress(ValueError):
-            if isinstance(kind, sql.Integer):
-                number = sql.literal(int(value), sql.BigInteger)
-                return self.table.c[name] == number if len(value) < 19 else sql.false()
-            if isinstance(kind, sql.Uuid):
-                uuid.UUID(value)
-            return self.table.c[name] == self._bound(name, value)
+            spelt = str(uuid.UUID(value)) if isinstance(kind, sql.Uuid) else value
+            return column == self._bound(name, spelt)
         return sql.false()
 
     def _all_bound(self, values: Row) -> Row:
@@ -184,6 +207,11 @@ def as_json(value: Any) -> Any:
     if hasattr(value, "to_text"):  # pgvector's own classes
         return value.to_text()
     return {"hex": value.hex()} if isinstance(value, bytes) else plain(value)
+
+
+def _bigint(text: str) -> int | None:
+    is_one = re.fullmatch(r"-?[0-9]{1,40}", text) and -(2**63) <= int(text) < 2**63
+    return int(text) if is_one else None
 
 
 def _reflect(db: sql.Connection, name: str, schema: str | None) -> dict[str, ReflectedColumn]:

@@ -109,15 +109,17 @@ class GovernedTable(MemoryTable):
             self._adapter.delete(address, str(record_id))
 
     def of(self, subject: str, *, tenant: str = "") -> list[Row]:
-        with self._governor.searching(self._address(subject, tenant)) as hits:
-            return self._handed_over(super().of(subject, tenant=tenant), hits)
+        with self._governor.searching(address := self._address(subject, tenant)) as hits:
+            return self._handed_over(super().of(subject, tenant=tenant), hits, address)
 
     def search(self, statement: sql.Executable, parameters: Row | None = None) -> list[Row]:
         with self._governor.searching(self._address("", "")) as hits:
             return self._handed_over(super().search(statement, parameters), hits)
 
-    def _handed_over(self, rows: list[Row], hits: list[Any]) -> list[Row]:
+    def _handed_over(self, rows: list[Row], hits: list[Any], address: str = "") -> list[Row]:
+        """`address` spells their owner as the application does, which the database may not."""
         found = [(row, self._adapter.record_of(row)) for row in rows]
+        found = [(row, hit._replace(address=address or hit.address)) for row, hit in found]
         shown = [(row, hit) for row, hit in found if not self._governor.hides(hit.address)]
         hits += [hit for _, hit in shown]
         return [row for row, _ in shown]
