@@ -243,5 +243,15 @@ def test_an_erasure_finds_a_long_number(notes, bare, trial):
     assert list(contents(bare)) == ["c"]
 
 
+@pytest.mark.parametrize("method", ["update", "upsert"])
+def test_an_approval_keeps_later_changes_to_the_metadata(method, notes, bare, trial):
+    bare.add("a", None, ANN | {"seen": "all", "draft": True}, "Tea")
+    getattr(notes, method)("a", metadatas={"draft": None, "topic": "tea"}, documents=HOLD)
+    notes.update("a", metadatas={"seen": "me", "pinned": True})
+    approve_last(trial)
+    both = ANN | {"seen": "me", "pinned": True, "topic": "tea"}
+    assert contents(bare) == {"a": (HOLD, both, embed(HOLD))}
+
+
 def test_the_manuals_example(passes_the_four_checks):
     passes_the_four_checks("chroma.md")

@@ -284,5 +284,34 @@ def test_an_erasure_finds_a_long_number(user, client, bare, trial):
     assert texts(bare) == {2: "Bees"}
 
 
+@pytest.mark.parametrize("method", ["set_payload", "overwrite_payload", "upsert"])
+def test_an_approval_keeps_later_changes_to_the_payload(method, client, bare, trial):
+    done(bare.upsert("notes", [point(1, "ann", "Tea", seen="all", rank=1, meta={"a": 1, "b": 1})]))
+    held = point(1, "ann", HOLD, seen="all", rank=2, meta={"c": 2, "b": 1})
+    given = [[held]] if method == "upsert" else [held.payload, [1]]
+    done(getattr(client, method)("notes", *given))
+    done(client.set_payload("notes", {"seen": "me", "rank": 3, "pinned": True}, [1]))
+    done(client.set_payload("notes", {"b": 3}, [1], key="meta"))
+    approve_last(trial)
+    both = point(1, "ann", HOLD, seen="me", rank=3, pinned=True, meta={"b": 3, "c": 2})
+    assert contents(bare) == {1: (both.payload, both.vector)}
+
+
+@pytest.mark.parametrize(
+    ("later", "left"),
+    [
+        (lambda c: c.set_payload("notes", {"pinned": True}, [1]), [("bob", HOLD)]),
+        (lambda c: c.set_payload("notes", {"text": "Tea"}, [1]), [("ann", "Tea")]),
+        (lambda c: c.delete("notes", [1]), []),
+    ],
+)
+def test_an_approved_change_of_owner_brings_back_no_text(later, left, client, bare, trial):
+    done(bare.upsert("notes", [point(1, "ann", HOLD)]))
+    done(client.set_payload("notes", {"user_id": "bob"}, [1]))
+    done(later(bare))
+    assert approve_last(trial)["outcome"] in ("done", "overtaken")
+    assert [(payload["user_id"], payload["text"]) for payload, _ in contents(bare).values()] == left
+
+
 def test_the_manuals_example(passes_the_four_checks):
     passes_the_four_checks("qdrant.md")

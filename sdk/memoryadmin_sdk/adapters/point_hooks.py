@@ -7,6 +7,7 @@ from typing import Any
 from memoryadmin_sdk.adapter import Record
 from memoryadmin_sdk.adapters.intercepting import Pace, Steps
 from memoryadmin_sdk.adapters.points import PAGE, Point, PointAdapter, value_at
+from memoryadmin_sdk.content import hash_of
 from memoryadmin_sdk.governor import Governor
 from memoryadmin_sdk.writes import Write
 
@@ -74,8 +75,11 @@ class PointHooks:
     def _propose(self, point: Point, old: Point | None) -> Write | None:
         new, was = self._adapter.record_of(point), old and self._adapter.record_of(old)
         options = {"payload": point.payload, "vector": point.vector, "from": (was or new).address}
-        if old and was and was.value != new.value and point.vector is old.vector:
-            options["has_old_vector"] = True  # only the payload was given
+        if old and was:  # which may change again before this is approved
+            options["changes"] = [*self._adapter.changes_between(old.payload, point.payload)]
+            options["base_hash"] = hash_of(was.value)
+            if point.vector is old.vector:  # only the payload was given
+                del options["vector"]
         replaces = was.value if was and was.address == new.address else None
         return self._governor.propose(
             new.address, new.value, record_id=new.id, replaces=replaces, options=options

@@ -15,7 +15,7 @@ from memoryadmin_sdk.adapter import Copy, Record, RecordAdapter, Searched, Wante
 from memoryadmin_sdk.adapters.embeddings import NO_VECTOR, Embed, plain
 from memoryadmin_sdk.adapters.intercepting import of_everyone
 from memoryadmin_sdk.adapters.timestamps import moment_of
-from memoryadmin_sdk.content import text_of
+from memoryadmin_sdk.content import hash_of, text_of
 from memoryadmin_sdk.errors import Stale
 from memoryadmin_sdk.ownership import Owner, Ownership
 from memoryadmin_sdk.system import System
@@ -154,18 +154,30 @@ class PointAdapter(RecordAdapter):
         original = there = next(iter(self.points.get([record_id], with_vectors=True)), None)
         if there and self.address_at(there.payload) not in (address, options.get("from")):
             raise Stale("Another owner's record now has this id, and was left alone.")
-        if "payload" in options:
+        if "changes" in options:
+            original = self._changed(there, address, options)
+        elif "payload" in options:
             original = Point(record_id, options["payload"], options["vector"])
         payload, vector = (original.payload, original.vector) if original else ({}, None)
         is_edited = not original or self.record_of(original).value != value
         if is_edited:
             payload = self._with(payload, self.keys.text_key, value)
-        if is_edited or not vector or options.get("has_old_vector"):
+        has_old_vector = there and "vector" not in options and self.record_of(there).value != value
+        if is_edited or not vector or has_old_vector:
             vector = self._vector_for(value, original)
         for key, label in self.locator(address).items():
             if _label(value_at(payload, key)) != label:
                 payload = self._with(payload, key, label)
         return self.points.put(Point(record_id, payload, vector))
+
+    def changes_between(self, old: Payload, new: Payload) -> Iterator[tuple[list[str], str]]:
+        """The path of each key that is set or removed, and a hash of what it had."""
+        for key in old | new:
+            was, now = old.get(key), new.get(key)
+            if self.points.is_nested and isinstance(was, dict) and isinstance(now, dict):
+                yield from (([key, *path], had) for path, had in self.changes_between(was, now))
+            elif (key in old, hash_of(was)) != (key in new, hash_of(now)):
+                yield [key], hash_of(was)
 
     def shortfall(self, address: str, record_id: str) -> str:
         found = self.points.get([record_id], with_vectors=True)
@@ -203,6 +215,18 @@ class PointAdapter(RecordAdapter):
     def close(self) -> None:
         self.points.close()
 
+    def _changed(self, there: Point | None, address: str, options: dict[str, Any]) -> Point:
+        """The point as it stands, with only the keys that a write changed."""
+        if not there:
+            raise Stale("The record has been deleted since.")
+        now, payload = self.record_of(there), there.payload
+        # At its own address, the command has compared the text.
+        if now.address != address and hash_of(now.value) != options["base_hash"]:
+            raise Stale("The record had changed, and was left alone.")
+        for path, had in options["changes"]:
+            payload = _with_change(payload, options["payload"], path, had)
+        return Point(there.id, payload, options.get("vector", there.vector))
+
     def _vector_for(self, text: str, original: Point | None) -> Any:
         if self._embed:
             return plain(self.points.loop.result(self._embed(text)))
@@ -231,6 +255,20 @@ def connected(points: Collection, settings: dict[str, str], name: str) -> PointA
         points.close()
         raise
     return PointAdapter(points, keys, name, Ownership(), None)
+
+
+def _with_change(payload: Any, wanted: Payload, path: list[str], had: str) -> Any:
+    """A key that has changed again keeps its later value."""
+    key, *rest = path
+    if not isinstance(payload, dict):
+        return payload
+    if rest and key in payload:
+        return payload | {key: _with_change(payload[key], wanted[key], rest, had)}
+    if rest or hash_of(payload.get(key)) != had:
+        return payload
+    if key in wanted:
+        return payload | {key: wanted[key]}
+    return {name: value for name, value in payload.items() if name != key}
 
 
 def _lacks(points: Collection, key: str, fits: Callable[[Any], bool]) -> bool:
