@@ -12,6 +12,7 @@ from memoryadmin_sdk.adapters.databases import conninfo_for
 from memoryadmin_sdk.adapters.sql.table import MemoryTable
 from memoryadmin_sdk.connecting import connect
 from memoryadmin_sdk.contract import Rig
+from memoryadmin_sdk.contract.desk import HOLD
 from tests.cast import PLANTED
 from tests.systems.databases import (
     pgvector_database,
@@ -21,7 +22,7 @@ from tests.systems.databases import (
     without_table,
 )
 from tests.systems.kit import each_case, keeps_contract
-from tests.systems.scenes import erase
+from tests.systems.scenes import approve_last, erase
 
 TABLES = {
     "sqlite": """CREATE TABLE notes (id INTEGER PRIMARY KEY, user_id TEXT COLLATE NOCASE,
@@ -201,6 +202,44 @@ def test_an_erasure_finds_an_id_in_a_column_of_any_type(database, tmp_path, tria
             assert erase(trial, str(2**63))["found"] == 0, kind
             assert erase(trial, str(person))["found"] == 1, kind
             assert run(engine, "SELECT content FROM notes") == [("Bees",)], kind
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_an_approved_row_lands_once_beside_others_with_its_text(database, tmp_path, trial):
+    rows = [{"agent": "sales"}, {"agent": "support"}, {"meta": {"a": 1}}, {"rank": 0.126}, {}]
+    with created(database, tmp_path) as (engine, _, _):
+        for column in ("agent text DEFAULT '100%%'", "meta json", "rank numeric(3, 2)"):
+            run(engine, f"ALTER TABLE notes ADD {column}")
+        table = govern(MemoryTable(engine, "notes"), name="notes", connection=trial.connection)
+        for count, columns in enumerate(rows, 1):
+            table.add("ann", HOLD, **columns)
+            assert approve_last(trial) == approve_last(trial)
+            assert len(table.of("ann")) == count, columns
+
+
+def test_a_second_try_knows_a_row_that_a_trigger_has_filled(tmp_path, trial):
+    with created("sqlite", tmp_path) as (engine, _, _):
+        fill = "UPDATE notes SET embedding = 1 WHERE id = NEW.id"
+        run(engine, f"CREATE TRIGGER fill AFTER INSERT ON notes BEGIN {fill}; END")
+        table = govern(MemoryTable(engine, "notes"), name="notes", connection=trial.connection)
+        table.add("ann", HOLD)
+        assert approve_last(trial) == approve_last(trial)
+        assert len(table.of("ann")) == 1
+
+
+@pytest.mark.parametrize(("database", "day"), [("sqlite", 1), ("sqlite", 2), ("postgresql", 2)])
+def test_a_restored_row_lands_once_beside_another_with_its_text(database, day, tmp_path, trial):
+    with created(database, tmp_path) as (engine, _, _):
+        table = govern(MemoryTable(engine, "notes"), name="notes", connection=trial.connection)
+        table.add("ann", "Tea", at="2026-01-01")
+        record_id = table.add("ann", "Tea", at=f"2026-01-0{day}")
+        before = run(engine, "SELECT at FROM notes ORDER BY id")
+        order = {"address": '["ann"]', "record_id": record_id, "content": "Tea"}
+        kept = trial.order("quarantine", "read", **order)
+        trial.order("quarantine", **order, base_hash="kept")
+        for _ in range(2):
+            trial.order("write", **order, value=kept, base_hash="")
+        assert run(engine, "SELECT at FROM notes ORDER BY id") == before
 
 
 def test_the_manuals_example(passes_the_four_checks):

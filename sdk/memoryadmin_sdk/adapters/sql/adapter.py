@@ -103,6 +103,15 @@ class TableAdapter(RecordAdapter):
             raise
         return record_id
 
+    def twins_among(self, record_ids: list[str], options: dict[str, Any]) -> list[str]:
+        alike = [id_ for id_ in record_ids if self.rows.could_be_made_of(id_, options)]
+        given = options.get(self._columns.id)
+        if given is None or self.rows.refuses_ids:
+            return alike
+        if not (holder := self.rows.one(str(given))):  # an earlier try would have taken the id
+            return []
+        return [taken] if (taken := str(holder[self._columns.id])) in alike else alike
+
     def shortfall(self, address: str, record_id: str) -> str:
         vectors = self.rows.vectors
         row = self.rows.portable(record_id) if vectors else {}

@@ -19,9 +19,17 @@ PAGE = 500
 VECTOR_TYPES = ("vector", "halfvec", "sparsevec")
 
 _POSTGRESQL_TYPES = sql.text("""
-    SELECT attname, format_type(atttypid, -1) FROM pg_attribute
+    SELECT attname, format_type(atttypid, -1), format_type(atttypid, atttypmod) AS sized
+    FROM pg_attribute
     WHERE attrelid = to_regclass(CAST(:table AS TEXT)) AND attnum > 0 AND NOT attisdropped
 """)
+_TRIGGERS = {
+    "sqlite": """SELECT 1 FROM sqlite_master
+        WHERE type = 'trigger' AND tbl_name = :name COLLATE NOCASE""",
+    "postgresql": """SELECT 1 FROM pg_trigger
+        WHERE tgrelid = to_regclass(CAST(:table AS TEXT)) AND NOT tgisinternal""",
+}
+_CONSTANT = re.compile(r"'([^']|'')*'(::[\w ]+)?|-?[\d.]+|true|false|null", re.IGNORECASE)
 
 Row = dict[str, Any]
 
@@ -53,9 +61,11 @@ class Rows:
         # Untyped, so that the database reads each value as its column's type, a vector included.
         self.table = sql.table(name, *map(sql.column, self._reflected), schema=schema or None)
         self._types: dict[str, str] = {}
+        self._sized_types: dict[str, str] = {}
         if self.engine.dialect.name == "postgresql":
             found = self.fetch(_POSTGRESQL_TYPES, {"table": self._quoted_name()})
             self._types = {row["attname"]: row["format_type"] for row in found}
+            self._sized_types = {row["attname"]: row["sized"] for row in found}
 
     @property
     def vectors(self) -> list[str]:
@@ -63,6 +73,11 @@ class Rows:
         typed = [n for n, kind in self._types.items() if kind.split(".")[-1] in VECTOR_TYPES]
         names = [self.columns.vector] if self.columns.vector else typed
         return [name for name in names if "computed" not in self._reflected[name]]
+
+    @property
+    def refuses_ids(self) -> bool:
+        identity = self._reflected[self.columns.id].get("identity")
+        return bool(identity and identity["always"])
 
     def is_required(self, name: str) -> bool:
         return not self._reflected[name]["nullable"]
@@ -101,10 +116,17 @@ class Rows:
         [row] = self.fetch(sql.select(*columns).where(self._equals(self.columns.id, record_id)))
         return {name: as_json(value) for name, value in row.items()}
 
+    def could_be_made_of(self, record_id: str, values: Row) -> bool:
+        """Whether inserting these gives the row's columns, but for its id, owner and text."""
+        wanted = self._known_defaults() | self._all_bound(values)
+        others = wanted.keys() - {self.columns.id, self.columns.text, *self.columns.owners}
+        same = [self._holds(name, wanted[name]) for name in others - set(self.vectors)]
+        query = sql.select(self.table.c[self.columns.id]).where(self._is(record_id), *same)
+        return bool(self.fetch(query))
+
     def insert(self, values: Row) -> str:
         key = self._reflected[name := self.columns.id]
-        is_refused = key.get("identity") and key["identity"]["always"]
-        if name in values and (is_refused or self.one(str(values[name]))):
+        if name in values and (self.refuses_ids or self.one(str(values[name]))):
             del values[name]
         if not (name in values or key["default"] or isinstance(key["type"], sql.Integer)):
             values[name] = str(uuid.uuid4())
@@ -137,6 +159,26 @@ class Rows:
 
     def _without_vector(self) -> list[Any]:
         return [column for column in self.table.c if column.name != self.columns.vector]
+
+    def _known_defaults(self) -> Row:
+        """What a column gets if an insert leaves it out. A trigger could fill any."""
+        triggers = _TRIGGERS.get(self.engine.dialect.name)
+        names = {"name": self.table.name, "table": self._quoted_name()}
+        if not triggers or self.fetch(sql.text(triggers), names):
+            return {}
+        return {
+            name: sql.literal_column(default)
+            for name, column in self._reflected.items()
+            if not (column.get("computed") or column.get("identity"))
+            and _CONSTANT.fullmatch(default := column["default"] or "NULL")
+        }
+
+    def _holds(self, name: str, value: sql.ColumnElement[Any]) -> sql.ColumnElement[bool]:
+        column: sql.ColumnElement[Any] = self.table.c[name]
+        if kind := self._sized_types.get(name):  # rounded as on insert; `json` has no equality
+            value = sql.cast(sql.cast(value, _TypeNamed(kind)), sql.Text)
+            column = sql.cast(column, sql.Text)
+        return column.is_not_distinct_from(value)
 
     def _is(self, record_id: str) -> sql.ColumnElement[bool]:
         return self._equals(self.columns.id, record_id)
