@@ -16,6 +16,7 @@ from tests.systems.scenes import approve_last, contract_by_command, done, erase
 
 needs("qdrant_client")
 
+import httpx
 import numpy as np
 from qdrant_client import AsyncQdrantClient, QdrantClient, models
 
@@ -311,6 +312,24 @@ def test_an_approved_change_of_owner_brings_back_no_text(later, left, client, ba
     done(later(bare))
     assert approve_last(trial)["outcome"] in ("done", "overtaken")
     assert [(payload["user_id"], payload["text"]) for payload, _ in contents(bare).values()] == left
+
+
+def test_an_async_client_uploads_to_a_server(trial, monkeypatch):
+    monkeypatch.setattr("memoryadmin_sdk.waiting.TIMEOUT_SECONDS", 10)
+
+    async def application(url):
+        keep_alive = httpx.Limits(max_keepalive_connections=5)  # as for any host but localhost
+        bare = AsyncQdrantClient(url, check_compatibility=False, limits=keep_alive)
+        client = govern(bare, name="notes", collection="notes", connection=trial.connection)
+        await client.upsert("notes", [point(3, "ann", "Figs")])
+        client.upload_points("notes", STRUCTS, wait=True)
+        client.upload_collection("notes", VECTORS, PAYLOADS, [4, 5], wait=True)
+        await client.delete("notes", [3])
+        await client.close()
+
+    with opened() as engine, FakeQdrant(engine) as server:
+        asyncio.run(application(server.url))
+        assert texts(engine) == {1: "Tea", 4: "Tea"}
 
 
 def test_the_manuals_example(passes_the_four_checks):

@@ -6,7 +6,7 @@ from typing import Any
 
 from memoryadmin_sdk.adapter import Record
 from memoryadmin_sdk.adapters.intercepting import Pace, Steps
-from memoryadmin_sdk.adapters.points import PAGE, Point, PointAdapter, value_at
+from memoryadmin_sdk.adapters.points import PAGE, Collection, Point, PointAdapter, value_at
 from memoryadmin_sdk.content import hash_of
 from memoryadmin_sdk.governor import Governor
 from memoryadmin_sdk.writes import Write
@@ -15,15 +15,16 @@ Scores = dict[str, float | None]  # by id
 
 
 class PointHooks:
-    def __init__(self, governor: Governor[PointAdapter], pace: Pace) -> None:
+    def __init__(self, governor: Governor[PointAdapter], pace: Pace, points: Collection) -> None:
         self._governor, self._adapter, self._pace = governor, governor.adapter, pace
+        self._points = points
 
     def aside(self, blocking: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         self._adapter.points.loop.note()
         return self._pace.aside(blocking, *args, **kwargs)
 
     def stored(self, ids: Iterable[str], *, with_vectors: bool = False) -> dict[str, Point]:
-        unique, get = list(dict.fromkeys(ids)), self._adapter.points.get
+        unique, get = list(dict.fromkeys(ids)), self._points.get
         pages = (unique[start : start + PAGE] for start in range(0, len(unique), PAGE))
         return {p.id: p for page in pages for p in get(page, with_vectors=with_vectors)}
 

@@ -22,7 +22,7 @@ def wrap(collection: Any, setup: Setup, *, embed: Embed | None = None, **keys: s
     adapter = PointAdapter(points, named, setup.name, setup.ownership, embed)
     governor = setup.governor(collection.id, lambda: adapter, anew=True)
     pace = Pace(inspect.iscoroutinefunction(collection.get))
-    hooks = _Hooks(PointHooks(governor, pace), points)
+    hooks = _Hooks(PointHooks(governor, pace, points), points)
     writes = {name: partial(hooks.write, name) for name in ("add", "update", "upsert")}
     reads = dict.fromkeys(("get", "peek", "query", "search"), hooks.read)
     return Intercepted(collection, {**writes, **reads, "delete": hooks.delete}, pace)

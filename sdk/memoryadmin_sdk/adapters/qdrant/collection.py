@@ -2,7 +2,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from qdrant_client import models
+from qdrant_client import AsyncQdrantClient, QdrantClient, models
 
 from memoryadmin_sdk import files
 from memoryadmin_sdk.adapters import points
@@ -22,6 +22,13 @@ class QdrantCollection(points.Collection):
         if folder := clients.folder_of(client):
             is_on_disk = folder != ":memory:"
             self.copy = files.copy_at(folder) if is_on_disk else files.copy_in_memory(client)
+
+    def blocking(self) -> "QdrantCollection":
+        """To be closed. An async client's connections serve only the loop that opened them."""
+        if clients.folder_of(self._client) or not isinstance(self._client, AsyncQdrantClient):
+            return self
+        options: dict[str, Any] = self._client.init_options | {"check_compatibility": False}
+        return QdrantCollection(QdrantClient(**options), self.name, is_ours=True)
 
     def scan(self, key: str = "", values: Sequence[str | int] = ()) -> Iterator[Point]:
         either: list[models.Condition] = [

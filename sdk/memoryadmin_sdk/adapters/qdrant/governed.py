@@ -3,6 +3,7 @@
 import inspect
 import uuid
 from collections.abc import Iterator
+from contextlib import closing
 from copy import deepcopy
 from functools import partial
 from itertools import repeat
@@ -40,7 +41,7 @@ def wrap(
     adapter = PointAdapter(points, named, setup.name, setup.ownership, embed)
     governor = setup.governor((adapter.copy, collection), lambda: adapter, anew=True)
     pace, blocking = Pace(isinstance(client, AsyncQdrantClient)), Pace(False)
-    hooks, uploads = (_Hooks(PointHooks(governor, each), points) for each in (pace, blocking))
+    hooks = _Hooks(PointHooks(governor, pace, points), points)
     table: dict[str, Hook] = {
         "upsert": hooks.upsert,
         "delete": hooks.delete,
@@ -48,10 +49,15 @@ def wrap(
         **dict.fromkeys(_READS, hooks.read),
         **{name: partial(hooks.edit_payload, name) for name in _PAYLOAD_EDITS},
     }
+
+    def upload(hook: Hook, method: Method, call: Call) -> Steps:
+        with closing(points.blocking()) as own:
+            return (yield from hook(_Hooks(PointHooks(governor, blocking, own), own), method, call))
+
     # These two block, even on an async client.
     loads: dict[str, Hook] = {
-        "upload_points": uploads.upsert,
-        "upload_collection": uploads.upload_collection,
+        "upload_points": partial(upload, _Hooks.upsert),
+        "upload_collection": partial(upload, _Hooks.upload_collection),
     }
     inner = Intercepted(client, {name: hooks.only_ours(h) for name, h in loads.items()}, blocking)
     return Intercepted(inner, {name: hooks.only_ours(hook) for name, hook in table.items()}, pace)
