@@ -332,5 +332,16 @@ def test_an_async_client_uploads_to_a_server(trial, monkeypatch):
         assert texts(engine) == {1: "Tea", 4: "Tea"}
 
 
+@pytest.mark.filterwarnings("ignore:`recreate_collection`")
+@pytest.mark.parametrize(
+    "drop", [lambda c: c.delete_collection("notes"), lambda c: c.recreate_collection("notes", {})]
+)
+def test_dropping_the_collection_records_each_point(drop, client, bare, trial):
+    done(bare.upsert("notes", STRUCTS))
+    for _ in range(2):
+        done(drop(client))
+    assert [span["gen_ai.operation.name"] for span in trial.spans()] == ["delete_memory"] * 2
+
+
 def test_the_manuals_example(passes_the_four_checks):
     passes_the_four_checks("qdrant.md")

@@ -30,6 +30,9 @@ class QdrantCollection(points.Collection):
         options: dict[str, Any] = self._client.init_options | {"check_compatibility": False}
         return QdrantCollection(QdrantClient(**options), self.name, is_ours=True)
 
+    def exists(self) -> bool:
+        return bool(self._call("collection_exists"))
+
     def scan(self, key: str = "", values: Sequence[str | int] = ()) -> Iterator[Point]:
         either: list[models.Condition] = [
             models.FieldCondition(key=key, match=models.MatchValue(value=value)) for value in values

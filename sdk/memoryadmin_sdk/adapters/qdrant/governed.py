@@ -45,6 +45,7 @@ def wrap(
     table: dict[str, Hook] = {
         "upsert": hooks.upsert,
         "delete": hooks.delete,
+        **dict.fromkeys(("delete_collection", "recreate_collection"), hooks.drop),
         "batch_update_points": hooks.batch,
         **dict.fromkeys(_READS, hooks.read),
         **{name: partial(hooks.edit_payload, name) for name in _PAYLOAD_EDITS},
@@ -117,6 +118,11 @@ class _Hooks:
     def delete(self, method: Method, call: Call) -> Steps:
         found = yield self._hooks.aside(self._selected, call["points_selector"])
         return (yield from self._hooks.delete(found.values(), lambda: method(**call)))
+
+    def drop(self, method: Method, call: Call) -> Steps:
+        points = self._points
+        found = yield self._hooks.aside(lambda: [*points.scan()] if points.exists() else [])
+        return (yield from self._hooks.delete(found, lambda: method(**call)))
 
     def batch(self, method: Method, call: Call) -> Steps:
         harmless = models.UpdateVectorsOperation, models.DeleteVectorsOperation
