@@ -343,5 +343,14 @@ def test_dropping_the_collection_records_each_point(drop, client, bare, trial):
     assert [span["gen_ai.operation.name"] for span in trial.spans()] == ["delete_memory"] * 2
 
 
+def test_only_the_last_point_of_an_id_in_a_batch_counts(client, bare, trial):
+    batch = [(1, HOLD), (1, "Tea"), (2, "Figs"), (2, HOLD)]
+    done(client.upsert("notes", [point(id_, "ann", text) for id_, text in batch]))
+    assert texts(bare) == {1: "Tea"}
+    assert "Figs" not in str(trial.spans())
+    approve_last(trial)
+    assert texts(bare) == {1: "Tea", 2: HOLD}
+
+
 def test_the_manuals_example(passes_the_four_checks):
     passes_the_four_checks("qdrant.md")

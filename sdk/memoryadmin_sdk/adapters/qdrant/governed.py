@@ -147,6 +147,8 @@ class _Hooks:
         return answer
 
     def _write(self, given: list[models.PointStruct], call: Call, send: Method) -> Steps:
+        # Qdrant keeps the last point of each id, so only that one is judged and sent.
+        given = [*{self._points.id_of(struct.id): struct for struct in given}.values()]
         points = [self._points.point_of(struct) for struct in given]
         old = yield self._hooks.aside(self._hooks.stored, [point.id for point in points])
         replaceable = set() if call.get("update_mode") == "insert_only" else set(old)
