@@ -242,6 +242,24 @@ def test_a_restored_row_lands_once_beside_another_with_its_text(database, day, t
         assert run(engine, "SELECT at FROM notes ORDER BY id") == before
 
 
+def test_an_update_to_another_owner_is_judged_as_theirs(tmp_path, trial):
+    with created("sqlite", tmp_path) as (engine, _, _):
+        table = govern(MemoryTable(engine, "notes"), name="notes", connection=trial.connection)
+        record_id = table.add("ann", "Tea")
+        table.update(record_id, "Mint", user_id="bob")
+        assert trial.desk.questions[-1]["subject"] == "bob"
+        assert "delete_memory" in str(trial.spans())
+
+        table.update(record_id, HOLD, user_id="cy")
+        assert run(engine, "SELECT id, user_id, content FROM notes") == [(1, "bob", "Mint")]
+        run(engine, "UPDATE notes SET content = 'Figs'")
+        assert approve_last(trial)["outcome"] == "overtaken"
+
+        table.update(record_id, HOLD, user_id="cy")
+        assert approve_last(trial) == approve_last(trial)
+        assert run(engine, "SELECT id, user_id, content FROM notes") == [(1, "cy", HOLD)]
+
+
 def test_the_manuals_example(passes_the_four_checks):
     passes_the_four_checks("sql.md")
 

@@ -12,9 +12,12 @@ from memoryadmin_sdk.adapters.embeddings import NO_EMBEDDER, NO_VECTOR, Embed
 from memoryadmin_sdk.adapters.sql import SQL
 from memoryadmin_sdk.adapters.sql.rows import Row, Rows, as_json
 from memoryadmin_sdk.adapters.timestamps import moment_of
-from memoryadmin_sdk.errors import Unproven
+from memoryadmin_sdk.content import hash_of
+from memoryadmin_sdk.errors import Stale, Unproven
 from memoryadmin_sdk.ownership import Owner, Ownership
 from memoryadmin_sdk.waiting import Loop
+
+MOVED = "#from"  # among the options of an update to another owner: the old address and text's hash
 
 _WHICH_VECTOR = 'Name the column that holds the text\'s vector, such as vector="embedding".'
 
@@ -81,6 +84,10 @@ class TableAdapter(RecordAdapter):
         """`options` are the other columns, and the text that they were made for."""
         text, values, vectors = self._columns.text, dict(options), self.rows.vectors
         current = self.read(address, record_id) if is_stored_id(record_id) else None
+        if moved := values.pop(MOVED, None):
+            values |= self.locator(address)
+            if current is None and hash_of(current := self.read(moved[0], record_id)) != moved[1]:
+                raise Stale("The row had changed, and was left alone.")
         is_edited = values.get(text) != value
         if is_edited or all(values.get(name) is None for name in vectors):
             values = {name: given for name, given in values.items() if name not in vectors}
@@ -104,6 +111,8 @@ class TableAdapter(RecordAdapter):
         return record_id
 
     def twins_among(self, record_ids: list[str], options: dict[str, Any]) -> list[str]:
+        if MOVED in options:  # an update makes no row
+            return []
         alike = [id_ for id_ in record_ids if self.rows.could_be_made_of(id_, options)]
         given = options.get(self._columns.id)
         if given is None or self.rows.refuses_ids:

@@ -1,6 +1,7 @@
 """The handle through which an application uses its memory table."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import fields
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,9 +11,10 @@ import sqlalchemy as sql
 from memoryadmin_sdk.adapter import provisional_id
 from memoryadmin_sdk.adapters.databases import connect_postgresql, url_or_file
 from memoryadmin_sdk.adapters.embeddings import Embed
-from memoryadmin_sdk.adapters.sql.adapter import TableAdapter
+from memoryadmin_sdk.adapters.sql.adapter import MOVED, TableAdapter
 from memoryadmin_sdk.adapters.sql.engines import Transactions, awaiting, transactions_on
 from memoryadmin_sdk.adapters.sql.rows import Columns, Row, Rows, as_json
+from memoryadmin_sdk.content import hash_of
 from memoryadmin_sdk.governor import Governor, Setup
 from memoryadmin_sdk.ownership import Owner, Ownership
 
@@ -46,8 +48,12 @@ class MemoryTable:
         return self._save(address, "", text, options)
 
     def update(self, record_id: object, text: str, **columns: Any) -> None:
-        address = self._address_of(str(record_id))
-        self._save(address, str(record_id), text, self._options(text, columns))
+        address = self._address_of(id_ := str(record_id))
+        options = self._options(text, columns)
+        new = self._adapter.address_at(self._adapter.locator(address) | options)
+        if new != address and self._adapter.read(new, id_) is None:
+            options[MOVED] = [address, hash_of(self._adapter.read(address, id_))]
+        self._save(new, id_, text, options)
 
     def delete(self, record_id: object) -> None:
         self._adapter.delete(self._address_of(str(record_id)), str(record_id))
@@ -131,7 +137,9 @@ class GovernedTable(MemoryTable):
         )
         if write is None:
             return None
-        with self._governor.writing(write):
+        moved = options.get(MOVED)
+        leaving = self._governor.deleting(moved[0], record_id) if moved else nullcontext()
+        with leaving, self._governor.writing(write):
             write.record_id = self._adapter.write(address, write.record_id, text, options)
         return write.record_id
 
