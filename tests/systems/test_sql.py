@@ -22,7 +22,7 @@ from tests.systems.databases import (
     without_table,
 )
 from tests.systems.kit import each_case, keeps_contract
-from tests.systems.scenes import approve_last, erase
+from tests.systems.scenes import approve_last, erase, trial_in
 
 TABLES = {
     "sqlite": """CREATE TABLE notes (id INTEGER PRIMARY KEY, user_id TEXT COLLATE NOCASE,
@@ -188,19 +188,19 @@ OWNERS = {  # the column's type, the person, and a bystander
 
 
 @pytest.mark.parametrize("database", OWNERS)
-def test_an_erasure_finds_an_id_in_a_column_of_any_type(database, tmp_path, trial):
+def test_an_erasure_finds_an_id_in_a_column_of_any_type(database, tmp_path):
     with created(database, tmp_path) as (engine, _, _):
         for kind, person, other in OWNERS[database]:
-            trial.connection.governors.clear()
             run(engine, "DROP TABLE notes")
             run(engine, f"CREATE TABLE notes (id bigint PRIMARY KEY, user_id {kind}, content text)")
             run(engine, f"INSERT INTO notes VALUES ({SNOWFLAKE}, {person!r}, 'Tea')")
             run(engine, f"INSERT INTO notes VALUES (1, {other!r}, 'Bees')")
-            table = govern(MemoryTable(engine, "notes"), name="notes", connection=trial.connection)
-            table.update(SNOWFLAKE, "Mint")
-            assert [row["content"] for row in table.of(person)] == ["Mint"], kind
-            assert erase(trial, str(2**63))["found"] == 0, kind
-            assert erase(trial, str(person))["found"] == 1, kind
+            with trial_in(tmp_path / f"of {kind}") as (trial, connection):
+                table = govern(MemoryTable(engine, "notes"), name="notes", connection=connection)
+                table.update(SNOWFLAKE, "Mint")
+                assert [row["content"] for row in table.of(person)] == ["Mint"], kind
+                assert erase(trial, str(2**63))["found"] == 0, kind
+                assert erase(trial, str(person))["found"] == 1, kind
             assert run(engine, "SELECT content FROM notes") == [("Bees",)], kind
 
 
