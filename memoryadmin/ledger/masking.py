@@ -75,9 +75,11 @@ class Masker:
             # What lies within {"password": {…}} is as secret as a plain password.
             outer = key if is_secret_under(key, "") else ""
             # As in {"name": "DB_PASSWORD", "value": …}.
-            named = {"value": value["name"]} if isinstance(value.get("name"), str) else {}
+            named = {"value": str(value.get("name", "value"))}
             return {
-                self.text(name, "key"): self.value(item, outer or named.get(name, name)[-MAX_KEY:])
+                self.text(name, "key"): self.value(
+                    item, outer or (named.get(name) or name)[-MAX_KEY:]
+                )
                 for name, item in value.items()
             }
         if isinstance(value, list):

@@ -220,6 +220,10 @@ class RecordAdapter(Adapter):
         """For a quarantine. Override it if `delete` takes more than `write` can put back."""
         self.delete_all([(address, record_id)])
 
+    def twins_among(self, record_ids: list[str], options: dict[str, Any]) -> list[str]:
+        """Of records with a write's value, those that it could have made with these options."""
+        return record_ids
+
     def options_of(self, address: str, record_id: str) -> dict[str, Any]:
         """What `write` needs beside the value to put this record back, such as its vector."""
         return {}

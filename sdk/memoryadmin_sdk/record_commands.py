@@ -1,6 +1,6 @@
 """The commands about one record. Each can run twice, and overwrites no newer change."""
 
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 from memoryadmin_sdk.adapter import Adapter, RecordAdapter, Wanted, Where, is_stored_id
 from memoryadmin_sdk.content import hash_of, reads_as, text_like, text_of, with_text
@@ -138,14 +138,6 @@ def delete_all(store: RecordAdapter, orders: list[Order]) -> list[Result]:
 RECORD_COMMANDS = {command.__name__: command for command in (write, rewrite, move, quarantine)}
 
 
-@runtime_checkable
-class TellsTwinsApart(Protocol):
-    """An adapter whose records may have the same value and differ in their options."""
-
-    def twins_among(self, record_ids: list[str], options: dict[str, Any]) -> list[str]:
-        """Those that a write with these options could have made."""
-
-
 def put(store: RecordAdapter, where: Where, value: Any, options: dict[str, Any]) -> str:
     """Returns the record's id, which stays provisional for an input that has none."""
     address, record_id = where
@@ -156,9 +148,7 @@ def put(store: RecordAdapter, where: Where, value: Any, options: dict[str, Any])
     if current is None and not store.system.keeps_ids:
         # An earlier try may have succeeded, under an id that nobody was told.
         twins = [r.id for r in store.records(address) if hash_of(r.value) == hash_of(value)]
-        if twins and isinstance(store, TellsTwinsApart):
-            twins = store.twins_among(twins, options)
-        if twins:
+        if twins and (twins := store.twins_among(twins, options)):
             return twins[0]
     record_id = store.write(address, record_id, value, options) or record_id
     is_unnamed_input = options.get("input") and not is_stored_id(record_id)
