@@ -1,13 +1,15 @@
 """A run's model calls, each once, however many spans report it."""
 
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from memoryadmin.ledger.words import Role
 from memoryadmin.provenance.runs import Step
 from memoryadmin.traces.dialects.usage import Tokens, tokens_of
 
-MAX_DEPTH, MAX_COMPARED = 100, 20
+MAX_DEPTH, MAX_COMPARED = 100, 100
 
 # A call beneath one of these is the tool's or the store's own, and no part of a span above it.
 _SEPARATE = frozenset({Role.TOOL, Role.RETRIEVAL, Role.MEMORY})
@@ -64,8 +66,10 @@ def _ancestors(step: Step, by_id: Mapping[str, Step]) -> Iterator[Step]:
 def _without_doubles(calls: list[Call]) -> list[Call]:
     """Two instrumentations of one client give spans that stand side by side."""
     kept: list[Call] = []
+    alike = defaultdict[object, deque[Call]](deque)  # by response id, and by counts
     for call in calls:
-        for earlier in kept[-MAX_COMPARED:]:
+        marks = [(call.tokens.input, call.tokens.output), *filter(None, [call.tokens.response_id])]
+        for earlier in (each for mark in marks for each in islice(alike[mark], MAX_COMPARED)):
             if _are_one(earlier, call):
                 earlier.steps += call.steps
                 earlier.tokens = earlier.tokens._replace(
@@ -76,6 +80,8 @@ def _without_doubles(calls: list[Call]) -> list[Call]:
                 break
         else:
             kept.append(call)
+            for mark in marks:
+                alike[mark].appendleft(call)
     return kept
 
 

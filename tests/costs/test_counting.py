@@ -113,6 +113,14 @@ def test_equal_spans_at_one_time_are_one_call_only_if_two_libraries_made_them(
     assert spent()["total"]["input_tokens"] == counted
 
 
+def test_many_parallel_calls_that_two_libraries_report_count_once(exporter, spent):
+    run, calls = Run(), [usage(100, 10, gen_ai__response__id=f"r{n}") for n in range(120)]
+    scopes = [{"scope": {"name": n}, "spans": [run.span("chat", c) for c in calls]} for n in "ab"]
+    body = ExportTraceServiceRequest(resource_spans=[{"scope_spans": scopes}]).SerializeToString()
+    exporter.client.post("/v1/traces", body, "application/x-protobuf")
+    assert spent()["total"]["output_tokens"] == 1200
+
+
 def test_two_calls_count_twice_though_a_server_gives_them_one_id(spent):
     run = Run()
     run.span("chat", usage(100, 10, gen_ai__response__id="chatcmpl-1"))
