@@ -19,7 +19,7 @@ from memoryadmin.ledger.scrub import ScrubTargets, scrub
 from memoryadmin.ledger.spellings import match_key
 from memoryadmin.ledger.words import Op
 from memoryadmin.privacy.models import Comeback
-from memoryadmin.privacy.unnamed_traces import unnamed_spans
+from memoryadmin.privacy.unnamed_traces import unnamed_texts
 
 SPANS_A_LOOKUP = 2000
 
@@ -61,7 +61,7 @@ def remove_late_traces(project: Project, since: datetime, until: datetime) -> Re
 def _sightings(project: Project, since: datetime) -> dict[str, set[int]]:
     """The traces, by erased id. A person who has come back is no longer looked for."""
     found: dict[str, set[int]] = defaultdict(set)
-    for spans in chunks(unnamed_spans(project, since), SPANS_A_LOOKUP):
+    for spans in chunks(unnamed_texts(project, since), SPANS_A_LOOKUP):
         seen: dict[str, set[int]] = defaultdict(set)
         for trace, text in spans:
             for external_id in distinctive_ids_in(text):

@@ -1,5 +1,6 @@
 """Finds a person in the traces that name no user, such as a background extractor's."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
@@ -14,9 +15,10 @@ from memoryadmin.accounts.models import Project
 from memoryadmin.database.bulk import chunks
 from memoryadmin.ledger.aliases import ids_of, subjects_of
 from memoryadmin.ledger.mentions import is_distinctive, mention_of, plain_text
-from memoryadmin.ledger.models import Memory, Span, Subject, Trace
+from memoryadmin.ledger.models import Event, Memory, Span, Subject, Trace
 from memoryadmin.ledger.spellings import match_key
 from memoryadmin.ledger.words import Role, SourceType
+from memoryadmin.outcomes.models import Outcome
 from memoryadmin.privacy.models import PrivacyRequest, TraceReferral
 from memoryadmin.provenance.runs import steps_in
 
@@ -41,7 +43,7 @@ class Sighting(NamedTuple):
 
 def search_for(project: Project, requests: Sequence[PrivacyRequest]) -> dict[int, list[Sighting]]:
     """By request. Only the traces since the last search are read, and no lock is taken."""
-    if not requests or not _unnamed_traces(project, None).exists():
+    if not requests or not project.traces.filter(user=None).exists():
         return {request.pk: [] for request in requests}
     found: dict[int, dict[int, Why]] = {request.pk: {} for request in requests}
     searched = [request.searched_at for request in requests]
@@ -49,7 +51,7 @@ def search_for(project: Project, requests: Sequence[PrivacyRequest]) -> dict[int
     terms = [(request.pk, term) for request in requests for term in _search_terms(request)]
     for some in chunks(terms, TERMS_A_PASS):
         any_term = re2.compile("|".join(sorted({re2.escape(term.text) for _, term in some})))
-        for trace, text in unnamed_spans(project, since):
+        for trace, text in unnamed_texts(project, since):
             for pk, term in some if any_term.search(text := text.lower()) else ():
                 is_there = term.text in text and (not term.pattern or term.pattern.search(text))
                 if is_there and found[pk].get(trace) != Why.ID:
@@ -57,11 +59,19 @@ def search_for(project: Project, requests: Sequence[PrivacyRequest]) -> dict[int
     return {pk: [Sighting(*pair) for pair in traces.items()] for pk, traces in found.items()}
 
 
-def unnamed_spans(project: Project, since: datetime | None) -> Iterator[tuple[int, str]]:
-    """Each span's trace, and its plain text."""
+def unnamed_texts(project: Project, since: datetime | None) -> Iterator[tuple[int, str]]:
+    """With its trace: each span, each comment, and each passage that has outlasted its span."""
     for traces in chunks(_unnamed_traces(project, since).values_list("pk", flat=True), 200):
         rows = Span.objects.filter(trace__in=traces).values_list("trace", "name", "detail")
         yield from ((trace, f"{name}\n{plain_text(detail)}") for trace, name, detail in rows)
+    unnamed = {"project": project, "trace__isnull": False, "trace__user": None}
+    comments = Outcome.objects.filter(**unnamed, said_in=None).exclude(comment="")
+    comments = comments.filter(at__gte=since) if since else comments
+    yield from comments.values_list("trace", "comment").iterator()
+    if not since:
+        sourced = Event.objects.filter(**unnamed, trace__kept_since=None).exclude(source=None)
+        for trace, source in sourced.values_list("trace", "source").iterator():
+            yield trace, plain_text(json.dumps(source, ensure_ascii=False))
 
 
 def is_searchable(external_id: str) -> bool:

@@ -1,13 +1,16 @@
 """An erasure finds the whole person, however their id is spelt, and says so if it finds nobody."""
 
 import json
+from datetime import timedelta
 
 import pytest
+import time_machine
 from django.utils import timezone
 
 from memoryadmin.ledger.mentions import distinctive_ids_in, mention_of, plain_text
 from memoryadmin_sdk import govern
 from tests.cast import database_text
+from tests.outcomes.scenes import rate
 from tests.privacy.asking import request_deletion, request_of, results, settle
 from tests.spans import Run
 
@@ -274,3 +277,27 @@ def test_a_hold_on_a_store_keeps_such_a_trace(api, exporter, carry_out):
 @pytest.mark.parametrize("subject", ['"*"', "'%'", '" "'])
 def test_a_quoted_wildcard_is_refused(api, subject):
     api.post("privacy-requests", {"type": "deletion", "subject": subject}, expect=400)
+
+
+def test_a_comment_on_a_run_with_no_user_is_searched(exporter, erase_observed):
+    exporter.export(Run(EMAIL), run := extractor("Where is my parcel?"))
+    rate(exporter, run, good=False, comment=f"Write to {EMAIL} about my canary")
+    assert erase_observed(EMAIL)["state"] == "completed"
+    assert "canary" not in database_text()
+
+
+def test_a_source_passage_that_outlasts_its_span_is_searched(
+    exporter, api, worker, erase_observed, carry_out
+):
+    run = Run(None, says=f"Parcels to Leeds arrive late, says {EMAIL} who keeps a canary")
+    shared = {"memoryadmin.scope": "global"}
+    exporter.export(Run(EMAIL), run.writes("k", "Parcels to Leeds arrive late", shared))
+    worker.sweeps()
+    with time_machine.travel(timedelta(days=31)):
+        worker.sweeps()
+        request = erase_observed(EMAIL)
+        settle(api, request["id"], "erase", traces=[run.trace_id.hex()])
+        [referral] = carry_out(request["id"])["referrals"]
+        settle(api, request["id"], "keep", memories=[referral["memory"]])
+        assert carry_out(request["id"])["state"] == "completed"
+    assert "canary" not in database_text()

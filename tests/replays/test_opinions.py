@@ -4,6 +4,7 @@ import pytest
 from django.template import Context, Template
 
 from memoryadmin.accounts.actors import Actor
+from memoryadmin.privacy.export.document import export_of
 from memoryadmin.replays.questions import CONFLICT_PROMPT, HOLD_PROMPT
 from tests.cast import PLANTED, Member, text_of
 from tests.replays.scripted import advises, calls, says
@@ -118,3 +119,13 @@ def test_what_has_no_second_opinion_says_why(model, api, exporter, worker, hold,
     }.items():
         assert cause in api.post(f"{route}/opinions", expect=409)["detail"]
     assert "econd opinion" not in reviewer.reads(f"/review/{decided}")
+
+
+def test_a_persons_copy_counts_opinions_and_comments_as_withheld(model, conflict, api, worker):
+    model.first = [advises("conflict", "She has moved")]
+    api.post(f"findings/{conflict}/opinions")
+    api.post(f"findings/{conflict}/activity", {"comment": "Ann phoned"})
+    worker.sweeps()
+    project = api.row.project
+    copy = export_of(project.subjects.get().person, actor=Actor.server(project))
+    assert [(row["reason"], row["count"]) for row in copy["withheld"]] == [("staff_notes", 2)]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.utils import timezone, translation
@@ -12,9 +13,10 @@ from memoryadmin.accounts.actors import Actor
 from memoryadmin.audit import log as audit
 from memoryadmin.core.errors import Refused
 from memoryadmin.database.bulk import chunks
+from memoryadmin.findings.models import Activity, Occurrence
 from memoryadmin.ledger.aliases import subjects_of
 from memoryadmin.ledger.ancestry import Person
-from memoryadmin.ledger.models import OwnedFact
+from memoryadmin.ledger.models import Memory, OwnedFact, Subject
 from memoryadmin.ledger.tombstones import salt_of
 from memoryadmin.privacy.actions import note_download
 from memoryadmin.privacy.export.bystanders import Bystanders
@@ -28,6 +30,7 @@ from memoryadmin.privacy.export.omissions import Gap, Omissions, Withheld
 from memoryadmin.privacy.export.participation import Participation
 from memoryadmin.privacy.export.suite_cases import cases_of
 from memoryadmin.privacy.models import Options, PrivacyRequest
+from memoryadmin.replays.models import Opinion
 
 BLOCK_BYTES = 2**20
 
@@ -120,11 +123,21 @@ def _document(person: Person, request: PrivacyRequest | None, actor: Actor) -> D
     omissions[Withheld.REPLAYS] += sum(
         project.replays.filter(trace__in=some).count() for some in chunks(participation.runs)
     )
+    omissions[Withheld.STAFF_NOTES] += _staff_notes_about(subjects)
     if request:
         document["stores"] = iter(stores_of(request, listings, subjects, omissions))
     else:
         omissions[Gap.STORES_NOT_ASKED] += 1
     return document | {"withheld": omissions.rows(Withheld), "gaps": omissions.rows(Gap)}
+
+
+def _staff_notes_about(subjects: list[Subject]) -> int:
+    theirs = Memory.objects.filter(subject__in=subjects).values("uid")
+    about = Q(memory__in=theirs) | Q(other__in=theirs)
+    findings = Occurrence.objects.filter(about | Q(person__in=subjects)).values("finding")
+    comments = Activity.objects.filter(finding__in=findings, act=Activity.Act.COMMENTED)
+    opinions = Opinion.objects.filter(about | Q(subject__in=subjects) | Q(user__in=subjects))
+    return comments.exclude(text="").count() + opinions.exclude(reason="").count()
 
 
 def _blocks(pieces: Iterator[str], language: str | None) -> Iterator[bytes]:

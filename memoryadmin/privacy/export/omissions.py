@@ -49,6 +49,13 @@ class Withheld(TextChoices):
             "as a test. They were never sent to you."
         ),
     )
+    STAFF_NOTES = (
+        "staff_notes",
+        _(
+            "Comments by our staff, and advice that they asked of a language model, about a "
+            "problem with your notes. They may be about other people too."
+        ),
+    )
 
 
 class Gap(TextChoices):
