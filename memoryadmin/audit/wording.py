@@ -134,7 +134,7 @@ ACTIONS = {
     "suite.removed": "Deleted a test suite",
     "tool.mapped": "Marked a tool as a memory tool",
     "tool.unmapped": "Removed a tool's mapping",
-    "traces.dropped": "Dropped unreadable traces that may have been an erased person's",
+    "traces.dropped": "Dropped unreadable traces, for an erasure or because of their age",
     "traces.erased": "Chose to erase shared traces",
     "traces.kept": "Chose to keep shared traces",
     "write.blocked": "Blocked a write",

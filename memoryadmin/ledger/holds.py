@@ -39,9 +39,12 @@ class Held:
 def held_in(project_id: int) -> Held:
     holds = select_rows(LegalHold, ("store_id", "subject_id"), "project_id", [project_id])
     subjects = {subject for _, subject in holds if subject}
+    stores = {store for store, _ in holds if store}
+    # Their events keep the ids of the stores that were merged into these.
+    stores |= {pk for (pk,) in select_rows(Store, ["id"], "merged_into_id", stores)}
     return Held(
         everything=(None, None) in holds,
-        stores={store for store, _ in holds if store},
+        stores=stores,
         subjects={subject.pk for subject in with_aliases(subjects)} if subjects else set(),
     )
 

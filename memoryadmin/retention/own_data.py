@@ -21,7 +21,9 @@ from django.db.models import (
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
+from memoryadmin.audit import log as audit
 from memoryadmin.core.sweeps import round_robin
 from memoryadmin.costs.models import Usage
 from memoryadmin.database import partitions
@@ -29,6 +31,8 @@ from memoryadmin.database.locks import exclusive_lock, write_lock
 from memoryadmin.database.probes import NOW, probe
 from memoryadmin.database.purge import shrink
 from memoryadmin.decisions.models import Decision
+from memoryadmin.findings.models import Occurrence
+from memoryadmin.jobs.models import Job
 from memoryadmin.jobs.queue import jobs_about_traces
 from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import Checkpoint, Event, Memory, Span, Trace
@@ -67,15 +71,20 @@ def _projects_with_old_data(now: Expression) -> QuerySet[Project]:
         Exists(_figures_before(model, cutoff("history_days")).filter(project=OuterRef("pk")))
         for model in _FIGURES
     )
-    return Project.objects.filter(Exists(traces) | Exists(gone) | usage | rated)
+    unrecorded = _set_aside_before(cutoff("span_days")).filter(project=OuterRef("pk"))
+    return Project.objects.filter(
+        Exists(traces) | Exists(gone) | usage | rated | Exists(unrecorded)
+    )
 
 
 def expire_a_batch(project: Project, now: datetime | None = None) -> bool:
     """Returns whether anything was due."""
     terms, now = own_data_of(project), now or timezone.now()
+    span_cutoff = now - timedelta(days=terms.span_days)
     history_cutoff = now - timedelta(days=terms.history_days)
     return (
-        _expire_spans(project, now - timedelta(days=terms.span_days))
+        _expire_spans(project, span_cutoff)
+        or _expire_set_aside(project, span_cutoff)
         or _expire_history(project, history_cutoff)
         or any(_expire_figures(project, model, history_cutoff) for model in _FIGURES)
     )
@@ -102,6 +111,21 @@ def _expire_spans(project: Project, cutoff: datetime) -> bool:
         with write_lock(project.pk):
             _add_to(project, "bytes_returned", returned)
     return bool(pks)
+
+
+def _set_aside_before(cutoff: datetime | Expression) -> QuerySet[Job]:
+    return Job.objects.filter(kind=Job.Kind.RECORD, due_at=None, at__lt=cutoff)
+
+
+def _expire_set_aside(project: Project, cutoff: datetime) -> bool:
+    """Nobody can tell whose these unrecorded spans are, so any hold keeps them."""
+    old = _set_aside_before(cutoff).filter(project=project)
+    if not old.exists() or held_in(project.pk):
+        return False
+    with exclusive_lock(project.pk):
+        if count := 0 if held_in(project.pk) else old.delete()[0]:
+            audit.record("traces.dropped", Actor.server(project), count=count)
+    return True
 
 
 def _gone_before(cutoff: datetime | Expression) -> QuerySet[Memory]:
@@ -166,9 +190,22 @@ def _not_held(project: Project, traces: QuerySet[Trace]) -> QuerySet[Trace]:
         return traces.none()
     events = Event.objects.filter(held.rows(), trace=OuterRef("pk"))
     checkpoints = Checkpoint.objects.filter(trace=OuterRef("pk"), store__in=held.stores)
-    may_be_theirs = Q(user__in=held.subjects) | Q(serves_several=True)
-    return traces.filter(~Exists(events), ~Exists(checkpoints)).exclude(may_be_theirs)
+    traces = traces.filter(~Exists(events), ~Exists(checkpoints))
+    if not held.subjects:
+        return traces
+    theirs = project.traces.filter(user__in=held.subjects)
+    in_their_thread = Q(user=None, thread__in=theirs.exclude(thread="").values("thread"))
+    return traces.exclude(Q(user__in=held.subjects) | Q(serves_several=True) | in_their_thread)
 
 
 def _unheld_memories(project: Project, memories: QuerySet[Memory]) -> QuerySet[Memory]:
-    return memories.exclude(held_in(project.pk).rows())
+    """A person's hold covers what they wrote or were shown, and the findings about that."""
+    memories = memories.exclude((held := held_in(project.pk)).rows())
+    if not held.subjects:
+        return memories
+    theirs = Q(user__in=held.subjects) | Q(subject__in=held.subjects)
+    events = Event.objects.filter(theirs, memory=OuterRef("uid"))
+    findings = Occurrence.objects.filter(
+        memory=OuterRef("uid"), finding__occurrences__person__in=held.subjects
+    )
+    return memories.filter(~Exists(events), ~Exists(findings))

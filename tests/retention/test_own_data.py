@@ -5,7 +5,10 @@ import pytest
 import time_machine
 from django.db import connection
 
+from memoryadmin.accounts.actors import Actor
 from memoryadmin.database.purge import allow_shrinking
+from memoryadmin.ledger.models import Span
+from memoryadmin.ledger.twins import merge_stores
 from tests.cast import database_text
 from tests.spans import Run
 
@@ -64,3 +67,28 @@ def test_the_file_shrinks(transactional_db, exporter, api, after):
     before = size()
     after(31)
     assert before - size() > 1_500_000 < api.get("own-data")["bytes_returned"]
+
+
+def has_spans(run):
+    return Span.objects.filter(trace__otel_id=run.trace_id.hex()).exists()
+
+
+def test_a_persons_hold_keeps_her_thread_and_the_shared_note_that_she_wrote(exporter, api, after):
+    shared = {"memoryadmin.scope": "global", "gen_ai.memory.record.id": "k"}
+    written = Run(days_ago=9, thread="t").writes("k", "Parcels arrive late", shared)
+    resumed, other = Run(None, thread="t"), Run(None, thread="other")
+    exporter.export(written, resumed, other, Run("bob").memory("delete_memory", attributes=shared))
+    api.post("holds", {"matter": "Case 7", "subject": "ann"})
+    after(366)
+    assert (has_spans(resumed), has_spans(other), api.memory()["state"]) == (True, False, "deleted")
+
+
+def test_a_stores_hold_keeps_a_merged_stores_runs_and_no_others(project, exporter, api, after):
+    merged, shared = Run(store="old").writes("a", "Likes tea"), Run("bob")
+    shared.span("turn", {"user.id": "cy"})
+    exporter.export(merged, shared, Run().writes("b", "Likes jazz"))
+    old, notes = (project.stores.get(name=name) for name in ("old", "notes"))
+    merge_stores(old, notes, actor=Actor.server(project))
+    api.post("holds", {"matter": "Case 7", "store": "notes"})
+    after(31)
+    assert (has_spans(merged), has_spans(shared)) == (True, False)

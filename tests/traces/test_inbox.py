@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+import time_machine
 from django.db import connection
 
 from memoryadmin.audit.models import Entry
@@ -156,6 +157,13 @@ def test_a_trace_that_cannot_be_stored_is_set_aside_alone(
     api.post("operations/retry")
     worker.sweeps()
     assert counts(api) == (142, 71, 0)
+
+
+def test_a_trace_that_cannot_be_stored_expires_like_any_other(unrecordable, worker):
+    for days, is_kept in ((29, True), (31, False)):
+        with time_machine.travel(timedelta(days=days)):
+            worker.sweeps()
+        assert ("quinces" in waiting_text()) == is_kept
 
 
 @pytest.mark.django_db(transaction=True)
