@@ -62,8 +62,9 @@ document.addEventListener("htmx:xhr:progress", ({ target, detail }) => {
   if (bar && detail.total) Object.assign(bar, { hidden: false, max: detail.total, value: detail.loaded });
 });
 
+// In a form's question, {choice} stands for the option that is chosen.
 document.addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
+  const question = event.target.dataset.confirm?.replace("{choice}", () => event.target.querySelector("option:checked")?.text);
   if (question && !confirm(question)) event.preventDefault();
 });
 

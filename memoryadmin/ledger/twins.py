@@ -10,6 +10,7 @@ from memoryadmin.accounts.actors import Actor
 from memoryadmin.accounts.models import Project
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.audit import log as audit
+from memoryadmin.audit.models import Entry
 from memoryadmin.core.errors import Refused
 from memoryadmin.database.bulk import chunks
 from memoryadmin.database.locks import write_lock
@@ -47,6 +48,13 @@ def likely_twin(store: Store) -> Store | None:
     latest = Event.objects.filter(project=store.project_id).order_by("-at").values("pk")[:2000]
     joined = Event.objects.filter(pk__in=latest, store=store).values("memory__store")
     return possible_twins(store).filter(pk__in=joined).first()
+
+
+def unproven_twins(project: Project) -> set[int]:
+    """The stores that were merged on a member's word, which may be mistaken."""
+    merges = Entry.objects.filter(project_id=project.pk, action="stores.merged")
+    by_members = merges.exclude(actor=Actor.server(project).reference)
+    return {int(ids["store"]) for ids in by_members.values_list("ids", flat=True)}
 
 
 def join_strays(

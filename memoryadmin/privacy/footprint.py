@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -22,11 +23,13 @@ from memoryadmin.ledger.models import (
     Subject,
     Trace,
 )
+from memoryadmin.ledger.twins import unproven_twins
 from memoryadmin.ledger.words import IN_STORE, Op, Outcome
 from memoryadmin.privacy.unclaimed_records import UnclaimedRecord, unclaimed_records
 from memoryadmin.stores.commands.models import Command
 
 _WRITES = (Op.WRITE, Op.PROPOSE, Op.APPROVE)
+_SHOW_NOTHING = (Outcome.HELD, Outcome.BLOCKED, Outcome.FAILED, Outcome.INFERRED)
 
 
 @dataclass
@@ -55,6 +58,11 @@ class Footprint:
     @property
     def subject_id(self) -> int | None:
         return self.subject.pk if self.subject else None
+
+    @cached_property
+    def unproven_twins(self) -> set[int]:
+        """Each still answers for the records that the store it was merged into never showed."""
+        return unproven_twins(self.project)
 
     def digests(self) -> list[UUID]:
         threads = {thread for holding in self.holdings.values() for thread in holding.threads}
@@ -152,12 +160,14 @@ def _add_memories(footprint: Footprint, subject: Subject) -> set[int]:
     events = Event.objects.filter(Q(subject=subject) | Q(memory__in=theirs))
     in_their_runs = Event.objects.filter(USER_IS_NOT_SUBJECT, user=subject)
     traces = {pk or 0 for pk in in_their_runs.values_list("trace", flat=True)}
+    shown = events.filter(~Q(span_id="") | Q(op=Op.LIST)).exclude(outcome__in=_SHOW_NOTHING)
+    shown_in = set(shown.values_list("memory__uid", "store")) if footprint.unproven_twins else set()
     for event in events.select_related("memory"):
         record = footprint.unclaimed.get(event.memory_id) if event.memory_id else None
         if record and record.is_cowritten:
             if event.subject_id == subject.pk:
                 traces.add(event.trace_id or 0)
-                footprint.holdings[event.store_id].writes += _is_write(event)
+                footprint.holdings[(event.memory or event).store_id].writes += _is_write(event)
             continue
         traces.add(event.trace_id or 0)
         # The gate has heard of a write before the span that makes it a memory arrives.
@@ -178,6 +188,10 @@ def _add_memories(footprint: Footprint, subject: Subject) -> set[int]:
                 holding.expected[event.address, event.record_id] = record.texts
             if event.named_subject:
                 footprint.own_addresses.add(event.address)
+            is_shown = event.memory and (event.memory_id, event.memory.store_id) in shown_in
+            if event.memory and event.store_id in footprint.unproven_twins and not is_shown:
+                footprint.holdings[event.store_id].writes += _is_write(event)
+                footprint.holdings[event.store_id].records.add((event.address, event.record_id))
 
     # What they said for everyone and no store has, and what a reviewer then narrowed to them.
     shared = Memory.objects.filter(
@@ -202,7 +216,12 @@ def _shared_traces(project: Project, person: Person) -> set[int]:
 def _add_threads(footprint: Footprint, runs: list[Trace]) -> None:
     for pks in chunks(run.pk for run in runs):
         for checkpoint in Checkpoint.objects.filter(trace__in=pks).select_related("store"):
-            holding = footprint.holdings[checkpoint.store.merged_into_id or checkpoint.store_id]
-            holding.writes += 1
-            if thread := checkpoint.thread or footprint.traces[checkpoint.trace_id].thread:
-                holding.threads.add(thread)
+            store = checkpoint.store
+            thread = checkpoint.thread or footprint.traces[checkpoint.trace_id].thread
+            stores = {store.merged_into_id or store.pk}
+            if store.pk in footprint.unproven_twins:
+                shown = Checkpoint.objects.filter(store=store.merged_into_id, thread=thread)
+                stores |= set() if thread and shown.exists() else {store.pk}
+            for holding in (footprint.holdings[pk] for pk in stores):
+                holding.writes += 1
+                holding.threads |= {thread} - {""}

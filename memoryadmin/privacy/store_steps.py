@@ -45,6 +45,7 @@ def stores_of(footprint: Footprint) -> list[Store]:
     copies = StoreReplica.objects.filter(store=OuterRef("pk"))
     known = Store.objects.filter(pk__in=list(footprint.holdings))
     may_have_data = Q(pk__in=known.values(really=Coalesce("merged_into", "pk")))
+    may_have_data |= Q(pk__in=footprint.unproven_twins.intersection(footprint.holdings))
     by_hand = (may_have_data | Q(disconnection__isnull=False)) & ~Exists(copies)
     stores = footprint.project.stores.filter(Exists(copies.filter(retired_at=None)) | by_hand)
     return list(stores.order_by("name"))

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.screen import Screen
 from tests.spans import Run
 
 ID = "7c9e6679-7425-40de-944b-e07fc1f90ae7"
@@ -88,8 +89,23 @@ def test_a_member_merges_twins(agent, api, exporter, worker, administrator):
     assert len(memories(api)) == 2
 
     api.post(f"stores/{real}/merge", {"into": twin}, expect=409)
-    assert "Merged" in administrator.submits(f"/stores/{twin}/merge", into=real)
+    assert "Choose the store" in Screen(administrator, f"/stores/{twin}").presses("Merge").text
+    told = administrator.submits(f"/stores/{twin}/merge", into=real)
+    assert "Merged “shop” into “support”" in told
 
     assert memories(api) == [("support", "Likes tea")]
     assert "was merged into support" in administrator.reads(f"/stores/{twin}")
     assert erases(agent, api, worker) == "completed"
+
+
+def test_what_the_surviving_store_never_showed_is_erased_by_hand(agent, api, exporter, worker):
+    exporter.export(Run(store="kiosk").writes("paddle", "Wants a red paddle"))
+    api.post(f"stores/{store(api, 'kiosk')['id']}/merge", {"into": store(api, "support")["id"]})
+
+    assert erases(agent, api, worker) == "in_stores"
+    [task] = api.list("commands", state="pending")
+    api.post(f"commands/{task['id']}/attest")
+    worker.sweeps()
+    [request] = api.list("privacy-requests")
+    results = {place["store"]: place["result"] for place in request["receipt"]["places"]}
+    assert (results["kiosk"], results["support"]) == ("attested", "verified")

@@ -90,11 +90,13 @@ def store(request: PageRequest, pk: int) -> HttpResponse:
 @page(POST=Permission.OPERATE)
 def merge(request: PageRequest, pk: int) -> HttpResponse:
     twin, into = get_object_or_404(request.project.stores, pk=pk), request.POST.get("into", "")
-    with reporting(request, "Merged. Its memories are now listed under the other store."):
-        if not (chosen := [store for store in possible_twins(twin)[:200] if str(store.pk) == into]):
+    chosen = next((store for store in possible_twins(twin)[:200] if str(store.pk) == into), None)
+    done = f"Merged “{twin}” into “{chosen}”, which now lists the memories of both."
+    with reporting(request, done):
+        if not chosen:
             raise Refused("Choose the store to merge this one into.")
-        merge_stores(twin, chosen[0], actor=request.actor)
-        return redirect(chosen[0])
+        merge_stores(twin, chosen, actor=request.actor)
+        return redirect(chosen)
     return redirect(twin)
 
 
