@@ -150,7 +150,7 @@ def extend_request(request: PrivacyRequest, *, reason: str, actor: Actor) -> Non
 def lift_restriction(request: PrivacyRequest, *, actor: Actor) -> None:
     with write_lock(actor.project_id):
         _require(request, actor, State.COMPLETED)
-        if not unrestrict(request):
+        if not unrestrict(request, timezone.now()):
             raise Refused("This request has no restriction to lift.")
         audit.record("restriction.lifted", actor, request=request.uid)
 

@@ -78,6 +78,7 @@ def note_restriction(request: PrivacyRequest, person: Person, subject_id: int) -
         about=who,
         request=_terms(request),
         is_lifted=not stores,
+        lifted_at=request.lifted_at and request.lifted_at.isoformat(),
         type=request.type,
         named=request.named and list(request.named),
         person=list(person),

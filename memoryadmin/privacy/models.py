@@ -74,6 +74,7 @@ class PrivacyRequest(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     completed_at = models.DateTimeField(null=True, help_text="Or refused.")
     downloaded_at = models.DateTimeField(null=True, help_text="Of an access request's copy.")
+    lifted_at = models.DateTimeField(null=True, help_text="When its restriction was lifted.")
     searched_at = models.DateTimeField(null=True, help_text="Traces with no user, up to then.")
     receipt = models.JSONField(null=True)
     recheck_at = models.DateTimeField(null=True, db_index=True)

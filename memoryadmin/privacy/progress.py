@@ -2,6 +2,7 @@
 
 from django.db.models import Exists, OuterRef, Q
 
+from memoryadmin.core.dates import day_in_words
 from memoryadmin.privacy import store_steps
 from memoryadmin.privacy.models import PrivacyRequest, Referral, TraceReferral
 from memoryadmin.stores.commands.models import Command
@@ -39,4 +40,6 @@ def tasks_by_hand(request: PrivacyRequest) -> list[Command]:
 def state_in_words(request: PrivacyRequest) -> str:
     if request.state == State.IN_STORES and waits_for_a_member(request):
         return str(State.WAITING.label)
+    if request.lifted_at:
+        return f"Lifted on {day_in_words(request.lifted_at)}"
     return request.get_state_display()

@@ -1,6 +1,7 @@
 """Keeps a person's data, and stops its use. Call inside `write_lock`."""
 
 from collections.abc import Collection
+from datetime import datetime
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
@@ -27,10 +28,13 @@ def restrict(request: PrivacyRequest, footprint: Footprint, stores: Collection[i
     record_acts([act_on(memory, Op.RESTRICT, Outcome.NOTED) for memory in memories])
 
 
-def unrestrict(request: PrivacyRequest) -> bool:
+def unrestrict(request: PrivacyRequest, at: datetime) -> bool:
     restrictions = Restriction.objects.filter(request=request.uid)
     subjects = set(restrictions.values_list("subject", flat=True))
     restrictions.delete()
+    if subjects:
+        request.lifted_at = at
+        request.save(update_fields=["lifted_at"])
     for subject in Subject.objects.filter(pk__in=subjects):
         note_restriction(request, subject.person, subject.pk)
     ever = Memory.objects.filter(subject__in=subjects, events__op=Op.RESTRICT).distinct()

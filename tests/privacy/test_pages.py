@@ -216,3 +216,27 @@ def test_a_notice_opens_its_request(api, project):
     [notice] = project.deliveries.all()
     assert notice.text.startswith("A request to delete a person's data needs a member's approval")
     assert notice.path == f"/p/shop/privacy/{request}"
+
+
+def test_every_page_says_that_a_restriction_was_lifted(officer, ann, api, carry_out):
+    request = api.post("privacy-requests", {"type": "restriction", "subject": "ann"})["id"]
+    carry_out(request)
+
+    told = Screen(officer, f"/privacy/{request}").presses("Lift the restriction").text
+
+    assert "This restriction was lifted on" in told
+    assert "Lifted on" in officer.reads("/privacy")
+    plain = their_page(request).partition("Technical details")[0]
+    assert "We lifted this restriction on" in plain and "Your data is kept" not in plain
+    assert api.get(f"privacy-requests/{request}")["lifted_at"]
+
+
+def test_enter_in_a_reason_does_only_what_its_label_says(officer, ann, api):
+    asked = {"type": "deletion", "subject": "ann", "identity": "unverified"}
+    screen = Screen(officer, f"/privacy/{api.post('privacy-requests', asked)['id']}")
+    assert {
+        control["id"]: [button["value"] for button in form.buttons]
+        for form in screen.forms
+        for control in form.controls
+        if control.get("name") == "reason"
+    } == {"extension": ["extend"], "refusal": ["refuse"]}

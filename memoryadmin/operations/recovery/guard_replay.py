@@ -152,7 +152,8 @@ class GuardReplay:
         request = request_from(self.project, terms["request"])
         if terms["is_lifted"]:
             if request.pk:
-                self._lift(request)
+                at = terms.get("lifted_at")  # 0.2.0 did not journal it
+                self._lift(request, datetime.fromisoformat(at) if at else timezone.now())
             return
         if not request.pk or request.state == Stage.WAITING:
             # The worker then orders the stores again. A deletion waits for a member, as any does.
@@ -165,8 +166,8 @@ class GuardReplay:
         stores = terms["stores"] and [self._store(store) for store in terms["stores"]]
         restrict(request, footprint_of(self.project, Person(*terms["person"])), stores)
 
-    def _lift(self, request: PrivacyRequest) -> None:
-        unrestrict(request)
+    def _lift(self, request: PrivacyRequest, at: datetime) -> None:
+        unrestrict(request, at)
         if not request.completed_at:  # or the worker would restrict the person again
             store_steps.commands_of(request).filter(state=Command.State.PENDING).delete()
             request.state, request.completed_at = Stage.COMPLETED, timezone.now()

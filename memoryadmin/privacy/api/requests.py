@@ -92,7 +92,7 @@ class RequestSerializer(serializers.ModelSerializer[PrivacyRequest]):
             *("id", "type", "state", "identity", "needs", "law", "received_on", "due_on"),
             *("extended", "reason", "created_at", "completed_at", "waiting_for", "referrals"),
             *("receipt", "rechecked_at", "returned", "trace_referrals", "near_matches"),
-            *("days_late", "waits_for_a_member"),
+            *("days_late", "waits_for_a_member", "lifted_at"),
         ]
 
     def get_waits_for_a_member(self, request: PrivacyRequest) -> bool:

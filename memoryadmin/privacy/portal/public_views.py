@@ -77,7 +77,7 @@ def follow(request: PortalRequest, uid: UUID) -> HttpResponse:
         "opened": opened,
         "reason": gettext(ALREADY_DELETED) if opened.reason == ALREADY_DELETED else opened.reason,
         "receipt": receipt,
-        "retold": receipt and retold(receipt, opened.type),
+        "retold": receipt and not opened.lifted_at and retold(receipt, opened.type),
         "issued_at": receipt and datetime.fromisoformat(receipt["issued_at"]),
         "is_theirs": is_theirs,
         "is_with_staff": waits_for_a_member(opened),
