@@ -7,7 +7,7 @@ from django.db.models import Q
 from memoryadmin.audit.models import Entry
 from memoryadmin.ledger.history import History, Version, VersionStatus
 from memoryadmin.ledger.models import Event, Memory, Trace
-from memoryadmin.ledger.words import Op, Outcome
+from memoryadmin.ledger.words import Op, Outcome, SourceType
 from memoryadmin.repairs.models import Repair, RepairOrder
 from memoryadmin.review.labels import origin_of
 from memoryadmin.review.models import Judgement, Promotion
@@ -24,6 +24,11 @@ _REPAIRS: dict[str, tuple[str, str, str]] = {
     Repair.Action.ROLL_BACK: ("rolled_back", "rolled {} back.", "It was rolled back."),
     Repair.Action.DELETE: ("deleted", "deleted {}.", "Its deletion was ordered."),
     Op.EXPIRE: ("expired", "", "It expired, so its deletion was ordered."),
+}
+_IN_THE_PORTAL = {  # by audit action
+    "memory.corrected": ("corrected", "The person edited it in the portal."),
+    "memory.part_removed": ("deleted", "The person removed a part of it in the portal."),
+    "memory.removed": ("deleted", "The person removed it in the portal."),
 }
 _SEEN: dict[tuple[str, str], tuple[str, str]] = {
     (Op.DELETE, Outcome.REPORTED): ("deleted", "The agent deleted it."),
@@ -73,7 +78,7 @@ def _writes(versions: Sequence[Version], reviews: Sequence[Promotion]) -> Iterat
     blocks = Judgement.objects.only("rule", "signals").in_bulk(stopped)
     for version in versions:
         told_by = {fact.id for fact in (*version.facts, *version.notes)}
-        if told_by & reviewed or version.facts[0].op == Op.APPROVE:
+        if told_by & reviewed or _was_ordered(version):
             continue
         trace = traces.get(version.trace_id)
         at, trace_id = version.decisive.at, trace.otel_id if trace else ""
@@ -89,6 +94,12 @@ def _writes(versions: Sequence[Version], reviews: Sequence[Promotion]) -> Iterat
             yield Step(at, "written", text, trace_id=trace_id)
 
 
+def _was_ordered(version: Version) -> bool:
+    """A person's edit in the portal passes the gate before it is ordered."""
+    is_by_hand = version.source and version.source["type"] == SourceType.PERSON
+    return any(fact.op == Op.APPROVE for fact in version.facts[: None if is_by_hand else 1])
+
+
 def _changes(memory: Memory, versions: Sequence[Version]) -> list[Step]:
     """Repairs, expiries and deletions. What a verdict ordered is among its review's steps."""
     ops = (Op.APPROVE, Op.QUARANTINE, Op.DELETE, Op.EXPIRE)
@@ -101,11 +112,14 @@ def _changes(memory: Memory, versions: Sequence[Version]) -> list[Step]:
     orders = RepairOrder.objects.filter(cause__in=latest).select_related("repair")
     repairs = {order.cause_id: order.repair for order in orders}
     restores = {version.facts[0].id for version in versions if version.restores}
+    by_the_person = _ordered_in_portal(memory, latest)
     steps = []
     for event in latest:
         commands = list(event.commands.all())
         if seen := _SEEN.get((event.op, event.outcome)):
             steps.append(Step(event.at, *seen))
+        elif own := by_the_person.get(event.pk):
+            steps += [Step(event.at, *own), *answers_to(commands)]
         elif commands:
             action, by = _action(event, repairs.get(event.pk), is_restore=event.pk in restores)
             act, text, otherwise = _REPAIRS[action]
@@ -113,6 +127,18 @@ def _changes(memory: Memory, versions: Sequence[Version]) -> list[Step]:
             steps.append(Step(event.at, act, text.format(what) if by else otherwise, by))
             steps += answers_to(commands)
     return steps
+
+
+def _ordered_in_portal(memory: Memory, events: Sequence[Event]) -> dict[int, tuple[str, str]]:
+    """By event. Such an act leaves only an audit entry, just after its order."""
+    if not (orders := [event for event in events if event.commands.all()]):
+        return {}
+    entries = Entry.objects.filter(project_id=memory.project_id, action__in=_IN_THE_PORTAL)
+    own = entries.filter(actor="person", ids__memory=str(memory.uid), at__gte=orders[0].at)
+    return {
+        [order.pk for order in orders if order.at <= entry.at][-1]: _IN_THE_PORTAL[entry.action]
+        for entry in own
+    }
 
 
 def _action(event: Event, repair: Repair | None, *, is_restore: bool) -> tuple[str, str]:

@@ -19,7 +19,7 @@ from memoryadmin.ledger.models import Checkpoint, Event, Memory, Trace
 from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import RESUMES, Op, Outcome, State
 from memoryadmin.repairs.models import Repair, RepairOrder
-from memoryadmin.repairs.parts import plan_part
+from memoryadmin.repairs.parts import plan_part, without_removed_parts
 from memoryadmin.stores.commands import repairs
 from memoryadmin.stores.commands.models import Command
 from memoryadmin.traces.rules import masker_of
@@ -38,6 +38,7 @@ class RepairPlan(NamedTuple):
     text: str = ""  # what it becomes
     source: Source | None = None
     change: Change | None = None  # if it is for one part
+    left_out: int = 0  # the removed parts that a rollback does not bring back
 
 
 class AffectedThread(NamedTuple):
@@ -172,6 +173,7 @@ def _plan(action: str, memory: Memory, text: str, version: int | None, actor: Ac
     if memory.evidence == Outcome.ORDERED:
         raise Refused("The store has not confirmed its last change yet.")
     source: Source | None = repairs.BY_A_MEMBER
+    left_out = 0
     if action == Action.ROLL_BACK:
         landed = history.landed if (history := history_of(memory)) else []
         number = version or len(landed) - 1
@@ -179,9 +181,9 @@ def _plan(action: str, memory: Memory, text: str, version: int | None, actor: Ac
             raise Refused("This memory has no such earlier version whose text is known.")
         if are_different_people(landed[number - 1].decisive.subject_id, memory.subject_id):
             raise Refused("That version was another person's.")
-        text = landed[number - 1].content or ""
+        text, left_out = without_removed_parts(memory, landed[number - 1])
         source = repairs.source_for_reuse(landed[number - 1])
     edit = repairs.checked_edit(memory.content, text, masker_of(actor.project))
     if edit == memory.content:
         raise Refused("It has this text already.")
-    return RepairPlan(memory, text=edit, source=source)
+    return RepairPlan(memory, text=edit, source=source, left_out=left_out)

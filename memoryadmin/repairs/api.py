@@ -56,6 +56,7 @@ class PlannedSerializer(serializers.Serializer[Any]):
     memory = serializers.UUIDField(source="memory.uid")
     content = serializers.CharField(source="memory.content")
     text = serializers.CharField(help_text="What it becomes.")
+    left_out = serializers.IntegerField(help_text="Removed parts that a rollback leaves out.")
     obstacle = serializers.CharField(help_text="Why it is left alone, if so.")
 
 

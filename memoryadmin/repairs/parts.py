@@ -4,14 +4,19 @@ import json
 from typing import Any
 
 from memoryadmin.core.errors import Refused
+from memoryadmin.ledger.authorship import all_parts
 from memoryadmin.ledger.blame import Blamed, blame, blame_in
 from memoryadmin.ledger.event_rows import history_of
+from memoryadmin.ledger.history import Version
 from memoryadmin.ledger.masking import Masker, secrets_in
 from memoryadmin.ledger.models import Memory
 from memoryadmin.ledger.observations import Source
+from memoryadmin.ledger.words import Op
 from memoryadmin.repairs.models import Repair
+from memoryadmin.stores.commands.models import Command
 from memoryadmin.stores.commands.repairs import BY_A_MEMBER, quarantined_parts
-from memoryadmin_sdk.parts import FIELD, LINE, Change, key_of, spelt
+from memoryadmin_sdk.merging import merge
+from memoryadmin_sdk.parts import FIELD, LINE, Change, changes_between, key_of, spelt
 
 Action = Repair.Action
 
@@ -40,6 +45,28 @@ def plan_part(
         raise Refused("No earlier value of this part is known.")
     earlier = key_of(blamed.part.path, blamed.replaced)
     return _without_secret(removal._replace(new=blamed.replaced)), _earlier_source(memory, earlier)
+
+
+def without_removed_parts(memory: Memory, version: Version) -> tuple[str, int]:
+    """The text to roll back to, and how many parts it lacks because someone removed them since."""
+    orders = Command.objects.filter(cause__memory=memory, cause__at__gt=version.decisive.at)
+    orders = orders.exclude(state__in=(Command.State.OVERTAKEN, Command.State.WITHDRAWN))
+    if orders.filter(cause__op=Op.DELETE).exists():
+        raise Refused("The memory was deleted after that version. A rollback cannot undo that.")
+    undoable = Action.CORRECT, Action.ROLL_BACK
+    removed = {
+        Change.from_json(change).key
+        for order in orders.exclude(cause__repair_order__repair__action__in=undoable)
+        if "erases" in order.payload
+        for change in order.payload["changes"]
+    } - {part.key for part in all_parts(memory.content)}
+    text = version.content or ""
+    if not (gone := [part for part in all_parts(text) if part.key in removed]):
+        return text, 0
+    text = merge(text, [p.inverse()._replace(is_null=p.form == FIELD) for p in gone[::-1]]).text
+    if not text.strip() or changes_between(memory.content, text) == []:
+        raise Refused("A rollback does not bring back parts that were deleted or quarantined.")
+    return text, len(gone)
 
 
 def find_part(memory: Memory, key: str) -> Blamed:

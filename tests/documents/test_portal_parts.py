@@ -130,3 +130,34 @@ def test_a_removal_is_applied_again_to_a_restored_backup(exporter, api, project)
         ErasureReplay(project, [entry, of_part_removal(bob, key, entry.at)]).run()
 
     assert [memory["content"] for memory in api.list("memories")] == ["Likes jazz\n"] * 2
+
+
+def test_a_rollback_leaves_removed_lines_out_and_history_says_who_acted(notes, api, reviewer):
+    notes.appends("- Likes tabs", "- Likes tea", "- Likes jazz", "- Likes figs")
+    visitor = Visitor(api)
+    Screen(visitor, page_for(api, "remove", "- Likes tea")).presses("Yes")
+    notes.connection.attend()
+    memory = api.memory()
+    api.post(
+        "repairs", {"action": "delete", "memory": memory["id"], "part": memory["parts"][1]["id"]}
+    )
+    notes.connection.attend()
+    rollback = {"action": "roll_back", "memory": memory["id"], "version": 1}
+    assert "does not bring back" in api.post("repairs", rollback, expect=409)["detail"]
+    visitor.submits(page_for(api, "correct", "- Likes tabs"), text="Likes spaces")
+    notes.connection.attend()
+
+    preview = reviewer.reads("/findings/repairs/new", **rollback)
+    api.post("repairs", rollback)
+
+    assert "2 deleted or quarantined parts will not come back" in preview
+    assert notes.lines() == ["- Likes tabs", "- Likes figs"]
+    history = reviewer.reads(f"/memories/{memory['id']}")
+    assert "The person removed a part of it in the portal" in history
+    assert "The person edited it in the portal" in history
+    assert history.count("The agent wrote") == 1
+
+    Screen(visitor, f"/memories/{memory['id']}/remove").presses("Yes")
+    notes.connection.attend()
+    notes.appends("- Likes plums")
+    assert "deleted after that version" in api.post("repairs", rollback, expect=409)["detail"]
