@@ -1,6 +1,7 @@
 """Says of each part of a document which version brought it, as `git blame` does."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
@@ -9,16 +10,17 @@ from memoryadmin.ledger.event_rows import history_of
 from memoryadmin.ledger.history import History, Version, VersionStatus
 from memoryadmin.ledger.models import Event, Memory
 from memoryadmin.ledger.observations import Source
-from memoryadmin.ledger.words import Outcome, SourceType
+from memoryadmin.ledger.words import Op, Outcome, SourceType
 from memoryadmin_sdk.parts import NAME, Change, changes_between, is_document, is_wordy, parts_of
 
 
 class Blamed(NamedTuple):
     part: Change
-    version: Version  # the first of the unbroken run of versions that have the part
+    version: Version  # that wrote it. A rollback or a restore only brings it back.
     source: Source | None
     is_found: bool  # we did not see it written, so it is older than that version
     replaced: Any  # what it was before
+    since: datetime  # the document has had it without a break
 
     @property
     def author_id(self) -> int | None:
@@ -37,14 +39,21 @@ def blame(memory: Memory, history: History | None = None) -> list[Blamed]:
 
 
 def blame_in(history: History, keys: set[str]) -> dict[str, Blamed]:
-    """Where each of these parts last came in, even one that has gone since."""
+    """Where each of these parts was last written, even one that has gone since."""
     found: dict[str, Blamed] = {}
+    sought = set(keys)
     for version, changes in changes_by_version(history):
         # A second copy of a line is not where the line began.
         for change in (c for c in changes if c.new is not None and c.copies[1] == 1):
-            if change.key in keys and change.key not in found:
-                found[change.key] = _blamed(change, version)
-        if len(found) == len(keys):
+            if change.key not in sought:
+                continue
+            blamed = _blamed(change, version)
+            later = found.setdefault(change.key, blamed)
+            if _is_by_hand(blamed) or not _is_by_hand(later):  # else someone typed it anew
+                found[change.key] = blamed._replace(replaced=later.replaced, since=later.since)
+            if version.facts[0].op != Op.APPROVE:  # no repair, so it was not brought back
+                sought.remove(change.key)
+        if not sought:
             break
     return found
 
@@ -79,4 +88,8 @@ def _blamed(part: Change, version: Version) -> Blamed:
     known = (source for source in own if source["type"] != SourceType.UNKNOWN)
     source = next(known, None) if told else version.source
     is_found = version.fate == VersionStatus.SIGHTED or bool(told and not own)
-    return Blamed(part, version, source, is_found, part.old)
+    return Blamed(part, version, source, is_found, part.old, version.decisive.at)
+
+
+def _is_by_hand(blamed: Blamed) -> bool:
+    return bool(blamed.source and blamed.source["type"] == SourceType.PERSON)

@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from django.db.models import QuerySet
+
 from memoryadmin.core.errors import Refused
 from memoryadmin.ledger.authorship import all_parts
 from memoryadmin.ledger.blame import Blamed, blame, blame_in
@@ -43,17 +45,17 @@ def plan_part(
         return removal, BY_A_MEMBER
     if blamed.is_found and blamed.replaced is None:
         raise Refused("No earlier value of this part is known.")
+    if blamed.replaced is not None and (history := history_of(memory)):
+        for version in [v for v in history.landed if v.decisive.at < blamed.since][-1:]:
+            _refuse_if_deleted_since(memory, version)
     earlier = key_of(blamed.part.path, blamed.replaced)
     return _without_secret(removal._replace(new=blamed.replaced)), _earlier_source(memory, earlier)
 
 
 def without_removed_parts(memory: Memory, version: Version) -> tuple[str, int]:
     """The text to roll back to, and how many parts it lacks because someone removed them since."""
-    orders = Command.objects.filter(cause__memory=memory, cause__at__gt=version.decisive.at)
-    orders = orders.exclude(state__in=(Command.State.OVERTAKEN, Command.State.WITHDRAWN))
-    if orders.filter(cause__op=Op.DELETE).exists():
-        raise Refused("The memory was deleted after that version. A rollback cannot undo that.")
-    undoable = Action.CORRECT, Action.ROLL_BACK
+    _refuse_if_deleted_since(memory, version)
+    orders, undoable = _orders_since(memory, version), (Action.CORRECT, Action.ROLL_BACK)
     removed = {
         Change.from_json(change).key
         for order in orders.exclude(cause__repair_order__repair__action__in=undoable)
@@ -73,6 +75,16 @@ def find_part(memory: Memory, key: str) -> Blamed:
     if not (found := [blamed for blamed in blame(memory) if blamed.part.key == key]):
         raise Refused("The memory no longer has this part.")
     return found[-1]
+
+
+def _orders_since(memory: Memory, version: Version) -> QuerySet[Command]:
+    orders = Command.objects.filter(cause__memory=memory, cause__at__gt=version.decisive.at)
+    return orders.exclude(state__in=(Command.State.OVERTAKEN, Command.State.WITHDRAWN))
+
+
+def _refuse_if_deleted_since(memory: Memory, version: Version) -> None:
+    if _orders_since(memory, version).filter(cause__op=Op.DELETE).exists():
+        raise Refused("The memory was deleted after that version. A rollback cannot undo that.")
 
 
 def _as_value(text: str, part: Change) -> Any:

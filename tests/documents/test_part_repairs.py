@@ -129,3 +129,22 @@ def test_deleting_a_secret_keeps_lines_that_the_ledger_has_not_seen(notes, api):
 
     repair(api, "delete", "key [masked API key]")
     assert notes.lines() == ["# Notes", "- Likes tabs"]
+
+
+def test_a_rollback_keeps_the_origin_of_what_it_brings_back(profile, api):
+    profile.sets(city="Oslo")
+    profile.sets(name="Ann")
+    profile.fields()
+    before = api.memory()
+    profile.sets(city="Bergen", name="Anne")
+
+    api.post("repairs", {"action": "roll_back", "memory": before["id"]})
+
+    assert profile.fields() == {"name": "Ann", "city": "Oslo"}
+    assert api.memory()["parts"] == before["parts"]
+
+    api.post("repairs", {"action": "delete", "memory": before["id"]})
+    profile.connection.attend()
+    profile.sets(city="Tromso")
+    profile.fields()
+    repair(api, "roll_back", "Tromso", expect=409)

@@ -19,7 +19,7 @@ def statements_of(memory: Memory) -> list[Statement]:
     """For a document, this reads the history."""
     found, blamed = undated_statements_of(memory), {b.part.key: b for b in blame(memory)}
     return [
-        each._replace(at=its.version.decisive.at, support=its.source and its.source.get("support"))
+        each._replace(at=its.since, support=its.source and its.source.get("support"))
         if (its := blamed.get(each.part.key))
         else each
         for each in found

@@ -109,7 +109,8 @@ def reviewed_expiry(memory: Memory) -> datetime | None:
 def quarantine_parts(memory: Memory, changes: Sequence[Change]) -> Event:
     """Takes back these changes, which `quarantined_parts` can then offer to restore."""
     undoing = [change.inverse() for change in reversed(changes)]
-    return change_parts(memory, undoing, BY_A_MEMBER, quarantines=True)
+    # The member wrote none of the earlier values that this brings back.
+    return change_parts(memory, undoing, BY_A_MEMBER | {"parts": {}}, quarantines=True)
 
 
 def quarantined_parts(memory: Memory, *, gone_by: datetime | None = None) -> list[Change]:
