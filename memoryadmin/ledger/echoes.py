@@ -8,6 +8,7 @@ from typing import Protocol, TypeVar
 from memoryadmin.ledger.ancestry import Family, Person
 from memoryadmin.ledger.observations import MemoryEvent, StoreName
 from memoryadmin.ledger.words import Op, Outcome
+from memoryadmin_sdk.parts import is_document
 
 
 class Report(Protocol):
@@ -89,7 +90,7 @@ def _knowledge(group: list[R]) -> tuple[bool, bool, int]:
 
 
 def _pairs(echoes: list[R], originals: list[R]) -> Iterator[tuple[R, R]]:
-    """Each original has at most one echo, and the surest matches are made first."""
+    """The surest matches are made first. Only a search or a document has several echoes."""
     left = {echo: [r for r in originals if _may_repeat(echo, r)] for echo in echoes}
     taken: set[R] = set()
     for fits in (_same_id, _same_content, _could_be_same):
@@ -99,11 +100,20 @@ def _pairs(echoes: list[R], originals: list[R]) -> Iterator[tuple[R, R]]:
                 taken.add(original)
                 del left[echo]
                 yield echo, original
-    # A tool may dress up what it found, but all its results come from the inner search.
     for echo, candidates in left.items():
-        search = next((r for r in candidates if r.event.op == Op.SEARCH), None)
-        if search and echo.event.op == Op.READ:
-            yield echo, search
+        if original := next((r for r in candidates if _includes(r, echo)), None):
+            yield echo, original
+
+
+def _includes(original: Report, echo: Report) -> bool:
+    # A tool may dress up what it found, but all its results come from the inner search.
+    if echo.event.op == Op.READ:
+        return original.event.op == Op.SEARCH
+    # A tool's lines are one edit of the store's document, even those that the gate held.
+    event = original.event
+    is_edit = event.op == Op.WRITE and bool(event.patch or is_document(event.content or ""))
+    is_line = echo.event.op == Op.WRITE and not echo.event.record_id
+    return is_edit and is_line and echo.store.provisional and not original.store.provisional
 
 
 def _may_repeat(echo: Report, original: Report) -> bool:

@@ -16,7 +16,6 @@ from memoryadmin.traces.coverage import describe_services, service_names
 from memoryadmin.traces.file_import import import_file
 from memoryadmin.traces.mapping_preview import preview
 from memoryadmin.traces.models import Import, MaskPattern, SpanCount, StorePattern, ToolMapping
-from memoryadmin.traces.rules import reader_of
 from memoryadmin.traces.samples import recent_calls
 from memoryadmin.traces.tool_suggestions import survey
 
@@ -44,7 +43,7 @@ class Tools(ProjectAPIView[ToolMapping]):
 
     def get(self, request: Request) -> Response:
         project = self.actor.project
-        return self.unpaged_response(survey(recent_calls(project), reader_of(project).shapes))
+        return self.unpaged_response(survey(project, recent_calls(project)))
 
 
 class ToolMappings(ListAndAddView[ToolMapping]):

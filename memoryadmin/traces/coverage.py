@@ -1,6 +1,5 @@
 """What the spans of a service or a store do not show, and the setting that would show it."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -18,14 +17,13 @@ from memoryadmin.traces.dialects.base import Gap
 from memoryadmin.traces.dialects.placeholders import has_placeholder, is_placeholder
 from memoryadmin.traces.frameworks import steps_to_govern
 from memoryadmin.traces.models import SpanCount
-from memoryadmin.traces.rules import reader_of
 from memoryadmin.traces.samples import SampledCall, calls_in, recent_calls, spans_by_trace
 from memoryadmin.traces.spans import Span
 from memoryadmin.traces.tool_suggestions import survey
 from memoryadmin.traces.tools import is_memory_tool
 from memoryadmin_sdk.paths import leaves
 
-TRACES, MEMORIES, CALLS = 20, 500, 5
+TRACES, MEMORIES = 20, 500
 MAX_TRACES = 2000  # among which runs are looked for
 
 _ANYWHERE = {
@@ -113,7 +111,7 @@ def _of_service(
         extents |= _never_seen_written({event.memory_id for event in records})
     calls = [each for each in calls if each.span.service == service and each.trace not in runs]
     calls = [each for trace, spans in runs.items() for each in calls_in(trace, spans)] + calls
-    if unread := _unread_tools(project, calls):
+    if unread := sorted(tool.name for tool in survey(project, calls) if tool.because):
         extents[Gap.TOOLS] = f"Tools that look like memory, and are not read: {', '.join(unread)}."
     steps = steps_to_govern({span.scope for spans in traces.values() for span in spans})
     is_governed = any(event.address for event in events)
@@ -141,23 +139,6 @@ def _is_scrubbed(span: Span) -> bool:
     return any(isinstance(user, str) and has_placeholder(user) for user in users) or any(
         is_placeholder(value) for _, value in values
     )
-
-
-def _unread_tools(project: Project, calls: list[SampledCall]) -> list[str]:
-    likely = [tool.name for tool in survey(calls, reader_of(project).shapes) if tool.because]
-    latest = {name: [each for each in calls if each.call.name == name][:CALLS] for name in likely}
-    # The store's own spans, or the SDK's, may show what a tool does.
-    traces = {each.trace for some in latest.values() for each in some}
-    told = Event.objects.filter(trace__in=traces, store__provisional=False, content__gt="")
-    texts = defaultdict(set)
-    for trace, content in told.exclude(op=Op.SEARCH).values_list("trace", "content")[:5000]:
-        texts[trace].add(str(content))
-
-    def is_shown(sampled: SampledCall) -> bool:
-        values = leaves([sampled.call.arguments, sampled.call.result], "")
-        return any(text in value for _, value in values for text in texts[sampled.trace])
-
-    return sorted(name for name in likely if not any(map(is_shown, latest[name])))
 
 
 def of_store(store: Store) -> list[Shortfall]:

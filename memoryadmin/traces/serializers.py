@@ -34,6 +34,7 @@ class ToolSerializer(serializers.Serializer[Any]):
     name = serializers.CharField()
     calls = serializers.IntegerField()
     is_read = serializers.BooleanField(help_text="Its calls are read as memory events.")
+    is_reported = serializers.BooleanField(help_text="Its store's own spans show what it does.")
     does = serializers.CharField(help_text="The suggested mapping, if any.")
     content_path = serializers.CharField()
     id_path = serializers.CharField()

@@ -6,17 +6,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from memoryadmin.accounts.models import Project
+from memoryadmin.ledger.models import Event
 from memoryadmin.ledger.text import storable
 from memoryadmin.ledger.words import Op
 from memoryadmin.traces import tools
 from memoryadmin.traces.dialects.base import ToolCall
+from memoryadmin.traces.rules import reader_of
 from memoryadmin.traces.samples import SampledCall
 from memoryadmin.traces.tools.names import op_of_verb, words_of
 from memoryadmin.traces.tools.results import unwrapped
+from memoryadmin_sdk.parts import parts_of, spelt
 from memoryadmin_sdk.paths import EACH, follow, leaves
 
 MIN_TEXT = 12  # shorter texts recur by chance
 CHECKED = 20  # of each memory tool's latest calls
+COMPARED = 5  # of each suggested tool's latest calls, with the stores' own spans
 
 _TELLING_WORDS = frozenset(
     "memory memories remember memorize recall forget note notes fact facts preference "  # noqa: SIM905
@@ -34,10 +39,12 @@ class Tool:
     id_path: str = ""
     hits_path: str = ""
     because: str = ""  # why it may hold memory that the ledger lacks
+    is_reported: bool = False  # by its store's own spans, so it needs no mapping
 
 
-def survey(sample: Sequence[SampledCall], shapes: tools.Shapes) -> list[Tool]:
+def survey(project: Project, sample: Sequence[SampledCall]) -> list[Tool]:
     """Every tool that was called, those with a suggestion first."""
+    shapes = reader_of(project).shapes
     shown = {each.call.name for each in sample if not each.is_blank}
     sample = [each for each in sample if not (each.is_blank and each.call.name in shown)]
     by_name: dict[str, list[ToolCall]] = defaultdict(list)
@@ -61,7 +68,31 @@ def survey(sample: Sequence[SampledCall], shapes: tools.Shapes) -> list[Tool]:
             )
         elif tool.is_read or tool.name in shapes:
             tool.does = tool.because = ""
+    for name in _reported(sample, [tool.name for tool in found.values() if tool.because]):
+        found[name] = Tool(name, found[name].calls, found[name].is_read, is_reported=True)
     return sorted(found.values(), key=lambda tool: (not tool.does, not tool.is_read, -tool.calls))
+
+
+def _reported(sample: Sequence[SampledCall], names: list[str]) -> list[str]:
+    """Those of these tools whose work the store's own spans, or the SDK's, show."""
+    latest = {name: [c for c in sample if c.call.name == name][:COMPARED] for name in names}
+    traces = {each.trace for some in latest.values() for each in some}
+    told = Event.objects.filter(trace__in=traces, store__provisional=False, content__gt="")
+    rows = told.exclude(op=Op.SEARCH).values_list("trace", "op", "content")[:5000]
+    texts, parts = defaultdict[int, set[str]](set), defaultdict[int, set[str]](set)
+    for trace, op, content in rows:
+        texts[trace].add(str(content))
+        if op == Op.WRITE:
+            parts[trace].update(spelt(part.new) for part in parts_of(str(content)))
+
+    def is_shown(sampled: SampledCall) -> bool:
+        return any(
+            (len(value) >= MIN_TEXT and value in parts[sampled.trace])
+            or any(text in value for text in texts[sampled.trace])
+            for _, value in leaves([sampled.call.arguments, sampled.call.result], "")
+        )
+
+    return [name for name in names if any(map(is_shown, latest[name]))]
 
 
 def _suggest_by_name(tool: Tool, call: ToolCall) -> None:

@@ -31,7 +31,6 @@ from memoryadmin.traces.forms import MaskForm, StorePatternForm, ToolMappingForm
 from memoryadmin.traces.mapped_tasks import tasks_resting_on
 from memoryadmin.traces.mapping_preview import preview
 from memoryadmin.traces.models import SpanCount
-from memoryadmin.traces.rules import reader_of
 from memoryadmin.traces.samples import recent_calls
 from memoryadmin.traces.tool_suggestions import survey
 
@@ -92,7 +91,7 @@ def tools(request: PageRequest) -> HttpResponse:
     mappings = project.tool_mappings.order_by("tool")
     if request.GET.get("list") == "mappings":
         offer_export(request, mappings, MAPPING_COLUMNS)
-    called = survey(recent_calls(project), reader_of(project).shapes)
+    called = survey(project, recent_calls(project))
     if request.GET.get("export") == "csv":
         rows = ((tool.name, tool.calls, tool.is_read, tool.because) for tool in called)
         raise Export(csv_download("tools", ("Tool", "Calls", "Read as memory", "Note"), rows))

@@ -171,3 +171,15 @@ def test_a_tool_that_answers_with_the_saved_text_has_not_failed(exporter, api):
 def test_one_call_can_save_several_memories(exporter, api):
     exporter.export(Run().calls("add_memories", {"memories": ["Tea", {"text": "Jazz"}]}, "Saved."))
     assert sorted(memory["content"] for memory in api.list("memories")) == ["Jazz", "Tea"]
+
+
+def test_the_lines_of_one_edit_are_neither_suggested_nor_counted_again(exporter, api, worker):
+    run = Run().calls("add_notes", {"lines": ["- Has green tents", "- A held line"]}, "Done.")
+    exporter.export(run.writes("NOTES.md", "# Notes\n- Has green tents\n", parent=run.spans[1]))
+    assert [tool["does"] for tool in api.list("tools")] == [""]
+
+    mapping = {"tool": "add_notes", "does": "write", "content_path": "arguments.lines[]"}
+    api.post("tool-mappings", mapping)
+    worker.sweeps()
+
+    assert [memory["record_id"] for memory in api.list("memories")] == ["NOTES.md"]
