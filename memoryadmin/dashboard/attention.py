@@ -15,7 +15,7 @@ from memoryadmin.accounts.models import Project, User
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.dates import day_in_words
 from memoryadmin.dashboard.links import link
-from memoryadmin.findings.filters import FindingFilter
+from memoryadmin.findings.filters import FORMER, FindingFilter
 from memoryadmin.findings.finding_state import shown
 from memoryadmin.jobs.queue import failed_jobs
 from memoryadmin.operations.monitoring.status import silent_copies
@@ -68,6 +68,10 @@ def _findings(project: Project, user: User) -> Iterator[Need]:
         ("finding is assigned to you", "findings are assigned to you"): {
             "state": "open",
             "assignee": user.email,
+        },
+        ("finding needs a new assignee", "findings need a new assignee"): {
+            "state": "open",
+            "assignee": FORMER,
         },
     }
     for wordings, filters in lists.items():

@@ -1,13 +1,13 @@
 """What members do with a finding: acknowledge, assign, comment, snooze, resolve and ignore."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from memoryadmin.accounts.actors import Actor
-from memoryadmin.accounts.models import Project, User
+from memoryadmin.accounts.models import Member, Project, User
 from memoryadmin.accounts.roles import MEMBER_PERMISSIONS, Permission
 from memoryadmin.audit import log as audit
 from memoryadmin.core.dates import day_in_words
@@ -30,15 +30,16 @@ def set_state(finding: Finding, state: str, *, actor: Actor) -> None:
             _change(finding, Act(state), actor, **_becoming(state, actor))
 
 
-def snooze(finding: Finding, days: int, *, actor: Actor) -> None:
-    """It is ignored meanwhile, and then opens again unless its cause has gone."""
+def snooze(finding: Finding, days: int, *, actor: Actor) -> datetime:
+    """It is ignored until the time returned, and then opens again unless its cause has gone."""
     until = timezone.now() + timedelta(days)
     changes = _becoming(State.IGNORED, actor) | {"snoozed_until": until}
     _change(finding, Act.SNOOZED, actor, f"until {day_in_words(until)}", **changes)
+    return until
 
 
 def acknowledge(finding: Finding, *, actor: Actor) -> None:
-    """It stays open, and leaves the overview until it happens again."""
+    """It stays open, and counts as new again if it recurs."""
     if finding.state != State.OPEN:
         raise Refused(f"This finding is {finding.state}, so there is nothing to acknowledge.")
     if not finding.acknowledged_at:
@@ -68,9 +69,9 @@ def still_stands(finding: Finding) -> bool:
     return finding.occurrences.filter(KINDS[finding.type].standing).exists()
 
 
-def assignable(project: Project) -> QuerySet[User]:
+def assignable(project: Project | OuterRef) -> QuerySet[User]:
     roles = [role for role, may in MEMBER_PERMISSIONS.items() if Permission.REPAIR in may]
-    members = project.members.filter(role__in=roles).values("user")
+    members = Member.objects.filter(project=project, role__in=roles).values("user")
     return User.objects.filter(Q(pk__in=members) | Q(is_owner=True)).order_by("email")
 
 

@@ -4,12 +4,15 @@ from uuid import UUID
 
 from django import forms
 from django.contrib import messages
+from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.actors import actor_names
+from memoryadmin.accounts.models import Project
 from memoryadmin.accounts.roles import Permission
+from memoryadmin.core.dates import day_in_words
 from memoryadmin.core.errors import Refused
 from memoryadmin.core.pages import paginate
 from memoryadmin.core.stale_pages import Facts, refuse_if_stale, snapshot
@@ -20,7 +23,7 @@ from memoryadmin.findings import triage
 from memoryadmin.findings.checks import latest_checks
 from memoryadmin.findings.detectors import KINDS
 from memoryadmin.findings.detectors.kind import BY_MEANING
-from memoryadmin.findings.filters import FindingFilter
+from memoryadmin.findings.filters import FORMER, NOBODY, FindingFilter
 from memoryadmin.findings.finding_state import shown
 from memoryadmin.findings.models import Finding, Occurrence
 from memoryadmin.findings.sides import sides_of
@@ -46,37 +49,46 @@ _OCCURRENCE_COLUMNS = {
     "Trace": "trace__otel_id",
     "User": "trace__user__external_id",
 }
+_NARROWING = ("serious", "acknowledged", "assignee")
 _RETIRABLE = ("conflict", "duplicate", "stale", "unsupported")
 
 
 class TriageForm(forms.Form):
-    """Each button sends one of these."""
+    """Each button sends one of these, with the comment if one was typed."""
 
     state = forms.ChoiceField(choices=[(name, name) for name in triage.SETTABLE], required=False)
     acknowledge = forms.BooleanField(required=False)
+    assign = forms.BooleanField(required=False)
     assignee = forms.CharField(required=False)
     snooze = forms.IntegerField(required=False, min_value=1, max_value=triage.MAX_SNOOZE_DAYS)
     comment = forms.CharField(required=False, max_length=triage.MAX_COMMENT)
 
-    def apply(self, request: PageRequest, finding: Finding) -> str:
+    def apply(self, request: PageRequest, finding: Finding) -> None:
         if not self.is_valid():
             raise Refused(" ".join(f"Check the {n}: {e[0]}" for n, e in self.errors.items()))
+        asked = self.cleaned_data
+        if asked["comment"]:  # by itself, so that it is kept even if the rest is refused
+            triage.comment(finding, asked["comment"], actor=request.actor)
+            messages.success(request, "Your comment was added.")
+        if any(asked[button] for button in ("state", "acknowledge", "snooze", "assign")):
+            with write_lock(request.project.pk):
+                now = get_object_or_404(request.project.findings, pk=finding.pk)
+                messages.success(request, self._change(request, now))
+        elif not asked["comment"]:
+            raise Refused("Write a comment first.")
+
+    def _change(self, request: PageRequest, finding: Finding) -> str:
         asked, actor = self.cleaned_data, request.actor
-        if asked["comment"]:
-            triage.comment(finding, asked["comment"], actor=actor)
-            return "Your comment was added."
         refuse_if_stale(request, _facts_of(finding))
         if asked["state"]:
             triage.set_state(finding, asked["state"], actor=actor)
             return f"The finding is {asked['state']}."
         if asked["acknowledge"]:
             triage.acknowledge(finding, actor=actor)
-            return "The finding stays open, and leaves the overview until it happens again."
+            return "Acknowledged. It stays open, and counts as new again if it recurs."
         if asked["snooze"]:
-            triage.snooze(finding, asked["snooze"], actor=actor)
-            return "The finding is snoozed. It is under Ignored until then."
-        if "assignee" not in self.data:
-            raise Refused("Write a comment first.")
+            until = day_in_words(triage.snooze(finding, asked["snooze"], actor=actor))
+            return f"Snoozed until {until}. Until then, it is on the Ignored tab."
         triage.assign(finding, asked["assignee"], actor=actor)
         return f"The finding is assigned to {asked['assignee'] or 'nobody'}."
 
@@ -89,38 +101,51 @@ def _facts_of(finding: Finding) -> Facts:
 @page(GET=Permission.VIEW)
 def findings(request: PageRequest) -> HttpResponse:
     project, state = request.project, request.GET.get("state") or "open"
-    filters = FindingFilter(request.GET.dict() | {"state": state}, shown(project))
+    asked = request.GET.dict() | {"state": state}
+    filters = FindingFilter(asked, shown(project))
     rows = filters.qs.select_related("assignee").order_by("gravity", "-last_at")
     listed = paginate(request, rows, columns=_COLUMNS)
     last = Occurrence.objects.filter(pk__in=[row.latest for row in listed]).select_related(*_LINKS)
     latest = {occurrence.finding_id: occurrence for occurrence in _described(last)}
-    counts = totals_by("label", project.pk, "findings")
-    narrowing = ("serious", "acknowledged", "assignee")
+    counts = _counts_by_type(project, asked)
+    emails = triage.assignable(project).values_list("email", flat=True)
+    assignees = {NOBODY: "Unassigned", FORMER: "Needs a new assignee"} | {e: e for e in emails}
+    if chosen := asked.get("assignee"):
+        assignees.setdefault(chosen, chosen)
     context = {
         "page": listed,
         "rows": [(row, KINDS[row.type], latest.get(row.pk)) for row in listed],
         "state": state,
         "states": triage.SETTABLE,
         "form": filters.form,
-        "linked_filters": {name: request.GET[name] for name in narrowing if request.GET.get(name)},
+        "is_filtered": any(map(asked.get, ("type", *_NARROWING))),
+        "assignees": assignees,
         "kinds": [
-            (kind, n) for type_, kind in KINDS.items() if (n := counts.get(f"{state} {type_}"))
+            (kind, counts.get(type_, 0))
+            for type_, kind in KINDS.items()
+            if counts.get(type_) or type_ == asked.get("type")
         ],
     }
     return render(request, "findings/findings.html", context)
 
 
+def _counts_by_type(project: Project, asked: dict[str, Any]) -> dict[str, int]:
+    if any(map(asked.get, _NARROWING)):  # for which no total is kept
+        found = FindingFilter(asked | {"type": ""}, shown(project)).qs
+        return dict(found.order_by().values_list("type").annotate(Count("pk")))
+    totals = totals_by("label", project.pk, "findings")
+    return {type_: totals.get(f"{asked['state']} {type_}", 0) for type_ in KINDS}
+
+
 @page(GET=Permission.VIEW, POST=Permission.REPAIR)
 def finding(request: PageRequest, uid: UUID) -> HttpResponse:
+    found = get_object_or_404(shown(request.project), uid=uid)
     if request.method == "POST":
         try:
-            with write_lock(request.project.pk):
-                found = get_object_or_404(shown(request.project), uid=uid)
-                messages.success(request, TriageForm(request.POST).apply(request, found))
+            TriageForm(request.POST).apply(request, found)
         except Refused as refusal:
             messages.error(request, str(refusal))
         return redirect(found)
-    found = get_object_or_404(shown(request.project), uid=uid)
     latest = found.occurrences.select_related(*_LINKS).order_by("-at", "-pk")
     rows, kind = paginate(request, latest, columns=_OCCURRENCE_COLUMNS), KINDS[found.type]
     occurrences, facts = _described(rows), {}

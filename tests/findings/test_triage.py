@@ -6,8 +6,11 @@ import pytest
 import time_machine
 from django.utils import timezone
 
+from memoryadmin.accounts.actions import remove_member
+from memoryadmin.accounts.actors import Actor
 from memoryadmin.findings.quality.queue import Checker
 from tests.cast import Member, database_text
+from tests.screen import Screen
 from tests.spans import Run
 
 
@@ -58,11 +61,31 @@ def test_an_acknowledged_one_leaves_the_overview_until_it_recurs(finding, after,
 
 def test_it_is_assigned_to_a_member_who_can_act(finding, project, api, reviewer, administrator):
     viewer = Member(project, "viewer")
-    assert "Choose a member" in reviewer.submits(f"/{finding}", assignee=viewer.user.email)
+    told = reviewer.submits(f"/{finding}", assign="true", assignee=viewer.user.email)
+    assert "Choose a member" in told
     api.post(f"{finding}/activity", {"assignee": reviewer.user.email})
     assert "1 finding is assigned to you" in reviewer.reads()
     assert "assigned to you" not in administrator.reads()
     assert "What needs you" not in viewer.reads()
+
+    assert "new assignee" not in administrator.reads()
+    remove_member(reviewer.row, actor=Actor.server(project))
+    assert "1 finding needs a new assignee" in administrator.reads()
+    assert "Keeps bees" in administrator.reads("/findings", assignee="former")
+
+
+def test_a_button_saves_the_typed_comment_even_if_it_is_refused(finding, api, reviewer):
+    assert '<textarea form="triage"' in reviewer.opens(f"/{finding}")
+    assert "Ignored tab" in reviewer.submits(f"/{finding}", snooze=7, comment="Asked Bob")
+    told = reviewer.submits(f"/{finding}", acknowledge="true", comment="No answer")
+    assert "nothing to acknowledge" in told and "Asked Bob" in told and "No answer" in told
+
+
+def test_choosing_a_kind_keeps_the_other_filters_and_its_count_obeys_them(finding, reviewer):
+    screen = Screen(reviewer, "/findings?serious=true&acknowledged=false&assignee=nobody")
+    [form] = [form for form in screen.forms if any(c.get("id") == "type" for c in form.controls)]
+    assert [c["value"] for c in form.controls] == ["open", "", "true", "false", "nobody"]
+    assert "(1)" in screen.text and "(1)" not in reviewer.reads("/findings", serious="false")
 
 
 def test_a_snooze_ends(finding, worker, api):
