@@ -2,10 +2,24 @@
 
 from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 
+from memoryadmin.accounts.models import Project
 from memoryadmin.core.pagination import Page, page_of
 from memoryadmin.ledger.models import Trace
+from memoryadmin.ledger.queries import TraceFilter
 
 RUNS_A_PAGE = 900
+
+
+def runs_of_threads(project: Project, search: str) -> QuerySet[Trace]:
+    """Every run of each thread in which any run matches."""
+    runs = project.traces.all()
+    if not search.strip():
+        return runs
+    matching = TraceFilter({"q": search}, runs).qs
+    few = list(matching.values_list("thread", flat=True)[:RUNS_A_PAGE])
+    if len(few) < RUNS_A_PAGE:
+        return runs.filter(thread__in=set(few) - {""})
+    return runs.filter(Exists(matching.filter(thread=OuterRef("thread"))), thread__gt="")
 
 
 def latest_runs(runs: QuerySet[Trace]) -> QuerySet[Trace]:

@@ -42,6 +42,15 @@ def test_a_page_reads_only_so_many_runs_and_paging_misses_nothing(
     assert len(answers) <= pages
 
 
+@pytest.mark.parametrize("runs", [900, 1], ids=["few matches", "many"])
+def test_a_search_finds_a_person_in_any_run_of_a_thread(talks, exporter, api, monkeypatch, runs):
+    monkeypatch.setattr(thread_list, "RUNS_A_PAGE", runs)
+    exporter.export(Run("dee", thread="long", days_ago=6))
+    assert [(row["id"], row["subject"]) for row in api.list("threads", q="dee")] == [
+        ("long", "bob")
+    ]
+
+
 def test_with_no_thread_the_page_says_how_to_get_one(exporter, reviewer):
     exporter.export(Run())
     assert "gen_ai.conversation.id" in reviewer.reads("/threads", page="nonsense")

@@ -21,10 +21,10 @@ from memoryadmin.decisions.api.decisions import BriefDecisionSerializer, PartPla
 from memoryadmin.decisions.knowledge import known_of
 from memoryadmin.decisions.lineage import Lineage
 from memoryadmin.decisions.search import matching_part, search
-from memoryadmin.decisions.thread_list import page_of_threads
+from memoryadmin.decisions.thread_list import page_of_threads, runs_of_threads
 from memoryadmin.decisions.threads import TimelinePoint, timeline
 from memoryadmin.ledger.models import Checkpoint, Memory, Trace
-from memoryadmin.ledger.queries import TraceFilter, find_memory
+from memoryadmin.ledger.queries import find_memory
 
 RUNS_A_PAGE, FOUND = 200, 20
 
@@ -153,7 +153,7 @@ class Threads(ReportView):
     @extend_schema(parameters=[ThreadsQuery], responses=unpaged("Threads", ThreadSerializer))
     def get(self, request: Request) -> Response:
         asked = validate(ThreadsQuery, request.query_params)
-        runs = TraceFilter({"q": asked["q"]}, self.actor.project.traces.all()).qs
+        runs = runs_of_threads(self.actor.project, asked["q"])
         try:
             page = page_of_threads(runs, asked["cursor"], min(asked["limit"], RUNS_A_PAGE))
         except BadCursor:

@@ -10,9 +10,8 @@ from memoryadmin.core.pages import paginate
 from memoryadmin.core.pagination import BadCursor
 from memoryadmin.decisions.explanation import account_for
 from memoryadmin.decisions.search import decisions_matching, search
-from memoryadmin.decisions.thread_list import latest_runs, page_of_threads
+from memoryadmin.decisions.thread_list import latest_runs, page_of_threads, runs_of_threads
 from memoryadmin.decisions.threads import MAX_RUNS, timeline
-from memoryadmin.ledger.queries import TraceFilter
 from memoryadmin.traces.dialects.values import parsed
 
 SHOWN, THREADS_A_PAGE = 8, 50
@@ -72,12 +71,12 @@ def decision(request: PageRequest, uid: UUID) -> HttpResponse:
 
 @page(GET=Permission.VIEW)
 def threads(request: PageRequest) -> HttpResponse:
-    filters = TraceFilter({"q": request.GET.get("q", "")}, request.project.traces.all())
-    offer_export(request, latest_runs(filters.qs), THREAD_COLUMNS)
+    runs = runs_of_threads(request.project, request.GET.get("q", ""))
+    offer_export(request, latest_runs(runs), THREAD_COLUMNS)
     try:
-        rows = page_of_threads(filters.qs, request.GET.get("page", ""), THREADS_A_PAGE)
+        rows = page_of_threads(runs, request.GET.get("page", ""), THREADS_A_PAGE)
     except BadCursor:
-        rows = page_of_threads(filters.qs, "", THREADS_A_PAGE)
+        rows = page_of_threads(runs, "", THREADS_A_PAGE)
     rows.can_export = True
     has_any = request.project.traces.filter(thread__gt="").exists()
     return render(request, "decisions/threads.html", {"page": rows, "has_any": has_any})
