@@ -11,7 +11,7 @@ from memoryadmin.core.errors import Refused
 from memoryadmin.core.sweeps import wake_task
 from memoryadmin.database.locks import write_lock
 from memoryadmin.ledger.models import Memory
-from memoryadmin.retention import tasks
+from memoryadmin.retention import selection, tasks
 from memoryadmin.retention.forecast import forecast
 from memoryadmin.retention.models import MAX_DAYS, OwnData, RetentionOverride, Rule, Run
 
@@ -55,6 +55,16 @@ def remove_rule(rule: Rule, *, actor: Actor) -> None:
         guards.note_removal(actor.project, rule)
         rule.runs.filter(state__in=_UNFINISHED).update(state=Run.State.CANCELLED)
         rule.delete()
+        if rule.action == Rule.Action.RECONFIRM:
+            _withdraw_questions(actor.project)
+
+
+def _withdraw_questions(project: Project) -> None:
+    """Those that no remaining rule would ask."""
+    asked = RetentionOverride.objects.filter(memory__project=project, asked_at__isnull=False)
+    for rule in project.retention_rules.filter(action=Rule.Action.RECONFIRM):
+        asked = asked.exclude(memory__in=selection.overdue(rule, timezone.now()).values("uid"))
+    asked.update(asked_at=None)
 
 
 def confirm_run(run: Run, *, actor: Actor) -> None:

@@ -98,12 +98,17 @@ def test_the_pinned_the_confirmed_and_the_held_are_spared(agent, api, apply):
 
 
 @pytest.mark.slow
-def test_an_old_memory_can_be_asked_about_and_not_deleted(agent, apply, administrator):
+def test_an_old_memory_can_be_asked_about_and_not_deleted(agent, api, apply, administrator):
     with days_ago(40):
         agent.hears("ann", "Likes tea")
     apply("age", 30, action="reconfirm")
     assert "Likes tea" in administrator.reads("/retention").partition("Still true?")[2]
     assert agent.holds("ann") == ["Likes tea"]
+
+    apply("age", 20, action="reconfirm")
+    for rule, is_asked in zip(api.list("retention-rules"), (True, False), strict=True):
+        administrator.submits(f"/retention/{rule['id']}/remove")
+        assert ("Likes tea" in administrator.reads("/retention")) == is_asked
 
 
 @pytest.mark.slow
