@@ -16,7 +16,7 @@ from memoryadmin.privacy import store_steps
 from memoryadmin.privacy.footprint import Footprint
 from memoryadmin.privacy.models import PrivacyRequest
 from memoryadmin.privacy.referrals import erased_whole
-from memoryadmin.privacy.remainders import Remainder
+from memoryadmin.privacy.remainders import Remainder, ownerless_line
 from memoryadmin.privacy.signatures import Receipt, sign
 from memoryadmin.privacy.unnamed_traces import is_searchable
 from memoryadmin.stores.commands.actions import SILENT
@@ -99,7 +99,7 @@ def of_deletion(
         Remainder.HASHES.line(): True,
         Remainder.BACKUPS.line(): True,
         Remainder.OTHERS_MESSAGES.line(): True,
-        Remainder.OWNERLESS.line(unknown["memories"], unknown["threads"]): True,
+        ownerless_line(unknown["memories"], unknown["threads"]): any(unknown.values()),
         Remainder.UNNAMED_WRITES.line(): has_shared,
         Remainder.SHORT_ID.line(): is_too_short,
         Remainder.STORE_NAME.line(): is_named,
@@ -127,7 +127,7 @@ def of_restriction(request: PrivacyRequest, footprints: list[Footprint]) -> Rece
             "A legal hold keeps some of the person's data from being erased. It is restricted "
             "until the hold ends, and is then erased."
         )
-    unenforced = "not enforced", "Nothing here can keep this store's records from being read."
+    unenforced = "not enforced", "memoryadmin cannot stop agents from reading this store."
     places = _places(request, footprints, [Kind.ERASE, Kind.RESTRICT], unenforced)
     return {"summary": summary, "places": places, "remaining": [Remainder.OUR_COPY.line()]}
 

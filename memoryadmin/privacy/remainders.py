@@ -7,6 +7,7 @@ reword one, add its old wording to `_EARLIER`.
 import re
 from enum import Enum
 
+from django.template.defaultfilters import pluralize
 from django.utils.translation import gettext, gettext_noop
 
 
@@ -27,7 +28,7 @@ class Remainder(Enum):
         gettext_noop("Other people may have mentioned you. We did not search their conversations."),
     )
     OWNERLESS = (
-        "Records with no known owner: {} memories and {} threads. They were not touched.",
+        "We did not delete {} whose owner is unknown.",
         gettext_noop("Some notes or conversations do not say whom they are about. We left those."),
     )
     UNNAMED_WRITES = (
@@ -92,7 +93,16 @@ class Remainder(Enum):
         return str(self.value[0]).format(*(f"{count:,}" for count in counts))
 
 
+def ownerless_line(memories: int, threads: int) -> str:
+    counted = (memories, "memory,memories"), (threads, "thread,threads")
+    what = " and ".join(f"{n:,} {pluralize(n, nouns)}" for n, nouns in counted if n)
+    return str(Remainder.OWNERLESS.value[0]).format(what)
+
+
 _EARLIER = {
+    "Records with no known owner: {} memories and {} threads. They were not touched.": (
+        Remainder.OWNERLESS
+    ),
     "Records with no known subject: {} memories and {} threads. They were not touched.": (
         Remainder.OWNERLESS
     ),
@@ -100,13 +110,14 @@ _EARLIER = {
 }
 _BY_WORDING = {each.value[0]: each for each in Remainder} | _EARLIER
 _COUNT = re.compile(r"\d[\d,]*")
+_COUNTED = re.compile(r"(?<=delete ).*(?= whose)")  # of `ownerless_line`
 
 
 def for_the_person(lines: list[str]) -> list[str]:
     """A line that is not recognised is shown as it was signed."""
     told = []
     for line in lines:
-        known = _BY_WORDING.get(_COUNT.sub("{}", line))
+        known = _BY_WORDING.get(_COUNT.sub("{}", _COUNTED.sub("{}", line)))
         if not (known == Remainder.OWNERLESS and set(_COUNT.findall(line)) == {"0"}):
             told.append(gettext(known.value[1]) if known else line)
     return told

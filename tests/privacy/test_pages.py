@@ -9,7 +9,7 @@ from django.test import Client
 from django.utils import timezone
 
 from memoryadmin.privacy import signatures
-from memoryadmin.privacy.remainders import Remainder, for_the_person
+from memoryadmin.privacy.remainders import Remainder, for_the_person, ownerless_line
 from tests.cast import Member, text_of
 from tests.privacy.asking import request_deletion, request_of, settle
 from tests.privacy.test_portal import HOME, Visitor
@@ -178,6 +178,9 @@ def test_a_receipt_in_earlier_words_is_shown_and_downloaded_as_signed(ann, erase
 def test_every_line_of_a_receipt_has_words_for_the_person():
     lines = [each.line(1200, 3) for each in Remainder]
     assert for_the_person(lines) == [each.value[1] for each in Remainder]
+    line = ownerless_line(3, 1)
+    assert line == "We did not delete 3 memories and 1 thread whose owner is unknown."
+    assert for_the_person([line]) == [Remainder.OWNERLESS.value[1]]
 
 
 def test_the_portal_offers_no_change_that_a_hold_would_refuse(ann, api):

@@ -10,7 +10,7 @@ from memoryadmin.ledger.words import SourceType
 KIND = Kind(
     "mixed_history",
     "Two histories of one conversation",
-    {"": "A model call continued its provider's history, and a local one is kept too."},
+    {"": "This conversation's history is stored twice: by the model provider and by your agent."},
     "Use one or the other. With both, the model may see each message twice, and clearing the "
     "session leaves the provider's copy.",
 )

@@ -9,7 +9,7 @@ KIND = Kind(
     "A record changed its owner",
     {"": "A record of one person was overwritten for another."},
     "Check that the agent can update only its user's records, and quarantine this one.",
-    person="Was of",
+    person="Previous owner",
     is_serious=True,
 )
 

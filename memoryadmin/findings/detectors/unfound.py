@@ -16,7 +16,7 @@ INDEXING = timedelta(seconds=30)  # which a store may take
 KIND = Kind(
     "unfound",
     "A write was never found again",
-    {"": f"At least {SEARCHES} later searches had this memory's words, and none has returned it."},
+    {"": f"At least {SEARCHES} searches used words from this memory, but none found it."},
     "Check that writes and searches use the same namespace, user id and index.",
     at_least=SEARCHES,
     stands=Q(memory__state=State.ACTIVE, memory__use_count=0),
