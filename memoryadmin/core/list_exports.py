@@ -1,6 +1,6 @@
 """Gives any list as a CSV file: the page's own query, with `?export=csv` added to its address."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -11,6 +11,8 @@ from memoryadmin.core.pagination import page_of, unique_order
 from memoryadmin.core.spreadsheets import csv_download
 
 Columns = Mapping[str, str]  # each heading, with its field's lookup
+# Adds to some rows what their page shows beyond their fields. Columns then name attributes.
+Completer = Callable[[list[Any]], None]
 
 AT_ONCE = 1000
 
@@ -22,22 +24,41 @@ class Export(Exception):
         self.response = response
 
 
-def offer_export(request: HttpRequest, rows: QuerySet[Any], columns: Columns) -> None:
+def offer_export(
+    request: HttpRequest,
+    rows: QuerySet[Any] | Sequence[Any],
+    columns: Columns,
+    complete: Completer | None = None,
+) -> None:
     """The page shows the link with `parts/export.html`, which the pager includes."""
     if request.GET.get("export") == "csv":
         name = request.resolver_match.url_name if request.resolver_match else None
-        raise Export(csv_download(name or "list", list(columns), _cells(rows, columns)))
+        found: Iterable[Any] = (
+            rows if isinstance(rows, Sequence) else _fetched(rows, columns, complete)
+        )
+        cells = ([_cell(_value(row, lookup)) for lookup in columns.values()] for row in found)
+        raise Export(csv_download(name or "list", list(columns), cells))
 
 
-def _cells(rows: QuerySet[Any], columns: Columns) -> Iterator[list[object]]:
+def _fetched(rows: QuerySet[Any], columns: Columns, complete: Completer | None) -> Iterator[Any]:
     """Page by page, so that a slow download keeps no transaction open."""
     keys = [column.lstrip("-") for column in unique_order(rows)]
-    plain, cursor = rows.values(*{*columns.values(), *keys}), ""
+    rows, cursor = rows if complete else rows.values(*{*columns.values(), *keys}), ""
     while True:
-        page = page_of(plain, cursor, AT_ONCE)
-        yield from ([_cell(row[lookup]) for lookup in columns.values()] for row in page)
+        page = page_of(rows, cursor, AT_ONCE)
+        if complete:
+            complete(page.rows)
+        yield from page
         if not (cursor := page.next):
             return
+
+
+def _value(row: Any, lookup: str) -> object:
+    if isinstance(row, dict):
+        return row[lookup]
+    name, _, rest = lookup.partition("__")
+    value = getattr(row, name)
+    return _value(value, rest) if rest and value is not None else value
 
 
 def _cell(value: object) -> object:

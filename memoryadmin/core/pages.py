@@ -11,21 +11,28 @@ from django.http import HttpRequest, HttpResponseRedirect, JsonResponse
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from memoryadmin.core.errors import Refused
-from memoryadmin.core.list_exports import Columns, offer_export
+from memoryadmin.core.list_exports import Columns, Completer, offer_export
 from memoryadmin.core.pagination import BadCursor, Page, page_of
 
 
 def paginate(
-    request: HttpRequest, rows: QuerySet[Any], size: int = 50, *, columns: Columns | None = None
+    request: HttpRequest,
+    rows: QuerySet[Any],
+    size: int = 50,
+    *,
+    columns: Columns | None = None,
+    complete: Completer | None = None,
 ) -> Page:
     """The first page, if the one asked for has been emptied or is none of this list."""
     if columns:
-        offer_export(request, rows, columns)
+        offer_export(request, rows, columns, complete)
     page = None
     with suppress(BadCursor):
         if cursor := request.GET.get("page"):
             page = page_of(rows, cursor, size)
     page = page or page_of(rows, "", size)
+    if complete:
+        complete(page.rows)
     page.can_export = bool(columns)
     return page
 

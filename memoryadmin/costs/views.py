@@ -5,6 +5,7 @@ from django.shortcuts import redirect, render
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.errors import Refused
+from memoryadmin.core.list_exports import offer_export
 from memoryadmin.core.pages import paginate
 from memoryadmin.costs.costs import Report
 from memoryadmin.costs.forms import price_rows
@@ -13,6 +14,17 @@ from memoryadmin.costs.retrievals import Retrievals
 from memoryadmin.database.totals import totals_by
 
 PERIODS = {"7": 7, "30": 30, "90": 90}
+RETRIEVAL_COLUMNS = {"Retrievals": "retrievals", "Tokens (estimate)": "tokens"}
+SPENDING_COLUMNS = {
+    "Input tokens": "input_tokens",
+    "Output tokens": "output_tokens",
+    "Cost": "cost",
+    "Currency": "currency",
+    "Tokens with no price": "unpriced_tokens",
+    "Extraction tokens": "extraction_tokens",
+    "Extraction cost": "extraction_cost",
+    "Memory's share of the input (estimate)": "memory_share",
+}
 
 
 def _retrievals(request: PageRequest) -> Retrievals:
@@ -22,14 +34,25 @@ def _retrievals(request: PageRequest) -> Retrievals:
 @page(GET=Permission.VIEW)
 def health(request: PageRequest) -> HttpResponse:
     project, retrievals = request.project, _retrievals(request)
+    calls, costliest = Report(project, retrievals.first_day), retrievals.by_memory()
+    groups = {"agent": retrievals.by_agent(), "store": retrievals.by_store()}
+    spending = {"release": calls.by_release, "store": calls.by_store, "model": calls.by_model}
+    table, by = request.GET.get("list"), request.GET.get("by", "")
+    if table == "retrievals" and by in groups:
+        offer_export(request, groups[by], {by.capitalize(): "name"} | RETRIEVAL_COLUMNS)
+    elif table == "memories":
+        rows = [cost._asdict() | {"text": memory.content} for memory, cost in costliest]
+        offer_export(request, rows, {"Memory": "name", "Text": "text"} | RETRIEVAL_COLUMNS)
+    elif by in spending:
+        offer_export(request, spending[by](), {by.capitalize(): "name"} | SPENDING_COLUMNS)
     context = {
         **retrievals.figures(),
         "days": retrievals.days,
         "periods": PERIODS.values(),
         "since": retrievals.since,
-        "calls": Report(project, retrievals.first_day),
-        "groups": {"agent": retrievals.by_agent(), "store": retrievals.by_store()},
-        "costliest": retrievals.by_memory(),
+        "calls": calls,
+        "groups": groups,
+        "costliest": costliest,
         "new_by_day": totals_by("day", project.pk, "first_seen", day__gte=retrievals.first_day),
     }
     return render(request, "costs/health.html", context)

@@ -14,6 +14,7 @@ from memoryadmin.accounts.models import Project
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.dates import day_in_words
 from memoryadmin.core.errors import Refused
+from memoryadmin.core.list_exports import offer_export
 from memoryadmin.core.pages import paginate
 from memoryadmin.core.stale_pages import Facts, refuse_if_stale, snapshot
 from memoryadmin.database.locks import write_lock
@@ -36,7 +37,15 @@ _COLUMNS = {
     "Finding": "uid",
     "Type": "type",
     "Variant": "variant",
-    "State": "state",
+    "Description": "kind__label",
+    "Serious": "kind__is_serious",
+    "Text": "text",
+    "Person": "person__external_id",
+    "Tenant": "person__tenant",
+    "State": "shown_state",
+    "Snoozed until": "snoozed_until",
+    "Acknowledged": "acknowledged_at",
+    "Came back": "recurred",
     "Assignee": "assignee__email",
     "Times": "count",
     "Last": "last_at",
@@ -48,6 +57,13 @@ _OCCURRENCE_COLUMNS = {
     "Other memory": "other_id",
     "Trace": "trace__otel_id",
     "User": "trace__user__external_id",
+}
+_CHECK_COLUMNS = {
+    "Agent": "agent",
+    "Check": "name",
+    "Outcome": "outcome",
+    "Detail": "detail",
+    "Time": "at",
 }
 _NARROWING = ("serious", "acknowledged", "assignee")
 _RETIRABLE = ("conflict", "duplicate", "stale", "unsupported")
@@ -104,9 +120,7 @@ def findings(request: PageRequest) -> HttpResponse:
     asked = request.GET.dict() | {"state": state}
     filters = FindingFilter(asked, shown(project))
     rows = filters.qs.select_related("assignee").order_by("gravity", "-last_at")
-    listed = paginate(request, rows, columns=_COLUMNS)
-    last = Occurrence.objects.filter(pk__in=[row.latest for row in listed]).select_related(*_LINKS)
-    latest = {occurrence.finding_id: occurrence for occurrence in _described(last)}
+    listed = paginate(request, rows, columns=_COLUMNS, complete=_add_latest)
     counts = _counts_by_type(project, asked)
     emails = triage.assignable(project).values_list("email", flat=True)
     assignees = {NOBODY: "Unassigned", FORMER: "Needs a new assignee"} | {e: e for e in emails}
@@ -114,7 +128,6 @@ def findings(request: PageRequest) -> HttpResponse:
         assignees.setdefault(chosen, chosen)
     context = {
         "page": listed,
-        "rows": [(row, KINDS[row.type], latest.get(row.pk)) for row in listed],
         "state": state,
         "states": triage.SETTABLE,
         "form": filters.form,
@@ -127,6 +140,22 @@ def findings(request: PageRequest) -> HttpResponse:
         ],
     }
     return render(request, "findings/findings.html", context)
+
+
+def _add_latest(findings: list[Any]) -> None:
+    """Each one's kind, and what its latest occurrence was about."""
+    rows = Occurrence.objects.filter(pk__in=[row.latest for row in findings])
+    latest = {each.finding_id: each for each in _described(rows.select_related(*_LINKS))}
+    for row in findings:
+        last: Any = latest.get(row.pk)
+        row.kind, row.last, row.person, row.text = KINDS[row.type], last, None, ""
+        row.shown_state = "snoozed" if row.snoozed_until else row.state
+        if last and last.memory:
+            row.person, row.text = last.memory.subject, last.text
+        elif last and last.trace:
+            row.person, row.text = last.trace.user, last.trace.service
+            if last.decision and last.decision.name:
+                row.text = f"{last.decision.name} {last.decision.arguments}"
 
 
 def _counts_by_type(project: Project, asked: dict[str, Any]) -> dict[str, int]:
@@ -181,7 +210,9 @@ def finding(request: PageRequest, uid: UUID) -> HttpResponse:
 
 @page(GET=Permission.VIEW)
 def checks(request: PageRequest) -> HttpResponse:
-    return render(request, "findings/checks.html", {"agents": latest_checks(request.project)})
+    agents = latest_checks(request.project)
+    offer_export(request, [each for results in agents.values() for each in results], _CHECK_COLUMNS)
+    return render(request, "findings/checks.html", {"agents": agents})
 
 
 def _described(rows: Any) -> list[Occurrence]:

@@ -32,7 +32,17 @@ from memoryadmin.stores.commands.views import ATTESTED, TASK_COLUMNS
 from memoryadmin_sdk.parts import parts_of, spelt
 
 SHOWN = 200
-COLUMNS = {"Repair": "uid", "Action": "action", "By": "created_by", "Ordered": "created_at"}
+COLUMNS = {
+    "Repair": "uid",
+    "Action": "action",
+    "By": "by",
+    "Ordered": "created_at",
+    "Waiting": "progress__pending",
+    "Confirmed by the store": "progress__done",
+    "Done by hand": "progress__attested",
+    "Skipped": "progress__overtaken",
+    "Withdrawn": "progress__withdrawn",
+}
 
 
 class RepairForm(forms.Form):
@@ -114,11 +124,15 @@ def retire_side(request: PageRequest, uid: UUID) -> HttpResponse:
 
 @page(GET=Permission.VIEW)
 def repairs(request: PageRequest) -> HttpResponse:
-    rows = paginate(request, request.project.repairs.order_by("-pk"), 25, columns=COLUMNS)
-    names = actor_names(row.created_by for row in rows)
-    progress = progress_of(rows)
-    listed = [(row, names.get(row.created_by), progress[row.pk]) for row in rows]
-    return render(request, "repairs/repairs.html", {"page": rows, "repairs": listed})
+    newest = request.project.repairs.order_by("-pk")
+    rows = paginate(request, newest, 25, columns=COLUMNS, complete=_add_progress)
+    return render(request, "repairs/repairs.html", {"page": rows})
+
+
+def _add_progress(rows: list[Any]) -> None:
+    names, progress = actor_names(row.created_by for row in rows), progress_of(rows)
+    for row in rows:
+        row.by, row.progress = names.get(row.created_by), progress[row.pk]
 
 
 @page(GET=Permission.VIEW, POST=Permission.OPERATE)

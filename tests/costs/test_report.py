@@ -30,6 +30,20 @@ def test_tokens_are_totalled_by_release_within_the_period(spent):
     assert tokens(spent(days=90)["by_release"])["1.0"] == (307, 37)
 
 
+@pytest.mark.parametrize(
+    ("table", "row"),
+    [
+        ("by=release", "1.0,100,10,,USD"),
+        ("list=retrievals&by=store", "notes,1,10"),
+        ("list=memories", f"{LOCKER},1,10"),
+    ],
+)
+def test_each_table_is_exported(spent, reviewer, table, row):
+    spent(calling(100, 10, release="1.0").recalls("k", LOCKER))
+    exported = reviewer.client.get(f"{reviewer.base}/health?{table}&export=csv").getvalue()
+    assert row in exported.decode().replace('"', "")
+
+
 def test_a_run_with_two_stores_counts_for_both_and_once_in_the_total(spent):
     run = Run().recalls("k", LOCKER).chats(("system", LOCKER), attributes=usage(100, 10))
     run.store = "diary"

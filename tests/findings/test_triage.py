@@ -88,8 +88,10 @@ def test_choosing_a_kind_keeps_the_other_filters_and_its_count_obeys_them(findin
     assert "(1)" in screen.text and "(1)" not in reviewer.reads("/findings", serious="false")
 
 
-def test_a_snooze_ends(finding, worker, api):
+def test_a_snooze_ends(finding, worker, api, reviewer):
     assert api.post(f"{finding}/activity", {"snooze_days": 2})["state"] == "ignored"
+    exported = reviewer.client.get(f"{reviewer.base}/findings?state=ignored&export=csv").getvalue()
+    assert b",True,Keeps bees,ann,,snoozed," in exported
     for days, state in (1, "ignored"), (3, "open"):
         with time_machine.travel(timezone.now() + timedelta(days)):
             worker.sweeps()

@@ -10,6 +10,7 @@ from django.utils import timezone
 from memoryadmin.accounts.access import PageRequest, page
 from memoryadmin.accounts.models import Project
 from memoryadmin.accounts.roles import Permission
+from memoryadmin.core.list_exports import offer_export
 from memoryadmin.costs import costs
 from memoryadmin.dashboard.links import link
 from memoryadmin.database.totals import total
@@ -67,6 +68,7 @@ def quality(request: PageRequest) -> HttpResponse:
         ],
     }
     whole = shares.total()
+    _offer_export(request, {"All": [row("", whole, {})]} | tables)
     figures = [
         (FLAWS[name], _cell(project, whole, name, filters), _repair(project, name, filters))
         for name in MEASURED
@@ -86,6 +88,17 @@ def quality(request: PageRequest) -> HttpResponse:
         "costs": {} if narrowed else _costs(project, first or date.min),
     }
     return render(request, "dashboard/quality.html", context)
+
+
+def _offer_export(request: PageRequest, tables: dict[str, list[Row]]) -> None:
+    counted = ["Memories", *(FLAWS[name].label for name in MEASURED)]
+    rows = [
+        {"By": by, "Name": row.label}
+        | {name: cell.count for name, cell in zip(counted, (row.memories, *row.flaws), strict=True)}
+        for by, its_rows in tables.items()
+        for row in its_rows
+    ]
+    offer_export(request, rows, {name: name for name in rows[0]})
 
 
 def _costs(project: Project, since: date) -> dict[str, list[costs.Spending]]:

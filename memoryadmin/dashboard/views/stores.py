@@ -1,3 +1,4 @@
+from functools import partial
 from os.path import commonprefix
 from string import digits
 from typing import Any
@@ -7,6 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from memoryadmin.accounts.access import PageRequest, page
+from memoryadmin.accounts.models import Project
 from memoryadmin.accounts.roles import Permission
 from memoryadmin.core.errors import Refused
 from memoryadmin.core.pages import paginate, reporting
@@ -24,14 +26,39 @@ from memoryadmin.traces import coverage
 from memoryadmin.traces.forms import StorePatternForm
 from memoryadmin.traces.views import grouping_facts
 
-COLUMNS = {"Store": "name", "System": "system", "Layer": "layer"}
+COLUMNS = {
+    "Store": "name",
+    "System": "system",
+    "Layer": "layer",
+    "Control": "control",
+    "Last heard from": "heard_at",
+    "Active memories": "active",
+    "Checkpoints": "checkpoint_count",
+    "Tasks waiting": "waiting",
+}
 
 
 @page(GET=Permission.VIEW)
 def stores(request: PageRequest) -> HttpResponse:
     project, search = request.project, request.GET.get("q", "").strip()
     found = stores_in_use(project.stores.filter(name__icontains=search))
-    rows = paginate(request, found.order_by("name"), columns=COLUMNS)
+    rows = paginate(
+        request, found.order_by("name"), columns=COLUMNS, complete=partial(_add_figures, project)
+    )
+    # A full page of names that begin alike is an application with a store id for each user.
+    names = [store.name for store in rows][5:-5] if rows.next else []
+    prefix = commonprefix(names).rstrip(digits)  # noqa: RUF071
+    context = {
+        "page": rows,
+        "patterns": project.store_patterns.order_by("pk"),
+        "seen": snapshot(grouping_facts(project)),
+        "form": StorePatternForm(initial={"pattern": f"{prefix}*"} if prefix else None),
+        "backlog": backlog_of(project.pk, Job.Kind.RESCAN, Job.Kind.REREAD, Job.Kind.TIDY),
+    }
+    return render(request, "dashboard/stores.html", context)
+
+
+def _add_figures(project: Project, rows: list[Any]) -> None:
     shown, pk = [store.pk for store in rows], project.pk
     copies = StoreReplica.objects.filter(store__in=shown, retired_at=None)
     connectors = project.connectors.filter(store__in=shown).only("project", "store", "error")
@@ -46,17 +73,10 @@ def stores(request: PageRequest) -> HttpResponse:
     for name, values in figures.items():
         for store in rows:
             setattr(store, name, values.get(store.pk, None if name == "heard_at" else 0))
-    # A full page of names that begin alike is an application with a store id for each user.
-    names = [store.name for store in rows][5:-5] if rows.next else []
-    prefix = commonprefix(names).rstrip(digits)  # noqa: RUF071
-    context = {
-        "page": rows,
-        "patterns": project.store_patterns.order_by("pk"),
-        "seen": snapshot(grouping_facts(project)),
-        "form": StorePatternForm(initial={"pattern": f"{prefix}*"} if prefix else None),
-        "backlog": backlog_of(project.pk, Job.Kind.RESCAN, Job.Kind.REREAD, Job.Kind.TIDY),
-    }
-    return render(request, "dashboard/stores.html", context)
+    for store in rows:
+        store.control = "governed" if store.heard_at else "observed"
+        if store.is_connected:
+            store.control = "connection fails" if store.is_failing else "connected"
 
 
 @page(GET=Permission.VIEW)

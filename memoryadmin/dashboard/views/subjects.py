@@ -17,25 +17,40 @@ from memoryadmin.ledger.words import State
 from memoryadmin.privacy.id_resolution import requests_about
 from memoryadmin.privacy.models import PrivacyRequest
 
-COLUMNS = {"Person": "external_id", "Tenant": "tenant"}
+COLUMNS = {
+    "Person": "external_id",
+    "Tenant": "tenant",
+    "Active memories": "active",
+    "Held for review": "held",
+    "Last recalled": "last_used_at",
+}
 
 
 @page(GET=Permission.VIEW)
 def subjects(request: PageRequest) -> HttpResponse:
     found, text = request.project.subjects.all(), request.GET.get("q", "").strip()
     found = subjects_matching(found, text) if text else found
-    rows = paginate(request, found.order_by("external_id", "tenant"), columns=COLUMNS)
-    counted = Subject.objects.filter(pk__in=[subject.pk for subject in rows]).annotate(
-        active=Count("memories", filter=Q(memories__state=State.ACTIVE)),
-        held=Count("memories", filter=Q(memories__state=State.HELD)),
-        last_used_at=Max("memories__last_used_at"),
-    )
+    found = found.order_by("external_id", "tenant")
     context = {
-        "page": rows,
-        "subjects": counted.order_by("external_id", "tenant"),
+        "page": paginate(request, found, columns=COLUMNS, complete=_add_counts),
         "total": 0 if text else total(request.project.pk, "subjects"),
     }
     return render(request, "dashboard/subjects.html", context)
+
+
+def _add_counts(rows: list[Subject]) -> None:
+    by_pk = {subject.pk: subject for subject in rows}
+    counted = (
+        Subject.objects.filter(pk__in=by_pk)
+        .values("pk")
+        .annotate(
+            active=Count("memories", filter=Q(memories__state=State.ACTIVE)),
+            held=Count("memories", filter=Q(memories__state=State.HELD)),
+            last_used_at=Max("memories__last_used_at"),
+        )
+    )
+    for counts in counted:
+        vars(by_pk[counts["pk"]]).update(counts)
 
 
 @page(GET=Permission.VIEW)
