@@ -22,6 +22,7 @@ MAX_KEY = 64  # only the end of a key says what its value is
 LONG_TEXT = 2000
 AFTER_HINT = 40  # characters within which a secret begins, and in which only a card wraps
 MARKER = re.compile(r"\[masked ([a-z A-Z]{1,40})\]")
+_PASSWORD = "[masked password]"
 _ID_KEY = re.compile(r"(?:^|[._])(?:id|key|namespace|address|subject|tenant)$|[a-z]Id$")
 
 
@@ -74,12 +75,11 @@ class Masker:
         if isinstance(value, dict):
             # What lies within {"password": {…}} is as secret as a plain password.
             outer = key if is_secret_under(key, "") else ""
-            # As in {"name": "DB_PASSWORD", "value": …}.
-            named = {"value": str(value.get("name", "value"))}
+            match value:
+                case {"name": str(n), "value": str(v)} if v and is_secret_under(n[-MAX_KEY:], v):
+                    value = value | {"value": _PASSWORD}
             return {
-                self.text(name, "key"): self.value(
-                    item, outer or (named.get(name) or name)[-MAX_KEY:]
-                )
+                self.text(name, "key"): self.value(item, outer or name[-MAX_KEY:])
                 for name, item in value.items()
             }
         if isinstance(value, list):
@@ -88,7 +88,7 @@ class Masker:
             return value
         text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
         if is_secret_under(key, text):
-            return "[masked password]"
+            return _PASSWORD
         masked = self.text(text, key)
         return value if masked == text else masked
 

@@ -152,7 +152,7 @@ class GuardReplay:
         request = request_from(self.project, terms["request"])
         if terms["is_lifted"]:
             if request.pk:
-                at = terms.get("lifted_at")  # 0.2.0 did not journal it
+                at = terms.get("lifted_at")  # not in older journals
                 self._lift(request, datetime.fromisoformat(at) if at else timezone.now())
             return
         if not request.pk or request.state == Stage.WAITING:
