@@ -12,7 +12,9 @@ needs("mcp")
 
 from mcp.client._memory import InMemoryTransport
 from mcp.client.stdio import StdioServerParameters, stdio_client
+from mcp.server.mcpserver import MCPServer
 
+from memoryadmin.traces.tools.names import op_named
 from memoryadmin_sdk.adapters.mcp.arguments import has_parallel_lists, with_only
 from memoryadmin_sdk.adapters.mcp.mem0 import Mem0
 from memoryadmin_sdk.contract import Rig
@@ -78,6 +80,19 @@ def shelf_on(connection, rows, faults=(), tools=SHELF):
     with_mappings(connection, [NO_PATHS | {"tool": tool} | SHELF[tool] for tool in tools])
     with proxied(InMemoryTransport(shelf_server(rows, faults)), connection) as proxy:
         connection.governors["mcp"] = proxy.memory._mapped
+        yield proxy
+
+
+@contextmanager
+def tools_on(connection, *tools, **options):
+    """A server of these functions, each mapped by its name alone."""
+    server = MCPServer("plain", log_level="CRITICAL")
+    for tool in tools:
+        server.tool()(tool)
+    names = [tool.__name__ for tool in tools]
+    with_mappings(connection, [NO_PATHS | {"tool": n, "does": op_named(n)} for n in names])
+    with proxied(InMemoryTransport(server), connection, **options) as proxy:
+        connection.governors["mcp"] = proxy.memory._preset or proxy.memory._mapped
         yield proxy
 
 
@@ -502,3 +517,20 @@ def test_arguments_are_trimmed_in_their_own_shape(given, path, kept, expected):
 )
 def test_which_lists_are_parallel(given, path, expected):
     assert has_parallel_lists(given, path) is expected
+
+
+@pytest.mark.parametrize("answer", ["Error: it is locked", '{"status": "error"}', '{"ok": false}'])
+def test_a_call_whose_answer_tells_of_trouble_changes_no_memory(trial, answer):
+    def save_memory(id: str, content: str) -> str:
+        return content if id == "a" else answer
+
+    def delete_memory(id: str) -> str:
+        return answer
+
+    with tools_on(trial.connection, save_memory, delete_memory) as proxy:
+        proxy.call("save_memory", id="a", content="Error: codes go in the log")
+        assert proxy.text("save_memory", id="b", content="Keeps bees") == answer
+        proxy.call("delete_memory", id="a")
+    spans = trial.spans()
+    assert [record["id"] for record in records_in(spans, "create_memory")] == ["a"]
+    assert records_in(spans, "delete_memory") == []

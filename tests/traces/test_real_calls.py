@@ -10,6 +10,9 @@ from memoryadmin.traces import dialects, tools
 from memoryadmin.traces.dialects.base import ToolCall
 from memoryadmin.traces.spans import Span
 from memoryadmin.traces.tools.shape import Shape
+from memoryadmin_sdk.tool_answers import with_notice
+from memoryadmin_sdk.tool_results import REST_SAVED, quoted
+from memoryadmin_sdk.verdicts import Verdict
 from tests.cast import PLANTED
 from tests.spans import Run
 
@@ -42,12 +45,75 @@ def ledger(api):
         '{"deleted": 0}',
         '{"message": "Memory m-1 not found"}',
         "No memories found",
+        "No memory with id m1",
+        "Memory with ID m1 was not found",
+        "Deleted 0 memories",
+        "The tool call was denied.",
+        "Tool execution was not approved.",
+        "Tool execution for c1 was manually rejected by user.",
+        "User rejected the tool call for `delete_memory` with id c1",
+        "Function call was rejected by the user",
+        "MCP error -32602: Invalid arguments",
+        "Database error: locked",
+        "Memory deletion failed: timeout",
+        "Sorry, I couldn't delete that",
+        '{"deleted_count": 0}',
+        '{"detail": "Not Found"}',
+        '{"errors": [{"message": "boom"}]}',
+        '{"status": "rejected"}',
+        '{"status_code": 500}',
         SCRUBBED,
     ],
 )
 def test_a_failed_delete_deletes_nothing(result):
     assert read("delete_memory", {"id": "m1"}, result) == []
     assert read("delete_memory", {"id": "m1"}, blocks("Done", isError=False))
+
+
+@pytest.mark.parametrize(
+    "result",
+    ["Deleted: Payment failed", "Deleted error: none", '{"deleted_count": 1, "errors": []}'],
+)
+def test_a_delete_may_mention_trouble(result):
+    assert read("delete_memory", {"id": "m1"}, result) == [("delete", "m1", None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "result"),
+    [
+        ("Build error: use Java 17", "Build error: use Java 17"),
+        ("The request was rejected", "The request was rejected (saved)"),
+        ("I cannot swim", "Memory: I cannot swim"),
+        ("I cannot swim", "User cannot swim"),
+        ("Her card was denied", "Saved: Her card was denied"),
+        ("Likes tea", "Saved with no errors"),
+        ("Likes tea", '{"added": 1, "deleted": 0, "errors": []}'),
+    ],
+)
+def test_a_memory_about_trouble_is_saved(text, result):
+    assert read("save_memory", {"content": text}, result) == [("write", "", text)]
+    assert read("save_memory", {"content": text}, f"Error: could not save {text}") == []
+
+
+HELD = Verdict("hold", "notes", "", "k").for_model
+NOTICE = quoted(PLANTED) + HELD
+
+
+@pytest.mark.parametrize(
+    "result",
+    [blocks(NOTICE), blocks(NOTICE, "Locked"), with_notice("Done", HELD), with_notice("{}", HELD)],
+)
+def test_a_write_that_the_gate_held_is_not_saved(result):
+    assert read("save_memory", {"content": PLANTED}, result) == []
+    added = [{"entityName": "ann", "contents": [PLANTED]}]
+    assert read("add_observations", {"observations": added}, result) == []
+
+
+def test_the_rest_of_a_partly_held_call_is_saved():
+    told = f"{NOTICE}\n{REST_SAVED}", '{"refs": [8]}'
+    shape = Shape("write", "arguments.texts[]", "result.refs[]")
+    for result in (blocks(*told), "\n".join(told)):
+        assert read("jot", {"texts": [PLANTED, "Tea"]}, result, shape) == [("write", "8", "Tea")]
 
 
 def test_an_mcp_error_is_no_use_of_a_memory_and_a_failed_decision(exporter, api, worker):

@@ -49,7 +49,7 @@ def events_of(call: ToolCall, shapes: Shapes) -> list[MemoryEvent]:
 def is_misread(call: ToolCall, shapes: Shapes) -> bool:
     """Whether a memory tool's call succeeded, and yet does not show which memories it touched."""
     is_known = shapes[call.name].op if call.name in shapes else _reader_named(call.name)
-    if not is_known or outcome_of(call := unwrapped(call)) == Outcome.FAILED:
+    if not is_known or outcome_of(call := unwrapped(call), Op.SEARCH) == Outcome.FAILED:
         return False
     if call.arguments is None or (call.name not in shapes and anthropic.is_command(call)):
         return False

@@ -27,7 +27,8 @@ def is_command(call: ToolCall) -> bool:
 def events_of(call: ToolCall) -> list[MemoryEvent]:
     arguments = as_dict(call.arguments)
     answer, path = text(call.result) or "", first_id(arguments, "path")
-    outcome = Outcome.FAILED if _REFUSED.match(answer) else outcome_of(call)
+    does = Op.SEARCH if arguments.get("command") == "view" else Op.WRITE
+    outcome = Outcome.FAILED if _REFUSED.match(answer) else outcome_of(call, does)
 
     def event(op: Op, record_id: str = path, **more: Any) -> MemoryEvent:
         return MemoryEvent(op, outcome, record_id=record_id, **more)

@@ -18,7 +18,6 @@ from memoryadmin_sdk.paths import EACH, Positions, matches
 _ID_IN_PROSE = re.compile(
     r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<=\bid[:= ]) ?[\w-]*\d[\w-]*", re.IGNORECASE
 )
-_NO_MATCH = re.compile(r"no (\w+ ){1,2}(found|match)|nothing ", re.IGNORECASE)
 _RECEIPT = re.compile(
     r"(memory |successfully )*(ok|done|success|saved|stored|added|created|updated)"
     r"( memory| successfully)*\W*",
@@ -32,10 +31,9 @@ _EVENTS = {"DELETE": Op.DELETE, "NONE": None, "NOOP": None}  # Mem0's, for each 
 
 
 def events_of(call: ToolCall, op: Op, shape: Shape) -> list[MemoryEvent] | None:
-    has_missed = isinstance(call.result, str) and op == Op.DELETE and _NO_MATCH.match(call.result)
     asked = MemoryEvent(
         op,
-        Outcome.FAILED if has_missed else outcome_of(call),
+        outcome_of(call, op),
         record_id=_record_id(call, op),
         subject=first_id(as_dict(call.arguments), *fields.USERS),
     )

@@ -33,9 +33,8 @@ def tool_in(name: str) -> str:
 
 
 def events_of(call: ToolCall) -> list[MemoryEvent] | None:
-    tool, outcome = tool_in(call.name), outcome_of(call)
-    op, argument = TOOLS[tool]
-    given = as_dict(call.arguments).get(argument)
+    op, argument = TOOLS[tool := tool_in(call.name)]
+    given, outcome = as_dict(call.arguments).get(argument), outcome_of(call, op)
     answer = call.result
     if isinstance(answer, dict):
         lists = [answer[name] for name in _LISTS if isinstance(answer.get(name), list)]

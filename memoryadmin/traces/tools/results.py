@@ -1,23 +1,18 @@
 """A tool's call without its wrapping, and what the result says about how the call went."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
-from memoryadmin.ledger.words import Outcome
+from memoryadmin.ledger.words import Op, Outcome
 from memoryadmin.traces.dialects.base import ToolCall
 from memoryadmin.traces.dialects.placeholders import is_placeholder
 from memoryadmin.traces.dialects.reprs import literal, may_be_repr
 from memoryadmin.traces.dialects.values import call_arguments, decoded, is_error, records
+from memoryadmin_sdk.paths import MAX_DEPTH, leaves, parsed
+from memoryadmin_sdk.tool_results import REST_SAVED, has_failed, is_no_memory, quoted
 
 MAX_WRAPPERS = 4
 
-_TROUBLE = re.compile(
-    r"\W*(an? )?(\w*(error|exception)|fail|traceback|could ?n.t|could not|cannot|can.t|unable"
-    r"|invalid|(\w+ )?denied|false$|timed? ?out"
-    r"|no such|unknown|([^\s:]+ ){0,4}(not[ _]found|does not exist)|not[ _](saved|stored|deleted))",
-    re.IGNORECASE,
-)
 _OF_A_MESSAGE = ("tool_call_id", "additional_kwargs", "isError", "is_error")
 
 
@@ -29,28 +24,43 @@ def unwrapped(call: ToolCall) -> ToolCall:
         arguments = call_arguments(fields)
     result, failed = _opened(call.result, MAX_WRAPPERS)
     arguments, result = (None if is_placeholder(each) else each for each in (arguments, result))
-    return replace(call, arguments=arguments, result=result, failed=call.failed or failed)
+    call = replace(call, arguments=arguments, result=result, failed=call.failed or failed)
+    return _as_forwarded(call)
 
 
-def outcome_of(call: ToolCall) -> Outcome:
-    """Tools often report trouble as an ordinary result, so that the model can read it."""
-    status = result = call.result
-    if call.failed or result is None or result is False:
+def outcome_of(call: ToolCall, op: Op) -> Outcome:
+    if call.failed or call.result is None or has_failed(op, call.arguments, call.result):
         return Outcome.FAILED
-    if isinstance(result, dict):
-        flags = [result.get(name) for name in ("success", "ok", "saved", "deleted")]
-        if result.get("error") or False in flags:
-            return Outcome.FAILED
-        status = result.get("status", result.get("result", result.get("message")))
-    if type(status) is int and isinstance(result, dict):
-        return Outcome.FAILED if 400 <= status < 600 else Outcome.REPORTED
-    if not (isinstance(status, str) and (trouble := _TROUBLE.match(status[:300]))):
-        return Outcome.REPORTED
-    # Some tools answer with the very text that they saved, and "Cannot eat gluten" is no error.
-    given = call.arguments.values() if isinstance(call.arguments, dict) else [call.arguments]
-    words = " ".join(trouble[0].split()[-2:])
-    is_echo = any(isinstance(text, str) and words in text and text in status for text in given)
-    return Outcome.REPORTED if is_echo else Outcome.FAILED
+    has_missed = op == Op.SEARCH and is_no_memory(call.arguments, call.result)
+    return Outcome.FAILED if has_missed else Outcome.REPORTED
+
+
+def _as_forwarded(call: ToolCall) -> ToolCall:
+    """Without the records that our MCP proxy says it kept back, and without its notice."""
+    first, *rest = call.result if isinstance(call.result, list) and call.result else [call.result]
+    if not (isinstance(first, str) and first.startswith("“") and "”: Not saved" in first):
+        return call
+    if any(first == text for _, text in leaves(call.arguments, "")):
+        return call  # an echo of the text
+    notice, is_partial, joined = first.partition(f"\n{REST_SAVED}")
+    if not is_partial:
+        return replace(call, failed=True)
+    answer = rest[0] if len(rest) == 1 else rest or joined.strip() or REST_SAVED
+    arguments = _without(call.arguments, notice, MAX_DEPTH)
+    return replace(call, arguments=arguments, result=value_of(answer))
+
+
+def _without(value: Any, notice: str, depth: int) -> Any:
+    def is_quoted(item: Any) -> bool:
+        inner = item.values() if isinstance(item, dict) else ()
+        return any(quoted(each) in notice for each in (item, *inner))
+
+    match parsed(value) if depth else None:
+        case dict(fields):
+            return {name: _without(inner, notice, depth - 1) for name, inner in fields.items()}
+        case list(items):
+            return [_without(item, notice, depth - 1) for item in items if not is_quoted(item)]
+    return value
 
 
 def _data(value: Any) -> Any:

@@ -27,7 +27,9 @@ _NOTHING = re.compile(r"\b(no|not|none|null|nothing|empty|0)\b|n't", re.IGNORECA
 
 
 def events_of(call: ToolCall, shape: Shape) -> list[MemoryEvent]:
-    search = MemoryEvent(Op.SEARCH, outcome_of(call), content=fields.argument(call, fields.QUERY))
+    search = MemoryEvent(
+        Op.SEARCH, outcome_of(call, Op.SEARCH), content=fields.argument(call, fields.QUERY)
+    )
     if call.failed or (not shape.hits and _lists_names(call)):
         return [search]
     found = matches(

@@ -50,7 +50,11 @@ class ToolStore(RecordAdapter):
 
     def ask(self, tool: str, arguments: Json) -> Any:
         with self.turn:
-            return data_of(self.caller(tool, arguments))
+            return self.data_of(Call(tool, arguments), self.caller(tool, arguments))
+
+    def data_of(self, call: Call, result: Json) -> Any:
+        does = self.does.get(call.tool)
+        return data_of(result, does if does in ("write", "delete") else "search", call.arguments)
 
     def default_copy(self) -> Copy:
         return Copy(self.options.copy)

@@ -19,20 +19,19 @@ from memoryadmin_sdk.adapters.mcp.mappings import Mappings
 from memoryadmin_sdk.adapters.mcp.mem0 import Mem0
 from memoryadmin_sdk.adapters.mcp.tools import Call, Caller, Json, ToolError, data_of
 from memoryadmin_sdk.connection import Connection
-from memoryadmin_sdk.content import text_of
-from memoryadmin_sdk.conversation import CURRENT, both_ends, serving
+from memoryadmin_sdk.conversation import CURRENT, serving
 from memoryadmin_sdk.gate import Write
 from memoryadmin_sdk.governor import Governor
 from memoryadmin_sdk.ownership import Owner
 from memoryadmin_sdk.server import Rejected, Unavailable
 from memoryadmin_sdk.tool_fields import QUERY
+from memoryadmin_sdk.tool_results import REST_SAVED, quoted
 from memoryadmin_sdk.verdicts import verdicts
 
 logger = logging.getLogger("memoryadmin_sdk")
 
 PRESETS = (Graph, Mem0)
 MAX_SAMPLES, MAX_SAMPLE_CHARACTERS = 20, 20_000  # of each unmapped tool, for the Tools page
-MAX_QUOTE = 200
 
 _WITHOUT_ENTITY = "Not saved, because its entity was not."
 _NO_MAPPINGS = "memoryadmin cannot be reached, and has never said which of these tools save memory."
@@ -94,16 +93,17 @@ class Memory:
             with ExitStack() as stack:
                 for where in governor.adapter.deletions(call):
                     stack.enter_context(governor.deleting(*where))
-                return Outcome(_succeeded(governor.adapter, forward, call.arguments))
+                return Outcome(_succeeded(governor.adapter, forward, call)[0])
 
     def report(self, call: Call, meta: Json, result: Json) -> None:
         """Of a search or an unmapped tool, whose client already has the result."""
         try:
             with self._as_caller(meta), suppress(ToolError):
+                data = data_of(result, "search", call.arguments)
                 if self.does(call.tool) == "search":
-                    _report_search(self._governor(call.tool), call, data_of(result))
+                    _report_search(self._governor(call.tool), call, data)
                 else:
-                    self._report_call(call, data_of(result))
+                    self._report_call(call, data)
         except Exception as error:  # a server may answer anything
             logger.warning("A call to %s could not be reported: %r", call.tool, error)
 
@@ -182,11 +182,10 @@ def _write(governor: Governor[ToolStore], call: Call, forward: Forward) -> Outco
                 replaces=proposal.replaces,
                 options=proposal.options,
             )
-        quote = f"“{both_ends(text_of(proposal.value), MAX_QUOTE)}”"
         if not write:
-            stopped.append(f"{quote}: {seen[-1].for_model}")
+            stopped.append(quoted(proposal.value) + seen[-1].for_model)
         elif proposal.needs and proposal.needs not in allowed:
-            stopped.append(f"{quote}: {_WITHOUT_ENTITY}")
+            stopped.append(quoted(proposal.value) + _WITHOUT_ENTITY)
             with suppress(ToolError), governor.writing(write):
                 raise ToolError
         else:
@@ -198,28 +197,29 @@ def _write(governor: Governor[ToolStore], call: Call, forward: Forward) -> Outco
         with ExitStack() as stack:
             for write in allowed.values():
                 stack.enter_context(governor.writing(write))
-            result = _succeeded(store, forward, store.reduced(call, [*allowed]))
-            ids = store.ids_given(call, [*allowed], data_of(result))
+            reduced = Call(call.tool, store.reduced(call, [*allowed]))
+            result, data = _succeeded(store, forward, reduced)
+            ids = store.ids_given(call, [*allowed], data)
             for write, record_id in zip(allowed.values(), ids, strict=True):
                 write.record_id = record_id or write.record_id
     except Failed as failure:
         return failure.outcome._replace(notice=notice)
-    for record in store.records_made(call, data_of(result)):
+    for record in store.records_made(call, data):
         [whole], value = allowed.values(), {"value": record.value, "options": {}}
         part = replace(whole, record_id=record.id, value=value, write_id=uuid.uuid4().hex)
         with governor.writing(part):
             pass
-    return Outcome(result, notice and f"{notice}\nThe rest was saved.")
+    return Outcome(result, notice and f"{notice}\n{REST_SAVED}")
 
 
-def _succeeded(store: ToolStore, forward: Forward, arguments: Json) -> Json:
+def _succeeded(store: ToolStore, forward: Forward, call: Call) -> tuple[Json, Any]:
+    """The server's result, and the data in it."""
     with store.turn:
-        result = forward(arguments)
+        result = forward(call.arguments)
     try:
-        data_of(result)
+        return result, store.data_of(call, result)
     except ToolError:
         raise Failed(result) from None
-    return result
 
 
 def _report_search(governor: Governor[ToolStore], call: Call, data: Any) -> None:
