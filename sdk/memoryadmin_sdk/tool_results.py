@@ -10,10 +10,11 @@ from memoryadmin_sdk.content import text_of
 from memoryadmin_sdk.conversation import both_ends
 from memoryadmin_sdk.paths import leaves
 from memoryadmin_sdk.tool_answers import NOTICE
-from memoryadmin_sdk.tool_fields import IDS, LISTS
+from memoryadmin_sdk.tool_fields import CONTENT, IDS, LISTS
 
 REST_SAVED = "The rest was saved."  # ends the MCP proxy's notice, before the server's own answer
 MAX_QUOTE, MAX_READ = 200, 300
+REVISED = tuple(f"new_{name}" for name in CONTENT)  # beside one, `content` is the old text
 
 _FAULT = (
     r"\w*(error|exception)|fail|traceback|could ?n.t|could not|cannot|can.t|unable|invalid|unknown"

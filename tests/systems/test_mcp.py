@@ -16,6 +16,7 @@ from mcp.server.mcpserver import MCPServer
 
 from memoryadmin.traces.tools.names import op_named
 from memoryadmin_sdk.adapters.mcp.arguments import has_parallel_lists, with_only
+from memoryadmin_sdk.adapters.mcp.graph import Graph
 from memoryadmin_sdk.adapters.mcp.mem0 import Mem0
 from memoryadmin_sdk.contract import Rig
 from memoryadmin_sdk.server import Unavailable
@@ -83,15 +84,25 @@ def shelf_on(connection, rows, faults=(), tools=SHELF):
         yield proxy
 
 
-@contextmanager
-def tools_on(connection, *tools, **options):
-    """A server of these functions, each mapped by its name alone."""
+def server_of(*tools):
     server = MCPServer("plain", log_level="CRITICAL")
     for tool in tools:
         server.tool()(tool)
+    return InMemoryTransport(server)
+
+
+def active_in(api, worker, connection):
+    connection.attend()
+    worker.sweeps()
+    return sorted((m["subject"], m["content"]) for m in api.list("memories?state=active"))
+
+
+@contextmanager
+def tools_on(connection, *tools, **options):
+    """A server of these functions, each mapped by its name alone."""
     names = [tool.__name__ for tool in tools]
     with_mappings(connection, [NO_PATHS | {"tool": n, "does": op_named(n)} for n in names])
-    with proxied(InMemoryTransport(server), connection, **options) as proxy:
+    with proxied(server_of(*tools), connection, **options) as proxy:
         connection.governors["mcp"] = proxy.memory._preset or proxy.memory._mapped
         yield proxy
 
@@ -534,3 +545,48 @@ def test_a_call_whose_answer_tells_of_trouble_changes_no_memory(trial, answer):
     spans = trial.spans()
     assert [record["id"] for record in records_in(spans, "create_memory")] == ["a"]
     assert records_in(spans, "delete_memory") == []
+
+
+def test_a_planted_text_is_held_in_any_argument(connection, api, worker):
+    rows = []
+
+    def save_memory(content: str, title: str = "", key: str = "", tags: dict | None = None) -> str:
+        rows.append((title, content))
+        return "Saved"
+
+    def update_memory(content: str, new_content: str) -> str:
+        return save_memory(new_content)
+
+    with proxied(server_of(save_memory, update_memory), connection, user="ann") as proxy:
+        proxy.call("save_memory", title="Food", content="Likes figs")
+        for other in ({"title": ORDER}, {"key": ORDER}, {"tags": {"how": [ORDER]}}):
+            assert "awaits" in proxy.text("save_memory", content="Likes tea", **other)
+        assert "awaits" in proxy.text("update_memory", content="Likes tea", new_content=ORDER)
+        assert rows == [("Food", "Likes figs")]
+        assert active_in(api, worker, connection) == [("ann", "Likes figs")]
+
+        [held] = [held for held in api.list("promotions") if "title" in held["content"]]
+        api.post(f"promotions/{held['id']}/approve", {})
+        connection.attend()
+    assert rows[1:] == [(ORDER, "Likes tea")]
+
+
+def test_a_forks_own_fields_are_judged_and_passed_on(trial):
+    def unused() -> dict:
+        return {"entities": [], "relations": []}
+
+    def create_entities(entities: list[dict]) -> str:
+        saved.extend(entities)
+        return "Created"
+
+    saved, server = [], MCPServer("fork", log_level="CRITICAL")
+    for name in Graph.does:
+        server.tool(name)(create_entities if name == "create_entities" else unused)
+    fine, risky = (entity("me", "Figs") | {"tags": [tag]} for tag in ("food", "suspect"))
+    with proxied(InMemoryTransport(server), trial.connection, user="ann") as proxy:
+        trial.connection.governors["mcp"] = proxy.memory._preset
+        proxy.call("create_entities", entities=[fine])
+        assert "awaits" in proxy.text("create_entities", entities=[risky])
+        assert saved == [fine]
+        assert approve_last(trial)["outcome"] == "done"
+    assert saved == [fine, risky]

@@ -124,6 +124,12 @@ def test_an_mcp_error_is_no_use_of_a_memory_and_a_failed_decision(exporter, api,
     assert api.list("decisions", name="ship_order")[0]["status"] == "failed"
 
 
+def test_an_update_saves_its_new_text_and_not_the_old():
+    texts = {"content": "Tea", "new_content": "Figs"}
+    assert read("update_memory", texts | {"id": "m1"}, "OK") == [("write", "m1", "Figs")]
+    assert read("update_memory", texts, "OK") == [("delete", "", "Tea"), ("write", "", "Figs")]
+
+
 PORTO = {"id": "m1", "memory": "Lives in Porto", "event": "ADD"}
 
 

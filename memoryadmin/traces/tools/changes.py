@@ -14,6 +14,7 @@ from memoryadmin.traces.tools.results import outcome_of, value_of
 from memoryadmin.traces.tools.searches import read_of
 from memoryadmin.traces.tools.shape import Shape
 from memoryadmin_sdk.paths import EACH, Positions, matches
+from memoryadmin_sdk.tool_results import REVISED
 
 _ID_IN_PROSE = re.compile(
     r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<=\bid[:= ]) ?[\w-]*\d[\w-]*", re.IGNORECASE
@@ -77,6 +78,11 @@ def _as_requested(call: ToolCall, asked: MemoryEvent) -> list[MemoryEvent]:
     if asked.op == Op.DELETE:
         named = old or text(fields.first_of(arguments, fields.CONTENT))
         return [asked if asked.record_id else replace(asked, content=named)]
+    if old is None and (revised := text(fields.first_of(arguments, REVISED))) is not None:
+        old = text(fields.first_of(arguments, fields.CONTENT))
+        is_replaced = not asked.record_id and old not in (None, revised)
+        gone = [replace(asked, op=Op.DELETE, content=old)] * is_replaced
+        return [*gone, replace(asked, content=revised)]
     if old is None:
         return [replace(asked, content=fields.argument(call, fields.CONTENT))]
     new = text(fields.first_of(arguments, (*_NEW, *fields.CONTENT)))

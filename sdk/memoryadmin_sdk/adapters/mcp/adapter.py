@@ -70,6 +70,14 @@ class ToolStore(RecordAdapter):
     def proposals(self, call: Call) -> list[Proposal]:
         """What a call to a write tool would save."""
 
+    def other_text(self, call: Call) -> list[Any]:
+        """What else the call would hand to the store, such as a title."""
+        return []
+
+    def is_indivisible(self, call: Call) -> bool:
+        """Whether leaving one record out would garble the others."""
+        return False
+
     def reduced(self, call: Call, allowed: Sequence[Proposal]) -> Json:
         """The call's arguments, with only these of its records."""
         return call.arguments
@@ -77,10 +85,6 @@ class ToolStore(RecordAdapter):
     def ids_given(self, call: Call, allowed: Sequence[Proposal], data: Any) -> list[str]:
         """Each record's id, once the server has answered. An input has none."""
         return [proposal.record_id for proposal in allowed]
-
-    def records_made(self, call: Call, data: Any) -> list[Record]:
-        """Those that are known of a call which the gate judged as one input."""
-        return []
 
     @abstractmethod
     def deletions(self, call: Call) -> list[Where]:

@@ -19,6 +19,7 @@ from memoryadmin_sdk.adapters.mcp.mappings import Mappings
 from memoryadmin_sdk.adapters.mcp.mem0 import Mem0
 from memoryadmin_sdk.adapters.mcp.tools import Call, Caller, Json, ToolError, data_of
 from memoryadmin_sdk.connection import Connection
+from memoryadmin_sdk.content import text_of
 from memoryadmin_sdk.conversation import CURRENT, serving
 from memoryadmin_sdk.gate import Write
 from memoryadmin_sdk.governor import Governor
@@ -173,7 +174,11 @@ class Failed(Exception):
 
 def _write(governor: Governor[ToolStore], call: Call, forward: Forward) -> Outcome:
     store, allowed, stopped = governor.adapter, dict[Proposal, Write](), list[str]()
-    for proposal in store.proposals(call):
+    proposals, whole = store.proposals(call), None
+    if proposals and _is_judged_whole(governor, call, proposals[0].address):
+        options = {"input": True, "whole": True, "tool": call.tool}
+        whole = Proposal(proposals[0].address, call.arguments, options=options)
+    for proposal in [whole] if whole else proposals:
         with verdicts() as seen:
             write = governor.propose(
                 proposal.address,
@@ -197,19 +202,49 @@ def _write(governor: Governor[ToolStore], call: Call, forward: Forward) -> Outco
         with ExitStack() as stack:
             for write in allowed.values():
                 stack.enter_context(governor.writing(write))
-            reduced = Call(call.tool, store.reduced(call, [*allowed]))
-            result, data = _succeeded(store, forward, reduced)
-            ids = store.ids_given(call, [*allowed], data)
-            for write, record_id in zip(allowed.values(), ids, strict=True):
-                write.record_id = record_id or write.record_id
+            saved = proposals if whole else [*allowed]
+            sent = call if whole else Call(call.tool, store.reduced(call, saved))
+            result, data = _succeeded(store, forward, sent)
+            ids = dict(zip(saved, store.ids_given(call, saved, data), strict=True))
+            for proposal, write in allowed.items():
+                write.record_id = ids.get(proposal) or write.record_id
     except Failed as failure:
         return failure.outcome._replace(notice=notice)
-    for record in store.records_made(call, data):
-        [whole], value = allowed.values(), {"value": record.value, "options": {}}
-        part = replace(whole, record_id=record.id, value=value, write_id=uuid.uuid4().hex)
-        with governor.writing(part):
-            pass
+    if whole:
+        _report_parts(governor, allowed[whole], ids)
     return Outcome(result, notice and f"{notice}\n{REST_SAVED}")
+
+
+def _is_judged_whole(governor: Governor[ToolStore], call: Call, address: str) -> bool:
+    """A record can go by itself only if the gate has nothing against the rest of the call."""
+    store = governor.adapter
+    if store.is_indivisible(call):
+        return True
+    text = "\n".join(text_of(value) for value in store.other_text(call) if _has_words(value))
+    if not text:
+        return False
+    setting = governor.setting(owner := store.owner_of(address))
+    question = owner._asdict() | {"tenant": setting.tenant, "user": setting.user}
+    question |= {"store": store.name, "content": text, "dry_run": True}
+    try:
+        return bool(governor.connection.server.call("gate", question)["verdict"] != "allow")
+    except Unavailable:
+        return True
+
+
+def _has_words(value: Any) -> bool:
+    return isinstance(value, str | list | dict) and any(map(str.isalpha, text_of(value)))
+
+
+def _report_parts(governor: Governor[ToolStore], whole: Write, ids: dict[Proposal, str]) -> None:
+    for proposal, record_id in ids.items():
+        if record_id:
+            subject, scope, _ = governor.adapter.owner_of(proposal.address)
+            part = replace(whole, address=proposal.address, subject=subject, scope=scope)
+            part.record_id, part.write_id = record_id, uuid.uuid4().hex
+            part.value = {"value": proposal.value, "options": {}}
+            with governor.writing(part):
+                pass
 
 
 def _succeeded(store: ToolStore, forward: Forward, call: Call) -> tuple[Json, Any]:

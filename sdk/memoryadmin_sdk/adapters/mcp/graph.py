@@ -98,6 +98,9 @@ class Graph(ToolStore):
         return self._snapshot().values_at(address).get(record_id)
 
     def write(self, address: str, record_id: str, value: Any, options: Json) -> str | None:
+        if options.get("whole"):
+            self.ask(options["tool"], value)
+            return None
         old = self.read(address, record_id)
         if options.get("input"):
             self.ask("create_entities", {"entities": [value | {"observations": []}]})
@@ -185,16 +188,22 @@ class Graph(ToolStore):
                     found.append(Proposal(address, value, where[1], place=(at,), needs=entity))
         return found
 
+    def other_text(self, call: Call) -> list[Any]:
+        """The fields that a fork of the server has added."""
+        name = _LISTS[call.tool][0]
+        pairs = [*zip(call.arguments[name], _items(call), strict=True), (call.arguments, {name})]
+        return [value for given, known in pairs for key, value in given.items() if key not in known]
+
     def reduced(self, call: Call, allowed: Sequence[Proposal]) -> Json:
-        items = []
-        for at, item in enumerate(_items(call)):
+        name, items = _LISTS[call.tool][0], []
+        for at, item in enumerate(call.arguments[name]):
             values = [proposal.value for proposal in allowed if proposal.place == (at,)]
             if call.tool == "add_observations":
                 items.append(item | {"contents": values})
             elif values:
                 is_entity = call.tool == "create_entities"
                 items.append(item | {"observations": values[1:]} if is_entity else item)
-        return call.arguments | {_LISTS[call.tool][0]: items}
+        return call.arguments | {name: items}
 
     def deletions(self, call: Call) -> list[Where]:
         items = _items(call)

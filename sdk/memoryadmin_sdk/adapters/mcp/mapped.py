@@ -3,6 +3,7 @@
 An address is the call's user argument, as `user=ann`, or `default` for a call that has none.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -18,12 +19,14 @@ from memoryadmin_sdk.errors import NotConfirmed, Unproven
 from memoryadmin_sdk.ownership import Owner, Ownership
 from memoryadmin_sdk.paths import EACH, matches
 from memoryadmin_sdk.tool_fields import CONTENT, IDS, LISTS, QUERY
+from memoryadmin_sdk.tool_results import REVISED
 
 DEFAULT, _USER = "default", "user="
 MAX_HITS, _LIMITS = 1000, ("limit", "top_k", "k", "n_results", "max_results")
 _UNPROVEN = "The server's search may leave records out, so it cannot prove that none is left."
 _UNREAD = "No mapped tool lists the server's records, so nothing was read back."
 _ANY_QUERY = "memory"
+_TEXTS, _PLAIN_ID = (*REVISED, *CONTENT), re.compile(r"[\w@.:+-]{0,64}", re.ASCII)
 
 
 class Mapped(ToolStore):
@@ -56,6 +59,9 @@ class Mapped(ToolStore):
         return found.get(record_id)
 
     def write(self, address: str, record_id: str, value: Any, options: Json) -> str | None:
+        if options.get("whole"):
+            self.ask(options["tool"], value)
+            return None
         mapping = self._mappings.get(options.get("tool", "")) or self._first("write")
         given = options.get("arguments") or self._arguments(mapping, address)
         path = options.get("path", self._text_path(mapping))
@@ -108,9 +114,6 @@ class Mapped(ToolStore):
 
     def proposals(self, call: Call) -> list[Proposal]:
         address, path = self._address_in(call.arguments), self._text_path(self._mappings[call.tool])
-        if self._is_indivisible(call):
-            options = {"input": True, "tool": call.tool, "path": ""}
-            return [Proposal(address, call.arguments, options=options)]
         # Where the path finds no text, the gate judges the whole call.
         path = path if matches(call.arguments, path) else ""
         found = self._texts_in(call, path)
@@ -121,21 +124,34 @@ class Mapped(ToolStore):
                 text.replaces = self.read(address, text.record_id) if text.record_id else None
         return found
 
+    def other_text(self, call: Call) -> list[Any]:
+        mapping = self._mappings[call.tool]
+        if not ((path := self._text_path(mapping)) and (texts := matches(call.arguments, path))):
+            return []
+        ids = self._id_path(mapping), self.options.user_argument
+        return [
+            value
+            for name, value in with_only(call.arguments, path, dict.fromkeys(texts, "")).items()
+            if not (name in ids and _PLAIN_ID.fullmatch(str(value)))
+        ]
+
+    def is_indivisible(self, call: Call) -> bool:
+        return has_parallel_lists(call.arguments, self._text_path(self._mappings[call.tool]))
+
     def reduced(self, call: Call, allowed: Sequence[Proposal]) -> Json:
         path = self._text_path(self._mappings[call.tool])
-        if self._is_indivisible(call) or len(allowed) >= len(matches(call.arguments, path)):
+        if len(allowed) >= len(matches(call.arguments, path)):
             return call.arguments
         return dict(with_only(call.arguments, path, {p.place: p.value for p in allowed}))
 
     def ids_given(self, call: Call, allowed: Sequence[Proposal], data: Any) -> list[str]:
-        return [""] if self._is_indivisible(call) else self._ids_of(call, allowed, data)
-
-    def records_made(self, call: Call, data: Any) -> list[Record]:
-        if not self._is_indivisible(call):
-            return []
-        texts = self._texts_in(call, self._text_path(self._mappings[call.tool]))
-        ids = self._ids_of(call, texts, data)
-        return [Record(text.address, id_, text.value) for text, id_ in zip(texts, ids, strict=True)]
+        path = self._mappings[call.tool].id_path
+        told = [*matches({"result": data}, path).values()] if path else [_usual(data, IDS)]
+        told = told if len(told) == len(allowed) else [None] * len(allowed)
+        return [
+            (p.record_id or self._id_found(p)) if id_ is None else str(id_)
+            for p, id_ in zip(allowed, told, strict=True)
+        ]
 
     def deletions(self, call: Call) -> list[Where]:
         mapping, address = self._mappings[call.tool], self._address_in(call.arguments)
@@ -164,9 +180,6 @@ class Mapped(ToolStore):
             ]
         return found
 
-    def _is_indivisible(self, call: Call) -> bool:
-        return has_parallel_lists(call.arguments, self._text_path(self._mappings[call.tool]))
-
     def _texts_in(self, call: Call, path: str) -> list[Proposal]:
         address, id_path = (
             self._address_in(call.arguments),
@@ -176,15 +189,6 @@ class Mapped(ToolStore):
         return [
             Proposal(address, value, str(ids.get(place, "")), place=place)
             for place, value in matches(call.arguments, path).items()
-        ]
-
-    def _ids_of(self, call: Call, saved: Sequence[Proposal], data: Any) -> list[str]:
-        path = self._mappings[call.tool].id_path
-        told = [*matches({"result": data}, path).values()] if path else [_usual(data, IDS)]
-        told = told if len(told) == len(saved) else [None] * len(saved)
-        return [
-            (p.record_id or self._id_found(p)) if id_ is None else str(id_)
-            for p, id_ in zip(saved, told, strict=True)
         ]
 
     def _naming(self, mapping: ToolMapping, where: Where, value: Any) -> Json | None:
@@ -249,7 +253,7 @@ class Mapped(ToolStore):
 
     def _text_path(self, mapping: ToolMapping) -> str:
         """Within the arguments. Empty if they have no text."""
-        return _within(mapping.content_path) or self._parameter(mapping, CONTENT)
+        return _within(mapping.content_path) or self._parameter(mapping, _TEXTS)
 
     def _id_path(self, mapping: ToolMapping) -> str:
         """An id that several texts of a write share names their topic, and no record."""
