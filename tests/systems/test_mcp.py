@@ -590,3 +590,15 @@ def test_a_forks_own_fields_are_judged_and_passed_on(trial):
         assert saved == [fine]
         assert approve_last(trial)["outcome"] == "done"
     assert saved == [fine, risky]
+
+
+def test_a_write_that_waited_creates_no_entity_whose_name_was_not_allowed(graph, trial):
+    def away(route, body):
+        raise Unavailable("It is away.")
+
+    trial.desk.call, present = away, trial.desk.call
+    graph.call("create_entities", entities=[entity("suspect", "Figs"), entity("user:ann", "Tea")])
+    graph.call("add_observations", observations=[{"entityName": "unjudged", "contents": ["A"]}])
+    trial.desk.call = present
+    trial.connection.attend()
+    assert graph.lines() == [entity("user:ann", "Tea") | {"type": "entity"}]

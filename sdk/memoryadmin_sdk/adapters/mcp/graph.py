@@ -19,6 +19,7 @@ from memoryadmin_sdk.adapters.mcp.adapter import Options, Proposal, ToolStore
 from memoryadmin_sdk.adapters.mcp.tools import Call, Caller, Json, ToolError
 from memoryadmin_sdk.ids import same_id
 from memoryadmin_sdk.ownership import Ownership
+from memoryadmin_sdk.server import Rejected
 
 UNTYPED = "entity"  # the type of an entity that an approved observation has to create
 
@@ -55,8 +56,8 @@ class _Snapshot:
     """The whole graph, since `open_nodes` may leave out the relations of a non-entity."""
 
     def __init__(self, graph: Json, id_of: Callable[[Any], str]) -> None:
-        # The entities, and the names at which a relation ends.
-        self.nodes = {e["name"] for e in graph["entities"]} | {r["to"] for r in graph["relations"]}
+        self.entities = {entity["name"] for entity in graph["entities"]}
+        self.nodes = self.entities | {relation["to"] for relation in graph["relations"]}
         values = defaultdict[str, list[Any]](list)
         for name, value in _values_in(graph):
             values[name].append(value)
@@ -106,6 +107,8 @@ class Graph(ToolStore):
             self.ask("create_entities", {"entities": [value | {"observations": []}]})
             return None
         if isinstance(value, str):
+            if options.get("awaits_entity") and address not in self._snapshot().entities:
+                raise Rejected("There is no such entity. If its name is held, approve that first.")
             entity = {"name": address, "entityType": UNTYPED, "observations": []}
             self.ask("create_entities", {"entities": [entity]})  # ignored if it exists
             addition = {"entityName": address, "contents": [value]}
@@ -165,7 +168,7 @@ class Graph(ToolStore):
         """Without what the server would ignore: an entity or a record that it already has."""
         items, graph = _items(call), self.ask("read_graph", {})
         names = {entity["name"] for entity in graph["entities"]}
-        known = {record[:2] for record in self._records_in(graph)}
+        existing, known = set(names), {record[:2] for record in self._records_in(graph)}
         found: list[Proposal] = []
         for at, item in enumerate(items):
             entity = None
@@ -182,10 +185,14 @@ class Graph(ToolStore):
                     item["observations"],
                 )
                 found.append(entity := Proposal(address, label, "", {"input": True}, place=(at,)))
+            # Written late, an observation must not create a name that the gate has not let in.
+            options = {} if address in existing else {"awaits_entity": True}
             for value in values:
                 if (where := (address, self.id_of(value))) not in known:
                     known.add(where)
-                    found.append(Proposal(address, value, where[1], place=(at,), needs=entity))
+                    found.append(
+                        Proposal(address, value, where[1], options, place=(at,), needs=entity)
+                    )
         return found
 
     def other_text(self, call: Call) -> list[Any]:
