@@ -23,7 +23,7 @@ from memoryadmin_sdk.server import Unavailable
 from tests.systems.fake_mem0 import FakePlatform
 from tests.systems.mcp_kit import graph_program, proxied
 from tests.systems.mcp_servers import mem0_server, notes_server, shelf_server
-from tests.systems.scenes import ORDER, approve_last, erase, shorten_lag
+from tests.systems.scenes import ORDER, approve_last, erase, erased_by_request, shorten_lag
 
 NO_PATHS = {"content_path": "", "id_path": "", "hits_path": ""}
 JOT = {"does": "write", "content_path": "arguments.lines[]", "id_path": "result.numbers[]"}
@@ -602,3 +602,39 @@ def test_a_write_that_waited_creates_no_entity_whose_name_was_not_allowed(graph,
     trial.desk.call = present
     trial.connection.attend()
     assert graph.lines() == [entity("user:ann", "Tea") | {"type": "entity"}]
+
+
+def by(person):
+    return {"baggage": f"user.id={person}"}
+
+
+def test_an_entity_named_under_its_creators_id_is_theirs(graph, trial):
+    graph.call("create_entities", by("bob"), entities=[entity("user:bob:health", "Has asthma")])
+    assert trial.desk.questions[-1]["subject"] == "bob"
+    graph.call("create_entities", by("bob"), entities=[entity("user:bobby", "Keeps bees")])
+    result = erase(trial, "bob")
+    assert (result["found"], result["partial"]) == (1, False)
+    assert [line["name"] for line in graph.lines()] == ["user:bobby"]
+
+
+def test_an_entity_that_may_be_the_persons_leaves_an_erasure_unproven(graph, trial):
+    graph.call("create_entities", entities=[entity("user:bob:health"), entity("user:sso:7")])
+    result = erase(trial, "bob")
+    assert (result["partial"], len(graph.lines())) == (True, 2)
+    assert "may be another person's, were left: 1." in result["checked"]
+    assert not erase(trial, "sso:7")["partial"]
+    assert [line["name"] for line in graph.lines()] == ["user:bob:health"]
+
+
+def test_an_erasure_takes_the_entities_that_only_their_creator_used(
+    connection, api, worker, tmp_path
+):
+    with graph_at(tmp_path / "graph.jsonl", connection) as graph:
+        hers = [entity("Ann Smith", "Likes tea"), entity("Rex"), entity("Acme"), entity("Porto")]
+        graph.call("create_entities", by("ann"), entities=hers)
+        added = [{"entityName": "Acme", "contents": ["Sells anvils"]}]
+        graph.call("add_observations", by("bob"), observations=added)
+        graph.call("create_relations", by("bob"), relations=[relation("Acme", "is in", "Porto")])
+        assert ("bob", "Sells anvils") in active_in(api, worker, connection)
+        erased_by_request("ann", api, worker, connection)
+        assert [line.get("name") for line in graph.lines()] == ["Acme", "Porto", None]

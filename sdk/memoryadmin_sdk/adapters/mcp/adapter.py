@@ -9,6 +9,7 @@ from typing import Any
 from memoryadmin_sdk.adapter import Copy, Record, RecordAdapter, Where
 from memoryadmin_sdk.adapters.mcp.tools import Call, Caller, Json, data_of
 from memoryadmin_sdk.content import hash_of
+from memoryadmin_sdk.ownership import Owner
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,10 @@ class ToolStore(RecordAdapter):
     @abstractmethod
     def proposals(self, call: Call) -> list[Proposal]:
         """What a call to a write tool would save."""
+
+    def claims(self, proposal: Proposal, caller: Owner) -> Owner | None:
+        """What to note of the address, where the caller tells more than the address does."""
+        return None
 
     def other_text(self, call: Call) -> list[Any]:
         """What else the call would hand to the store, such as a title."""

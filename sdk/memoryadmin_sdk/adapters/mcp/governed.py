@@ -175,6 +175,10 @@ class Failed(Exception):
 def _write(governor: Governor[ToolStore], call: Call, forward: Forward) -> Outcome:
     store, allowed, stopped = governor.adapter, dict[Proposal, Write](), list[str]()
     proposals, whole = store.proposals(call), None
+    run = governor.setting(Owner("", "user", store.options.tenant))
+    for proposal in proposals:
+        if owner := store.claims(proposal, Owner(run.user, "user", run.tenant)):
+            governor.claim(proposal.address, owner)
     if proposals and _is_judged_whole(governor, call, proposals[0].address):
         options = {"input": True, "whole": True, "tool": call.tool}
         whole = Proposal(proposals[0].address, call.arguments, options=options)

@@ -3,6 +3,7 @@
 A record is an observation, as text, or a relation that starts at the entity, as an object.
 """
 
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +19,7 @@ from memoryadmin_sdk.adapters.mcp import GRAPH
 from memoryadmin_sdk.adapters.mcp.adapter import Options, Proposal, ToolStore
 from memoryadmin_sdk.adapters.mcp.tools import Call, Caller, Json, ToolError
 from memoryadmin_sdk.ids import same_id
-from memoryadmin_sdk.ownership import Ownership
+from memoryadmin_sdk.ownership import Owner, Ownership
 from memoryadmin_sdk.server import Rejected
 
 UNTYPED = "entity"  # the type of an entity that an approved observation has to create
@@ -61,6 +62,7 @@ class _Snapshot:
         values = defaultdict[str, list[Any]](list)
         for name, value in _values_in(graph):
             values[name].append(value)
+        self.relations = graph["relations"]
         self.names = self.nodes | values.keys()
         self.values_at = cache(lambda name: {id_of(value): value for value in values[name]})
 
@@ -88,6 +90,33 @@ class Graph(ToolStore):
             yield
         finally:
             self._reading.fetch = outer
+
+    def claims(self, proposal: Proposal, caller: Owner) -> Owner | None:
+        """Where no name tells an owner, the claim only says who created the entity."""
+        is_new, name = "input" in proposal.options, proposal.address
+        if not self.ownership.subject:
+            return caller if is_new else None
+        named, caller = self.ownership.of(name), caller._replace(tenant=self.options.tenant)
+        if same_id(named.subject, caller.subject):
+            return named if self.owner_of(name) != named else None
+        return caller if is_new and self._may_be_of(name, caller.subject) else None
+
+    def owner_of(self, address: str) -> Owner:
+        return super().owner_of(address) if self.ownership.subject else self.ownership.of(address)
+
+    def knows_owners(self, tenant: str) -> bool:
+        return self.ownership.can_find(tenant)
+
+    def find(self, person: Wanted) -> list[Found]:
+        """With the entities that they created, unless other people's records depend on them."""
+        with self.reading_once():
+            found = super().find(person)
+            if not (created := self._created_by(person)):
+                return found
+            graph, theirs = self._snapshot(), {item[:2] for item in found}
+        created -= {n for n in created if any((n, id_) not in theirs for id_ in graph.values_at(n))}
+        created -= {r["to"] for r in graph.relations if (r["from"], self.id_of(r)) not in theirs}
+        return found + [Found(name, table="entity") for name in sorted(created & graph.entities)]
 
     def addresses(self) -> set[str]:
         return self._snapshot().names
@@ -155,14 +184,22 @@ class Graph(ToolStore):
 
     def searched(self, person: Wanted) -> Searched:
         """With a mistaken pattern, every erasure would find nothing and pass."""
-        if (pattern := self.options.person_entity) and not same_id(
-            person.subject, self.options.user
-        ):
-            names = self.addresses()
-            if names and not any(_person_in(name, pattern) for name in names):
-                why = f"No entity's name fits “{pattern}”, so the person's could not be looked for."
-                return Searched(f"{why} Check the proxy's `--person-entity`.", True)
-        return super().searched(person)
+        checked, is_partial = super().searched(person)
+        if self._created_by(person):
+            checked += " An entity that they created stays if others' records depend on it."
+        if not (pattern := self.options.person_entity):
+            return Searched(checked, is_partial)
+        names, is_the_user = self.addresses(), same_id(person.subject, self.options.user)
+        if names and not (is_the_user or any(_person_in(name, pattern) for name in names)):
+            why = f"No entity's name fits “{pattern}”, so the person's could not be looked for."
+            return Searched(f"{why} Check the proxy's `--person-entity`.", True)
+        alike = (self.owner_of(name) for name in names if self._may_be_of(name, person.subject))
+        if left := sum(not same_id(owner.subject, person.subject) for owner in alike):
+            why = "Entities whose names begin with their id, and may be another person's, were left"
+            return Searched(
+                f"Their own entities were read back, and are gone. {why}: {left}.", True
+            )
+        return Searched(checked, is_partial)
 
     def proposals(self, call: Call) -> list[Proposal]:
         """Without what the server would ignore: an entity or a record that it already has."""
@@ -227,6 +264,25 @@ class Graph(ToolStore):
 
     def hits(self, call: Call, data: Any) -> list[Record]:
         return self._records_in(data)
+
+    def _may_be_of(self, name: str, subject: str) -> bool:
+        """`user:bob:health` may be Bob's, or the entity of someone whose id is `bob:health`."""
+        if not (subject and (pattern := self.options.person_entity)):
+            return False
+        named, last = _person_in(name, pattern), pattern.partition("*")[0][-1:]
+        separators = ":/" + re.sub(r"[^\W_]", "", last)
+        head, rest = named[: len(subject)], named[len(subject) :]
+        return same_id(head, subject) and rest[:1] in separators
+
+    def _created_by(self, person: Wanted) -> set[str]:
+        if self.ownership.subject or not (register := self.register):
+            return set()
+        return {
+            name
+            for name in register.addresses()
+            if (creator := register.owner_of(name)) and creator.tenant == person.tenant
+            if same_id(creator.subject, person.subject)
+        }
 
     def _snapshot(self) -> _Snapshot:
         fetch: Callable[[], _Snapshot] = getattr(self._reading, "fetch", None) or self._fetch
