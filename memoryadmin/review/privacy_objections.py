@@ -14,6 +14,7 @@ from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.spellings import match_key
 from memoryadmin.ledger.words import SourceType
 from memoryadmin_sdk.parts import parts_of, spelt
+from memoryadmin_sdk.paths import parsed
 
 STALE = (
     "It brings back a part that was erased from this document. "
@@ -39,7 +40,8 @@ def objection(
     whose = subject or user
     if whose and source["type"] != SourceType.PERSON and tombstones.opted_out_at(project, [whose]):
         return "This person has asked that nothing more be remembered."
-    if not is_said_anew(source) and tombstones.cutoffs(erased_text(project, write, subject)):
+    may_return = is_said_anew(source) or _only_names_its_address(write)
+    if not may_return and tombstones.cutoffs(erased_text(project, write, subject)):
         return "This was erased, and the person has not said it again."
     if not all(erased_parts_in(project, write.memory_id, write.content, source, user).values()):
         return STALE
@@ -72,6 +74,14 @@ def erased_text(project: Project, write: Event, subject: Person | None) -> list[
 
 def is_said_anew(source: Source | None) -> bool:
     return bool(source and source["type"] in (SourceType.USER_MESSAGE, SourceType.PERSON))
+
+
+def _only_names_its_address(write: Event) -> bool:
+    """A graph's entity, which new facts need. A type of several words is a fact itself."""
+    match parsed(write.content):
+        case {"name": write.address, "entityType": str(kind), **rest}:
+            return not rest and len(kind.split()) == 1
+    return False
 
 
 def _words(text: str) -> set[str]:

@@ -638,3 +638,15 @@ def test_an_erasure_takes_the_entities_that_only_their_creator_used(
         assert ("bob", "Sells anvils") in active_in(api, worker, connection)
         erased_by_request("ann", api, worker, connection)
         assert [line.get("name") for line in graph.lines()] == ["Acme", "Porto", None]
+
+
+def test_new_facts_are_saved_after_an_erasure_and_old_ones_are_not(
+    connection, api, worker, tmp_path
+):
+    with graph_at(tmp_path / "graph.jsonl", connection, user="ann") as graph:
+        told = entity("Tom", kind="former husband")
+        graph.call("create_entities", entities=[entity("me", "Prefers email"), told])
+        assert active_in(api, worker, connection)
+        erased_by_request("ann", api, worker, connection)
+        graph.call("create_entities", entities=[entity("me", "Prefers email", "Has a puppy"), told])
+        assert graph.lines() == [entity("me", "Has a puppy") | {"type": "entity"}]
