@@ -107,6 +107,32 @@ def tools_on(connection, *tools, **options):
         yield proxy
 
 
+def usual_tools(rows, *names):
+    def add_memory(content: str, user_id: str) -> dict:
+        rows[id_ := f"m{len(rows) + 1}"] = content
+        return {"id": id_}
+
+    def get_memory(memory_id: str) -> dict:
+        return {"id": memory_id, "content": rows[memory_id]}
+
+    def find_memories(query: str) -> list[dict]:
+        return []
+
+    def list_memories(user_id: str) -> dict:
+        return {"results": [{"id": id_, "content": text} for id_, text in rows.items()]}
+
+    def delete_memory(memory_id: str, user_id: str) -> str:
+        return delete_memories([memory_id], user_id)
+
+    def delete_memories(memory_ids: list[str], user_id: str) -> str:
+        return f"Deleted {len([rows.pop(id_) for id_ in memory_ids if id_ in rows])}"
+
+    def delete_all_memories(user_id: str, about: str = "") -> str:
+        return delete_memories([id_ for id_ in rows if about in rows[id_]], user_id)
+
+    return [tool for name, tool in locals().items() if name in names]
+
+
 def shelving(*texts):
     ids, metadatas = list("abc")[: len(texts)], [{"n": n} for n in range(len(texts))]
     return {"texts": list(texts), "ids": ids, "metadatas": metadatas, "user_id": "ann"}
@@ -650,3 +676,9 @@ def test_new_facts_are_saved_after_an_erasure_and_old_ones_are_not(
         erased_by_request("ann", api, worker, connection)
         graph.call("create_entities", entities=[entity("me", "Prefers email", "Has a puppy"), told])
         assert graph.lines() == [entity("me", "Has a puppy") | {"type": "entity"}]
+
+
+def test_an_erasure_lists_through_the_tool_that_can(trial):
+    names = "get_memory", "find_memories", "list_memories", "delete_memory"
+    with tools_on(trial.connection, *usual_tools(rows := {"m1": "Has asthma"}, *names)):
+        assert (erase(trial, "ann")["found"], rows) == (1, {})

@@ -211,18 +211,30 @@ class Mapped(ToolStore):
         return listed
 
     def _search(self, address: str, query: str) -> list[Record] | None:
-        """Through the search tool that requires least. None if there is none that we can call."""
-        for mapping in self._mappings.that("search")[:1]:
-            given = self._arguments(mapping, address)
-            name = self._parameter(mapping, QUERY)
-            if name and (query or name in mapping.required):
-                given[name] = query
-            if limit := self._parameter(mapping, _LIMITS):
-                given[limit] = mapping.parameters[limit].get("maximum", MAX_HITS)
-            if given.keys() >= set(mapping.required):
-                hits = self.hits(Call(mapping.tool, given), self.ask(mapping.tool, given))
-                return [hit for hit in hits if hit.address == address]
-        return None
+        """None if there is no search tool that we can call."""
+        if not (mapping := self._searcher(address)):
+            return None
+        given, name = self._arguments(mapping, address), self._parameter(mapping, QUERY)
+        if name and (query or name in mapping.required):
+            given[name] = query
+        if limit := self._parameter(mapping, _LIMITS):
+            given[limit] = mapping.parameters[limit].get("maximum", MAX_HITS)
+        hits = self.hits(Call(mapping.tool, given), self.ask(mapping.tool, given))
+        return [hit for hit in hits if hit.address == address]
+
+    def _searcher(self, address: str) -> ToolMapping | None:
+        """Of those whose arguments we can supply, the likeliest to list all of this address."""
+
+        def can_call(mapping: ToolMapping) -> bool:
+            known = self._parameter(mapping, QUERY), self._parameter(mapping, _LIMITS)
+            return {*known, *self._arguments(mapping, address)} >= set(mapping.required)
+
+        def drawbacks(mapping: ToolMapping) -> tuple[bool, ...]:
+            needs_query = self._parameter(mapping, QUERY) in mapping.required
+            is_for_anyone = not self._arguments(mapping, address)
+            return is_for_anyone, bool(self._parameter(mapping, IDS)), needs_query
+
+        return min(filter(can_call, self._mappings.that("search")), key=drawbacks, default=None)
 
     def _id_found(self, saved: Proposal) -> str:
         """For a tool that answers in prose. The id must be the one that searches will show."""
@@ -233,8 +245,8 @@ class Mapped(ToolStore):
         return self.id_of(saved.value)
 
     def _lists_by_user(self, address: str) -> bool:
-        searches = self._mappings.that("search")[:1]
-        return any(self._arguments(mapping, address) for mapping in searches)
+        mapping = self._searcher(address)
+        return bool(mapping and self._arguments(mapping, address))
 
     def _first(self, does: str) -> ToolMapping:
         for mapping in self._mappings.that(does):
