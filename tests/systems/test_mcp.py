@@ -1,11 +1,13 @@
 """What the proxy makes of memory tools: the real graph server, Mem0's tools and mapped ones."""
 
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
 
+from tests.running import eventually
 from tests.systems.kit import each_case, keeps_contract, needs
 
 needs("mcp")
@@ -682,3 +684,48 @@ def test_an_erasure_lists_through_the_tool_that_can(trial):
     names = "get_memory", "find_memories", "list_memories", "delete_memory"
     with tools_on(trial.connection, *usual_tools(rows := {"m1": "Has asthma"}, *names)):
         assert (erase(trial, "ann")["found"], rows) == (1, {})
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "gone"),
+    [
+        ("delete_memories", {"memory_ids": ["m2"]}, ["m2"]),
+        ("delete_all_memories", {"about": "figs"}, ["m1"]),
+        ("delete_all_memories", {}, ["m1", "m2"]),
+    ],
+)
+def test_a_bulk_delete_reports_each_record_that_went(trial, tool, arguments, gone):
+    tools = usual_tools({"m1": "Likes figs", "m2": "Keeps bees"}, "list_memories", tool)
+    with tools_on(trial.connection, *tools) as proxy:
+        proxy.call(tool, user_id="ann", **arguments)
+    assert sorted(record["id"] for record in records_in(trial.spans(), "delete_memory")) == gone
+
+
+def test_of_two_creates_at_once_only_the_one_that_the_server_kept_is_reported(graph, trial):
+    def create(text):
+        graph.call("create_entities", entities=[entity("user:ann", text)])
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(create, ["Figs", "Bees"]))
+    saved = [record["content"] for record in records_in(trial.spans(), "create_memory")]
+    assert saved == graph.lines()[0]["observations"]
+
+
+def test_a_write_that_is_cancelled_too_late_is_reported(trial):
+    began, may_end = threading.Event(), threading.Event()
+
+    def save_memory(content: str) -> str:
+        began.set()
+        may_end.wait(30)
+        return "Saved"
+
+    with tools_on(trial.connection, save_memory, user="ann") as proxy:
+        call = proxy.portal.start_task_soon(
+            proxy.client.call_tool, "save_memory", {"content": "Figs"}
+        )
+        assert began.wait(30)
+        call.cancel()
+        eventually(lambda: not proxy._relay._open)
+        may_end.set()
+        proxy.portal.call(proxy._reported)
+    assert [record["content"] for record in records_in(trial.spans(), "create_memory")] == ["Figs"]

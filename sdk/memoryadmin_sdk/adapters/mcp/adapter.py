@@ -48,6 +48,8 @@ class ToolStore(RecordAdapter):
     options: Options
     caller: Caller
     turn: AbstractContextManager[object] = nullcontext()  # around each call that changes the store
+    # Around a client's whole change, where what it does depends on the one before.
+    queue: AbstractContextManager[object] = nullcontext()
 
     def ask(self, tool: str, arguments: Json) -> Any:
         with self.turn:
@@ -94,6 +96,10 @@ class ToolStore(RecordAdapter):
     @abstractmethod
     def deletions(self, call: Call) -> list[Where]:
         """What a call to a delete tool would remove."""
+
+    def at_stake(self, call: Call) -> list[Where]:
+        """What a delete that names no record may remove. Asked before the call and after it."""
+        return []
 
     @abstractmethod
     def hits(self, call: Call, data: Any) -> list[Record]:

@@ -12,11 +12,13 @@ from typing import Any, NamedTuple
 
 from opentelemetry import baggage, context, propagate
 
+from memoryadmin_sdk.adapter import Where
 from memoryadmin_sdk.adapters.mcp.adapter import Options, Proposal, ToolStore
 from memoryadmin_sdk.adapters.mcp.graph import Graph
 from memoryadmin_sdk.adapters.mcp.mapped import Mapped
 from memoryadmin_sdk.adapters.mcp.mappings import Mappings
 from memoryadmin_sdk.adapters.mcp.mem0 import Mem0
+from memoryadmin_sdk.adapters.mcp.session import Refused
 from memoryadmin_sdk.adapters.mcp.tools import Call, Caller, Json, ToolError, data_of
 from memoryadmin_sdk.connection import Connection
 from memoryadmin_sdk.content import text_of
@@ -88,13 +90,8 @@ class Memory:
     def change(self, call: Call, meta: Json, forward: Forward) -> Outcome:
         """Of a call that writes or deletes."""
         governor = self._governor(call.tool)
-        with self._as_caller(meta):
-            if self.does(call.tool) == "write":
-                return _write(governor, call, forward)
-            with ExitStack() as stack:
-                for where in governor.adapter.deletions(call):
-                    stack.enter_context(governor.deleting(*where))
-                return Outcome(_succeeded(governor.adapter, forward, call)[0])
+        with self._as_caller(meta), governor.adapter.queue:
+            return (_write if self.does(call.tool) == "write" else _delete)(governor, call, forward)
 
     def report(self, call: Call, meta: Json, result: Json) -> None:
         """Of a search or an unmapped tool, whose client already has the result."""
@@ -217,6 +214,21 @@ def _write(governor: Governor[ToolStore], call: Call, forward: Forward) -> Outco
     if whole:
         _report_parts(governor, allowed[whole], ids)
     return Outcome(result, notice and f"{notice}\n{REST_SAVED}")
+
+
+def _delete(governor: Governor[ToolStore], call: Call, forward: Forward) -> Outcome:
+    store, before = governor.adapter, list[Where]()
+    if not (named := store.deletions(call)):
+        with suppress(ToolError, Refused):  # a failing search must not stop the client's delete
+            before = store.at_stake(call)
+    with ExitStack() as stack:
+        for where in named:
+            stack.enter_context(governor.deleting(*where))
+        result, _ = _succeeded(store, forward, call)
+        with suppress(ToolError, Refused):
+            for where in sorted({*before} - {*store.at_stake(call)}) if before else ():
+                stack.enter_context(governor.deleting(*where))
+    return Outcome(result)
 
 
 def _is_judged_whole(governor: Governor[ToolStore], call: Call, address: str) -> bool:

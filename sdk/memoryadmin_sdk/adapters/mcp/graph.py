@@ -79,7 +79,7 @@ class Graph(ToolStore):
         super().__init__(options.name, _ownership(options))
         self.caller, self.options = caller, options
         # The server rewrites its whole file for each change, so of two at once, one is lost.
-        self.turn = threading.Lock()
+        self.turn, self.queue = threading.Lock(), threading.Lock()
         self._reading = threading.local()  # a command's snapshot is not for a client's thread
 
     @contextmanager

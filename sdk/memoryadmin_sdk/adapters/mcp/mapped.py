@@ -25,7 +25,7 @@ DEFAULT, _USER = "default", "user="
 MAX_HITS, _LIMITS = 1000, ("limit", "top_k", "k", "n_results", "max_results")
 _UNPROVEN = "The server's search may leave records out, so it cannot prove that none is left."
 _UNREAD = "No mapped tool lists the server's records, so nothing was read back."
-_ANY_QUERY = "memory"
+_ANY_QUERY, _ID_LISTS = "memory", ("memory_ids", "memoryIds", "ids")
 _TEXTS, _PLAIN_ID = (*REVISED, *CONTENT), re.compile(r"[\w@.:+-]{0,64}", re.ASCII)
 
 
@@ -155,12 +155,14 @@ class Mapped(ToolStore):
 
     def deletions(self, call: Call) -> list[Where]:
         mapping, address = self._mappings[call.tool], self._address_in(call.arguments)
-        if path := self._id_path(mapping):
-            return [(address, str(id_)) for id_ in matches(call.arguments, path).values()]
-        texts = matches(call.arguments, self._text_path(mapping)).values()
-        with suppress(ToolError):  # a failing search must not stop the client's delete
-            return [(address, r.id) for r in self.records(address) if r.value in texts]
-        return []
+        paths = filter(None, (self._id_path(mapping), *(name + EACH for name in _ID_LISTS)))
+        ids = (str(id_) for path in paths for id_ in matches(call.arguments, path).values())
+        return [(address, id_) for id_ in dict.fromkeys(ids)]
+
+    def at_stake(self, call: Call) -> list[Where]:
+        if (listed := self._listing(self._address_in(call.arguments))) is None:
+            raise ToolError(_UNREAD)
+        return [record[:2] for record in listed]
 
     def hits(self, call: Call, data: Any) -> list[Record]:
         mapping, found = self._mappings[call.tool], []
@@ -270,6 +272,8 @@ class Mapped(ToolStore):
     def _id_path(self, mapping: ToolMapping) -> str:
         """An id that several texts of a write share names their topic, and no record."""
         path = _within(mapping.id_path) or self._parameter(mapping, IDS)
+        if not path and mapping.does == "delete" and (name := self._parameter(mapping, _ID_LISTS)):
+            return name + EACH
         is_shared = mapping.does == "write" and path.count(EACH) != mapping.content_path.count(EACH)
         return "" if is_shared else path
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import anyio
@@ -22,7 +23,7 @@ from mcp.types import (
 from memoryadmin_sdk.adapters.mcp.governed import Failed, Memory, Outcome, logger
 from memoryadmin_sdk.adapters.mcp.session import Refused, Reply, Session, meta_of
 from memoryadmin_sdk.adapters.mcp.tools import Call, Json, text_result
-from memoryadmin_sdk.waiting import in_thread
+from memoryadmin_sdk.waiting import TIMEOUT_SECONDS, in_thread
 
 DRAIN_SECONDS = 5  # for the requests that are under way when the client closes its end
 
@@ -32,6 +33,7 @@ class Relay:
         self._incoming: AsyncIterator[SessionMessage | Exception] = client[0]
         self._outgoing, self._session, self._memory = client[1], session, memory
         self._open: dict[RequestId, SessionMessage] = {}  # the client's requests, until answered
+        self._changing: set[RequestId] = set()  # those that write or delete, until they are over
         self._tasks: set[asyncio.Task[None]] = set()
         self._typed: set[str] = set()  # the tools whose results the client checks by a schema
         self._learning = asyncio.Lock()
@@ -59,13 +61,14 @@ class Relay:
                 self._start(self._answer(message))
                 await asyncio.sleep(0)  # so that it is sent before the next message
                 continue
-            await self._session.send(message)
             if not isinstance(message, JSONRPCNotification):
-                continue
-            if message.method.endswith("/cancelled"):
-                await self._cancel((message.params or {}).get("requestId"))
-            elif message.method == "notifications/initialized":
-                self._start(self._learn_early())
+                await self._session.send(message)
+            elif message.method.endswith("/cancelled"):
+                await self._cancel(message)
+            else:
+                await self._session.send(message)
+                if message.method == "notifications/initialized":
+                    self._start(self._learn_early())
 
     def _start(self, work: Coroutine[Any, Any, None]) -> None:
         self._tasks.add(task := asyncio.create_task(work))
@@ -78,11 +81,20 @@ class Relay:
                 with suppress(Exception):  # the client's first call tries again, and is told
                     await in_thread(self._memory.note_tools, await self._session.list_tools())
 
-    async def _cancel(self, request_id: Any) -> None:
-        if isinstance(request_id, int | str) and (asked := self._open.pop(request_id, None)):
-            self._session.abandon(request_id, "The client cancelled the call.")
-            if end := getattr(asked.metadata, "on_request_unanswered", None):
-                await end()
+    async def _cancel(self, notice: JSONRPCNotification) -> None:
+        """A change that the server has is seen through, or nobody would know if it was made."""
+        request_id = (notice.params or {}).get("requestId")
+        if not isinstance(request_id, int | str):
+            return
+        asked, is_a_change = self._open.pop(request_id, None), request_id in self._changing
+        give_up = partial(self._session.abandon, request_id, "The client cancelled the call.")
+        if is_a_change:
+            asyncio.get_running_loop().call_later(TIMEOUT_SECONDS, give_up)
+        else:
+            await self._session.send(notice)
+            give_up()
+        if asked and (end := getattr(asked.metadata, "on_request_unanswered", None)):
+            await end()
 
     async def _answer(self, request: JSONRPCRequest) -> None:
         report = None
@@ -139,6 +151,7 @@ class Relay:
             changed = request.model_copy(update={"params": params | {"arguments": arguments}})
             return asyncio.run_coroutine_threadsafe(self._forward(changed), loop).result()
 
+        self._changing.add(request.id)
         try:
             outcome = await in_thread(memory.change, call, meta, forward)
         except Failed as failure:
@@ -148,6 +161,8 @@ class Relay:
         except Exception as error:  # a write that cannot be checked is not made
             logger.warning("A call to %s failed: %s", call.tool, type(error).__name__)
             outcome = Outcome(text_result(f"The call failed. {error}", is_error=True))
+        finally:
+            self._changing.discard(request.id)
         kind = {"resultType": "complete"} if PROTOCOL_VERSION_META_KEY in meta else {}
         return kind | self._told(call, outcome), None
 
