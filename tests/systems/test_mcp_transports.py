@@ -25,6 +25,9 @@ from mcp.types import CreateMessageResult, TextContent
 
 from memoryadmin_sdk.__main__ import main
 from memoryadmin_sdk.adapters.mcp.command import upstream_of
+from memoryadmin_sdk.adapters.mcp.session import Refused
+from memoryadmin_sdk.adapters.mcp.upstreams import Remote
+from tests.privacy.asking import request_deletion
 from tests.systems.mcp_kit import graph_program, proxied
 from tests.systems.mcp_servers import notes_server
 from tests.systems.scenes import ORDER
@@ -54,6 +57,22 @@ def started(command, **more):
     finally:
         process.terminate()
         process.communicate()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+@contextmanager
+def notes_at(port):
+    def is_up():
+        with socket.socket() as sock:
+            return sock.connect_ex(("127.0.0.1", port)) == 0
+
+    with started([*NOTES, str(port)]) as server:
+        eventually(is_up)
+        yield server
 
 
 async def everything_from(server):
@@ -103,20 +122,13 @@ def test_other_traffic_is_untouched_over_stdio(variables):
 
 
 def test_other_traffic_is_untouched_from_http_to_http(variables, connection):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    url = f"http://127.0.0.1:{port}/mcp"
-
-    def is_up():
-        with socket.socket() as sock:
-            return sock.connect_ex(("127.0.0.1", port)) == 0
+    url = f"http://127.0.0.1:{(port := free_port())}/mcp"
 
     async def by_default(address):
         async with Client(address) as client:
             return (await client.call_tool("peek", {"user_id": "ann"})).structured_content
 
-    with started([*NOTES, str(port)]):
-        eventually(is_up)
+    with notes_at(port):
         with started([*PROXY, "--port", "0", url], env=variables) as proxy:
             address = re.search(r"http\S+", proxy.stderr.readline())[0]
             assert traffic_of(address)[0] == traffic_of(InMemoryTransport(notes_server({})))[0]
@@ -126,6 +138,51 @@ def test_other_traffic_is_untouched_from_http_to_http(variables, connection):
         with proxied(upstream_of([url], [])(), connection) as proxy:
             assert proxy.client.protocol_version == "2026-07-28"
             assert proxy.call("peek", user_id="ann").structured_content == {"notes": []}
+
+
+def test_our_session_is_renewed_after_the_server_restarts():
+    remote = Remote(upstream_of([f"http://127.0.0.1:{(port := free_port())}/mcp"], []))
+    peek = "tools/call", {"name": "peek", "arguments": {"user_id": "ann"}}
+
+    async def across_a_restart():
+        async with remote.running():
+            with notes_at(port) as server:
+                await remote.initialize()
+                server.kill()
+            with pytest.raises(Refused):
+                await remote.ask(*peek)
+            with notes_at(port):
+                return (await remote.ask(*peek))["structuredContent"]
+
+    assert asyncio.run(asyncio.wait_for(across_a_restart(), 120)) == {"notes": []}
+
+
+def test_clients_over_http_share_one_process_with_the_commands(variables, api, worker):
+    paths = {"hits_path": "result.notes", "content_path": "body", "id_path": "number"}
+    api.post("tool-mappings", {"tool": "peek", "does": "search"} | paths)
+    api.post("tool-mappings", {"tool": "scrap", "does": "delete", "id_path": "arguments.number"})
+
+    async def talk(address):
+        async with Client(address, mode="legacy") as one, Client(address, mode="legacy") as other:
+            await one.call_tool("jot", {"lines": ["Figs"], "user_id": "ann"})
+            await other.call_tool("jot", {"lines": ["Bees"], "user_id": "bob"})
+
+            async def seen():
+                asked = (other, "ann"), (one, "bob")
+                calls = (client.call_tool("peek", {"user_id": who}) for client, who in asked)
+                found = [result.structured_content for result in await asyncio.gather(*calls)]
+                return [[note["body"] for note in each["notes"]] for each in found]
+
+            assert await seen() == [["Figs"], ["Bees"]]
+            await asyncio.to_thread(request_deletion, api, "ann")
+            while await seen() != [[], ["Bees"]]:
+                await asyncio.to_thread(worker.sweeps)
+                await asyncio.sleep(0.2)
+
+    with started([*PROXY, "--port", "0", "--", *NOTES], env=variables) as proxy:
+        address = re.search(r"http\S+", proxy.stderr.readline())[0]
+        asyncio.run(asyncio.wait_for(talk(address), 120))
+        assert traffic_of(address)[0] == traffic_of(InMemoryTransport(notes_server({})))[0]
 
 
 def test_a_personal_server_is_governed_in_the_clients_trace(variables, api, worker, tmp_path):

@@ -6,8 +6,8 @@ import logging
 import os
 import shutil
 import socket
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from typing import Any
 
@@ -18,15 +18,12 @@ from mcp.client.streamable_http import streamable_http_client
 from memoryadmin_sdk.adapters.mcp.adapter import Options
 from memoryadmin_sdk.adapters.mcp.governed import Memory
 from memoryadmin_sdk.adapters.mcp.relay import Relay
-from memoryadmin_sdk.adapters.mcp.session import Refused, Session
+from memoryadmin_sdk.adapters.mcp.session import ENDED, Refused, Session
 from memoryadmin_sdk.adapters.mcp.stdio import Stdio
 from memoryadmin_sdk.adapters.mcp.tools import Json
+from memoryadmin_sdk.adapters.mcp.upstreams import Local, Remote, Upstream
 from memoryadmin_sdk.connection import Connection, default_connection
 from memoryadmin_sdk.waiting import TIMEOUT_SECONDS, in_thread
-
-Upstream = Callable[[], AbstractAsyncContextManager[tuple[Any, Any]]]
-
-_ENDED = "The memory server has ended."
 
 
 def run(given: argparse.Namespace) -> int:
@@ -43,7 +40,8 @@ def run(given: argparse.Namespace) -> int:
         if given.port is None:
             asyncio.run(_over_stdio(upstream, options, connection))
         else:
-            asyncio.run(_over_http(upstream, options, connection, given.port))
+            server = Remote(upstream) if _is_url(given.server[0]) else Local(upstream)
+            asyncio.run(_over_http(server, options, connection, given.port))
     return 0
 
 
@@ -61,12 +59,14 @@ def upstream_of(server: list[str], headers: list[str]) -> Upstream:
     return partial(stdio_client, command)
 
 
-def memory_on(session: Session, options: Options, connection: Connection) -> Memory:
+def memory_on(
+    session: Session | Local | Remote, options: Options, connection: Connection
+) -> Memory:
     loop = asyncio.get_running_loop()
 
     def call(tool: str, arguments: Json) -> Json:
         if loop.is_closed():
-            raise ConnectionError(_ENDED)
+            raise ConnectionError(ENDED)
         asking = session.ask("tools/call", {"name": tool, "arguments": arguments})
         future = asyncio.run_coroutine_threadsafe(asking, loop)
         try:
@@ -83,34 +83,30 @@ async def _over_stdio(upstream: Upstream, options: Options, connection: Connecti
         memory = memory_on(session := Session(streams), options, connection)
         client_left = await Relay((stdio := Stdio(), stdio), session, memory).run()
     if not client_left:
-        raise RuntimeError(_ENDED)
+        raise RuntimeError(ENDED)
 
 
 async def _over_http(
-    upstream: Upstream, options: Options, connection: Connection, port: int
+    server: Local | Remote, options: Options, connection: Connection, port: int
 ) -> None:
-    """Each client has a session of its own with the server, and commands have another."""
     from memoryadmin_sdk.adapters.mcp.listener import Listener
 
     async def serve(client: tuple[Any, Any]) -> None:
-        async with upstream() as theirs:
+        async with server.join() as theirs:
             (session := Session(theirs)).tools = memory.tools
             await Relay(client, session, memory).run()
 
-    async with upstream() as streams:
-        memory = memory_on(ours := Session(streams), options, connection)
-        server, problem = asyncio.create_task(ours.listen()), _ENDED
+    memory, problem = memory_on(server, options, connection), ENDED
+    async with server.running() as ended:
         try:
-            await ours.initialize()
-            await in_thread(memory.note_tools, await ours.list_tools())
+            await server.initialize()
+            await in_thread(memory.note_tools, await server.session.list_tools())
             listener = asyncio.create_task(Listener(serve).run(port))
-            await asyncio.wait([server, listener], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([ended, listener], return_when=asyncio.FIRST_COMPLETED)
             if listener.done():
                 return listener.result()
         except (Refused, OSError) as error:
             problem = f"The proxy could not start. {error}"
-        finally:
-            server.cancel()  # or it would fail on the closed streams, with a traceback
     raise RuntimeError(problem)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import anyio
 from mcp.shared import inbound
+from mcp.shared.exceptions import SessionNotFoundError
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from mcp.types import (
     CONNECTION_CLOSED,
@@ -27,6 +28,7 @@ from memoryadmin_sdk.adapters.mcp.tools import Json
 Reply = JSONRPCResponse | JSONRPCError
 Deliver = Callable[[JSONRPCMessage], Awaitable[None]]
 
+ENDED = "The memory server has ended."
 _OURS = "memoryadmin-"
 _ENVELOPE = "io.modelcontextprotocol/"
 
@@ -44,7 +46,7 @@ class Session:
         self._incoming: AsyncIterator[SessionMessage | Exception] = streams[0]
         self._outgoing = streams[1]
         self._waiting: dict[RequestId, asyncio.Future[Json]] = {}
-        self._numbers, self._version = count(), ""
+        self._numbers, self._version, self._has_ended = count(), "", False
         self._envelope: Json = {}  # which takes the handshake's place in the newer protocol
         self.tools: dict[str, Json] = {}
 
@@ -55,23 +57,35 @@ class Session:
                 if isinstance(received, Exception):
                     continue  # the transport has logged it
                 message = received.message
-                if isinstance(message, Reply) and self._settle(message):
-                    continue
-                if deliver:
-                    await deliver(message)
-                elif isinstance(message, JSONRPCRequest):
-                    error = ErrorData(code=METHOD_NOT_FOUND, message="No client is attached.")
-                    await self.send(JSONRPCError(jsonrpc="2.0", id=message.id, error=error))
+                if not (isinstance(message, Reply) and self._settle(message)):
+                    await (deliver or self.decline)(message)
+                if getattr(received.metadata, "error_type", None) is SessionNotFoundError:
+                    return  # it has restarted, and only a new session will be served
         finally:
+            self._has_ended = True
             for request_id in list(self._waiting):
-                self.abandon(request_id, "The memory server has ended.")
+                self.abandon(request_id, ENDED)
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waiting)
+
+    async def decline(self, message: JSONRPCMessage) -> None:
+        """For a message of the server's that has no client to go to."""
+        if isinstance(message, JSONRPCRequest) and message.method == "ping":
+            await self.send(JSONRPCResponse(jsonrpc="2.0", id=message.id, result={}))
+        elif isinstance(message, JSONRPCRequest):
+            error = ErrorData(code=METHOD_NOT_FOUND, message="No one client can be asked.")
+            await self.send(JSONRPCError(jsonrpc="2.0", id=message.id, error=error))
 
     async def send(self, message: JSONRPCMessage) -> None:
+        if self._has_ended:
+            raise ConnectionError(ENDED)
         metadata = ClientMessageMetadata(headers=self._headers(message))
         try:
             await self._outgoing.send(SessionMessage(message, metadata))
         except (anyio.ClosedResourceError, anyio.BrokenResourceError):
-            raise ConnectionError("The memory server has ended.") from None
+            raise ConnectionError(ENDED) from None
 
     async def exchange(self, request: JSONRPCRequest) -> Json:
         self._waiting[request.id] = answer = asyncio.get_running_loop().create_future()
@@ -100,12 +114,13 @@ class Session:
         request = JSONRPCRequest(jsonrpc="2.0", id=number, method=method, params=params)
         return await self.exchange(request)
 
-    async def initialize(self) -> None:
+    async def initialize(self, capabilities: Json) -> Json:
         """For a session that has no client."""
         us = {"name": "memoryadmin", "version": "1"}
-        hello = {"protocolVersion": LATEST_HANDSHAKE_VERSION, "capabilities": {}, "clientInfo": us}
-        await self.ask("initialize", hello)
+        hello = {"protocolVersion": LATEST_HANDSHAKE_VERSION, "clientInfo": us}
+        answer = await self.ask("initialize", hello | {"capabilities": capabilities})
         await self.send(JSONRPCNotification(jsonrpc="2.0", method="notifications/initialized"))
+        return answer
 
     async def list_tools(self) -> dict[str, Json]:
         tools: dict[str, Json] = {}
