@@ -209,14 +209,20 @@ def test_a_personal_server_is_governed_in_the_clients_trace(variables, api, work
     assert api.get(f"traces/{'ab' * 16}")
 
 
-def test_the_store_is_served_before_the_client_asks_for_a_tool(variables, api):
+def test_the_store_is_served_before_the_client_asks_and_despite_half_an_emoji(
+    variables, api, tmp_path
+):
+    me = {"type": "entity", "name": "me", "entityType": "person", "observations": ["Hi \ud83d!"]}
+    (tmp_path / "graph.jsonl").write_text(json.dumps(me))
     arguments = [*PROXY[1:], "--", graph_program()]
 
     async def idle():
-        async with Client(StdioServerParameters(command=PROXY[0], args=arguments, env=variables)):
+        server = StdioServerParameters(command=PROXY[0], args=arguments, env=variables)
+        async with Client(server) as client:
             await asyncio.to_thread(eventually, lambda: api.list("stores"))
+            return (await client.call_tool("read_graph")).structured_content
 
-    asyncio.run(idle())
+    assert asyncio.run(idle())["entities"][0]["observations"] == ["Hi \ufffd!"]
     assert [store["name"] for store in api.list("stores")] == ["notes"]
 
 

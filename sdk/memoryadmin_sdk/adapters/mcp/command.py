@@ -20,6 +20,7 @@ from memoryadmin_sdk.adapters.mcp.governed import Memory
 from memoryadmin_sdk.adapters.mcp.relay import Relay
 from memoryadmin_sdk.adapters.mcp.session import ENDED, Refused, Session
 from memoryadmin_sdk.adapters.mcp.stdio import Stdio
+from memoryadmin_sdk.adapters.mcp.surrogates import accept_lone_surrogates
 from memoryadmin_sdk.adapters.mcp.tools import Json
 from memoryadmin_sdk.adapters.mcp.upstreams import Local, Remote, Upstream
 from memoryadmin_sdk.connection import Connection, default_connection
@@ -34,6 +35,7 @@ def run(given: argparse.Namespace) -> int:
     options = Options(
         given.name, given.user, given.tenant, given.person_entity, given.user_argument, copy
     )
+    accept_lone_surrogates()
     logging.basicConfig(format="memoryadmin: %(message)s")
     os.environ.setdefault("OTEL_SERVICE_NAME", given.name)
     with closing(default_connection()) as connection, suppress(KeyboardInterrupt):
