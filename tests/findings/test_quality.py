@@ -88,6 +88,18 @@ def test_a_pair_that_its_wording_gives_away_is_one_finding(told, api):
     assert [(f["variant"], f["count"]) for f in api.list("findings")] == [("", 1)]
 
 
+@pytest.mark.parametrize("scope", ["user", "global"])
+@pytest.mark.parametrize("step", [1, -1], ids=["in order", "the older arrives last"])
+def test_a_worded_conflict_is_counted_once_in_any_order(told, api, scope, step):
+    runs = [
+        Run("ann", says=text, days_ago=ago).writes(text, text, {"memoryadmin.scope": scope})
+        for text, ago in (("Lives in Porto", 9), ("Lives in Faro", 1))
+    ]
+    for run in runs[::step]:
+        told(run, related=lambda text, others: [])
+    assert [finding["count"] for finding in api.list("findings", type="conflict")] == [1]
+
+
 def test_of_a_document_only_the_new_lines_are_judged(told, api):
     asked, lines = [], [f"- {VEGAN}", "- Collects antique maps of Norway"]
 

@@ -16,10 +16,10 @@ from memoryadmin.findings.detectors.kind import (
     Kind,
 )
 from memoryadmin.ledger.history import EventRow
-from memoryadmin.ledger.models import OwnedFact, Subject
+from memoryadmin.ledger.models import Event, Memory, OwnedFact, Subject
 from memoryadmin.ledger.outline import Part, outline
 from memoryadmin.ledger.owned_facts import contradicted
-from memoryadmin.ledger.words import State
+from memoryadmin.ledger.words import Op, Outcome, State
 from memoryadmin.provenance.sentences import stems
 from memoryadmin_sdk.parts import ITEM
 
@@ -79,10 +79,20 @@ def _with_other_parts(
         if batch.may_compare(write, part, memory, theirs) and contradiction(text, _claim(theirs))
     ]
     for rival, theirs in batch.written_before(write, part, rivals):
+        if not theirs.key and _is_from_a_later_run(rival, write):
+            continue
         about = contradiction(text, _claim(theirs)) or ()
         where = {"other": rival.uid, "part": part.key, "other_part": theirs.key}
         hit = KIND.hit(write, write.subject_id or write.store_id, *about, **where)
         yield hit if theirs.key else hit._replace(at=max(write.at, rival.version_at or write.at))
+
+
+def _is_from_a_later_run(rival: Memory, write: EventRow) -> bool:
+    """A person's later runs are analysed again, so the rival's own run reports the pair."""
+    if not (write.subject_id and rival.version_at and rival.version_at > write.at):
+        return False
+    writes = Event.objects.filter(memory=rival.uid, op=Op.WRITE, outcome=Outcome.REPORTED)
+    return writes.filter(at=rival.version_at, trace__user=write.subject_id).exists()
 
 
 def _by_topic(parts: list[Part]) -> dict[object, list[Part]]:
