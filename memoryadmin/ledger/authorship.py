@@ -16,6 +16,7 @@ from memoryadmin.ledger.observations import Source
 from memoryadmin.ledger.words import Op, Outcome, SourceType
 from memoryadmin_sdk.merging import are_alike
 from memoryadmin_sdk.parts import (
+    FIELD,
     ITEM,
     LINE,
     NAME,
@@ -59,8 +60,8 @@ def own_parts(
     seen: set[str] = set()
     for additions, removed in _edits(load_events([uid])[uid].rows):
         # A part that is renumbered, ticked or moved to another list keeps its author.
-        theirs = {max(said, key=len) for p in removed if p.key in own and (said := _words_of(p))}
-        others = {said for p in removed if p.key not in own and (said := _words_of(p))}
+        theirs = _by_longest_text([part for part in removed if part.key in own])
+        others = {said: p for p in removed if p.key not in own and (said := _words_of(p))}
         for change, writer, source in additions:
             key, text = change.key, " ".join([*change.path, spelt(change.new)])
             is_named = any(mention.search(text) for mention in mentions)
@@ -70,8 +71,10 @@ def own_parts(
                 if is_shared and not is_named:
                     own.pop(key, None)
             elif is_named or _says_something(change):
-                is_moved = not theirs.isdisjoint(said := _words_of(change))
-                if writer in subjects and (is_moved or said not in others):
+                said = _words_of(change)
+                is_moved = any(_became(theirs[each], said) for each in said if each in theirs)
+                is_anothers = said in others and not _is_another_field(change, others[said])
+                if writer in subjects and (is_moved or not is_anothers):
                     own[key] = OwnPart(change, False)
                 elif is_named or is_moved or _repeats(change, own, is_unclaimed=writer is None):
                     own[key] = OwnPart(change, True)
@@ -122,6 +125,22 @@ def _words_of(part: Change) -> frozenset[str]:
     texts = frozenset(_MARKER.sub("", text).rstrip(". ").casefold() for text in _leaves(value))
     is_telling = part.form in (LINE, ITEM) or any(" " in text for text in texts)
     return texts - {""} if is_telling else frozenset()
+
+
+def _is_another_field(one: Change, other: Change) -> bool:
+    """Under another name, the same value says something else."""
+    return one.form == other.form == FIELD and one.path[-1:] != other.path[-1:]
+
+
+def _by_longest_text(parts: list[Change]) -> dict[str, frozenset[str]]:
+    return {max(sorted(said), key=len): said for said in map(_words_of, parts) if said}
+
+
+def _became(old: frozenset[str], new: frozenset[str]) -> bool:
+    """Two people's items may share an id, a town or a status."""
+    shared = old & new
+    is_most = all(2 * sum(map(len, shared)) > sum(map(len, side)) for side in (old, new))
+    return old == new or (any(" " in text for text in shared) and (old <= new or is_most))
 
 
 def _leaves(value: Any) -> Iterator[str]:

@@ -43,6 +43,15 @@ EDITS = {
         ("zelda", [task(HIS, True), task(HERS)]),
         ("bob", [task(HIS, True), task(HERS, True)]),
     ],
+    "he closes hers": [
+        ("bob", [task(HIS, "open")]),
+        ("zelda", [task(HIS, "open"), task(HERS, "open")]),
+        ("bob", [task(HIS, "open"), task(HERS, "closed")]),
+    ],
+    "her field has his old value": [
+        ("bob", {"notes": HIS, "caller_wants": HERS}),
+        ("zelda", {"notes": HIS, "her_wish": HERS}),
+    ],
     "she begins a log": [("zelda", log(HERS)), ("bob", log(HERS, HIS))],
     "he begins a log": [("bob", log(HIS)), ("zelda", log(HIS, HERS))],
     "he shortens a log": [
@@ -53,13 +62,32 @@ EDITS = {
 }
 
 
-@pytest.mark.parametrize("edits", EDITS.values(), ids=EDITS)
-def test_her_part_is_hers_and_no_other(exporter, edits):
+def her_parts_after(exporter, edits):
     for day, (user, document) in enumerate(edits):
         text = document if isinstance(document, str) else json.dumps(document)
         exporter.export(Run(user, days_ago=9 - day).writes("team", text, SHARED))
 
     memory = Memory.objects.get()
     own = own_parts(memory.uid, [Subject.objects.get(external_id="zelda").pk])
-    hers = [part.shown for part in all_parts(memory.content) if part.key in own]
-    assert len(hers) == 1 and HERS in hers[0]
+    return [part.shown for part in all_parts(memory.content) if part.key in own]
+
+
+@pytest.mark.parametrize("edits", EDITS.values(), ids=EDITS)
+def test_her_part_is_hers_and_no_other(exporter, edits):
+    [hers] = her_parts_after(exporter, edits)
+    assert HERS in hers
+
+
+@pytest.mark.parametrize(
+    "alike",
+    [{"state": "waiting for a callback"}, {"id": "1" * 40}, {"town": "Wolverhampton"}],
+    ids=str,
+)
+def test_his_item_in_the_place_of_hers_is_not_hers(exporter, alike):
+    hers, his = {"name": "Zel"}, {"name": "Bob Ray", "topic": "His kettle is broken"}
+    edits = [
+        ("bob", [task(HIS)]),
+        ("zelda", [task(HIS), hers | alike]),
+        ("bob", [task(HIS), his | alike]),
+    ]
+    assert her_parts_after(exporter, edits) == []
