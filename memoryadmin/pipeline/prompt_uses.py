@@ -16,7 +16,7 @@ from memoryadmin.ledger.history import EventRow
 from memoryadmin.ledger.memory_rows import fold_in
 from memoryadmin.ledger.models import Event, Memory, Trace
 from memoryadmin.ledger.observations import moment
-from memoryadmin.ledger.words import Op, Outcome, Scope, SourceType, State
+from memoryadmin.ledger.words import TOOK_EFFECT, Op, Outcome, Scope, SourceType, State
 from memoryadmin.provenance.context import OUTSIDE, candidates
 from memoryadmin.provenance.runs import Step, steps_by_trace
 from memoryadmin.traces.dialects.base import Message
@@ -76,16 +76,22 @@ def _was_the_readers_own(read: EventRow, trace: Trace) -> bool:
     """A late write shows that what looked like another's memory was not."""
     is_anothers = read.scope == Scope.USER and are_different_people(read.subject_id, trace.user_id)
     lines = filter(str.strip, (read.content or "").splitlines())
-    return is_anothers and _had_already(trace, list(lines))
+    return is_anothers and _had_already(trace.user_id, list(lines), read.at)
 
 
-def _had_already(trace: Trace, lines: list[str]) -> bool:
-    """Whether the run's own user had all these lines, even in a version that has gone since."""
-    own = Event.objects.filter(subject=trace.user_id or 0, op__in=(Op.WRITE, Op.LIST))
-    earlier = own.filter(at__lt=trace.ended_at).exclude(content=None).order_by("-at")
-    texts = earlier.values_list("content", flat=True)[:MAX_COMPARED]
-    had = "\n".join(filter(None, texts))
+def _had_already(user: int | None, lines: list[str], at: datetime) -> bool:
+    """Whether the user had all these lines, even in a version that has gone since."""
+    own = Event.objects.filter(subject=user or 0, outcome__in=TOOK_EFFECT, at__lt=at)
+    texts = own.exclude(content=None).order_by("-at").values_list("content", flat=True)
+    # Apart, so that many reads crowd out no write.
+    kinds = (texts.filter(op__in=ops)[:MAX_COMPARED] for ops in ((Op.WRITE, Op.LIST), (Op.READ,)))
+    had = "\n".join(text for each in kinds for text in each if text)
     return all(_has_part(had, line) for line in lines)
+
+
+def _is_saved_after(memory: Memory, step: Step) -> bool:
+    """An agent may save what leaked into its prompt, and that excuses nothing."""
+    return bool(memory.written_at and memory.written_at > moment(step.row.start_ns))
 
 
 def _row(trace: Trace, step: Step, memory: Memory) -> dict[str, Any]:
@@ -152,7 +158,8 @@ class _Finder:
             # What a tool says to one person it may say to all.
             outside = {m.text for m in candidates(new) if m.type in OUTSIDE}
             placed = [message.text for message in new if message.text not in outside]
-            accounted = [*(m.content for m in own), *filter(None, retrieved)]
+            there = (m.content for m in memories if not _is_saved_after(m, step))
+            accounted = [*there, *filter(None, retrieved)]
             replaced = self._replaced_since(trace, prompt, retrieved)
             for memory in (*replaced, *memories, *self._of_others(trace, step, placed, accounted)):
                 is_older = memory.version_at and memory.version_at < trace.started_at
@@ -193,9 +200,13 @@ class _Finder:
         for some in chunks(new, AT_ONCE):
             self._look_up(some)
         for segment in (segment for segment in unexplained if self._matches.get(segment)):
-            memories = list(Memory.objects.filter(pk__in=self._matches[segment]))
+            memories = [
+                memory
+                for memory in Memory.objects.filter(pk__in=self._matches[segment])
+                if not (memory.subject_id == trace.user_id and _is_saved_after(memory, step))
+            ]
             if len({memory.subject_id for memory in memories}) == 1:
-                yield from (m for m in memories[:1] if _is_only_theirs(m, segment, trace))
+                yield from (m for m in memories[:1] if _is_only_theirs(m, segment, trace, step))
 
     def _look_up(self, segments: list[str]) -> None:
         """A list that was cut off cannot show that one person alone has the words."""
@@ -218,12 +229,12 @@ def _has_part(content: str, segment: str) -> bool:
     return any(len(line.split()) >= MIN_WORDS and is_quoted(line, flat(segment)) for line in lines)
 
 
-def _is_only_theirs(memory: Memory, segment: str, trace: Trace) -> bool:
+def _is_only_theirs(memory: Memory, segment: str, trace: Trace, prompting: Step) -> bool:
     if memory.scope != Scope.USER or not memory.subject_id or memory.source_type in OUTSIDE:
         return False
     if trace.user_id and not are_different_people(memory.subject_id, trace.user_id):
         return True
-    if _had_already(trace, [segment]):
+    if _had_already(trace.user_id, [segment], moment(prompting.row.start_ns)):
         return False
     # A line that prompts had before the memory was written is the application's own.
     before = trace.project.traces.filter(service=trace.service, started_at__lt=memory.first_seen_at)

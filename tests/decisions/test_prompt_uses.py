@@ -1,3 +1,5 @@
+import pytest
+
 from tests.cast import database_text
 from tests.spans import Run
 
@@ -143,3 +145,21 @@ def test_a_leak_is_found_below_long_instructions(exporter, worker, api):
     told(exporter, worker, Run("ann", days_ago=9).writes("k", LOCKER))
     told(exporter, worker, prompted("bob", rules + LOCKER))
     assert len(api.list("findings", type="leak")) == 1
+
+
+@pytest.mark.parametrize("saves_it", ["in the run", "later"])
+def test_a_leak_stands_though_the_agent_saves_the_leaked_text(exporter, worker, api, saves_it):
+    told(exporter, worker, Run("ann", days_ago=9).writes("ann", LOCKER))
+    leaky = prompted("bob", LOCKER)
+    saving = leaky if saves_it == "in the run" else Run("bob", days_ago=-1)
+    saving.writes("bob", LOCKER)
+    exporter.export(leaky, saving)
+    worker.sweeps()
+    assert len(api.list("findings", type="leak")) == 1
+
+
+def test_rewriting_a_memory_that_was_only_seen_read_is_no_leak(exporter, worker, api):
+    told(exporter, worker, Run("ann", days_ago=9).writes("ann", LOCKER))
+    told(exporter, worker, Run("bob", days_ago=5).recalls("bob", f"{LOCKER}\n"))
+    told(exporter, worker, prompted("bob", LOCKER).writes("bob", f"{LOCKER}\nLikes tea\n"))
+    assert api.list("findings", type="leak") == []
