@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from memoryadmin.ledger.secret_references import is_reference
+from memoryadmin.ledger.secret_references import is_key_file, is_reference
 
 CARD = "card number"
 
@@ -108,6 +108,11 @@ KEY_HINT = f'(?:(?i:{_NAME})|{_LOOSE_NAME})\\\\*"'
 
 _SECRET_KEY = re.compile(rf"(?:({_PASSWORD}|{_KEY})|{_DOUBTFUL})$", re.IGNORECASE)
 _ABOUT_A_SECRET = re.compile(r"(has|is|needs?|requires?|forgot|reset|show|use)[_A-Z-]")
+_TICKET = re.compile(
+    r"(?i)(?<![a-z])(?:boarding|season|day|monthly|annual|bus|rail|transit|travel|ski|gym|lounge"
+    r"|parking)_pass$"
+)
+_LENGTH = re.compile(r"\d{1,3}[-/]\d{1,3} (?:char|letter|digit|symbol)")
 
 
 def is_secret_under(key: str, value: str) -> bool:
@@ -115,7 +120,9 @@ def is_secret_under(key: str, value: str) -> bool:
     if _LOOSE_KEY.search(key) and _is_generated(key, value):
         return True
     match = _SECRET_KEY.search(key)
-    if match is None or _ABOUT_A_SECRET.match(key) or is_reference(value):
+    if match is None or _ABOUT_A_SECRET.match(key) or _TICKET.search(key) or is_reference(value):
+        return False
+    if is_key_file(value) and not re.fullmatch(f"(?i){_PASSWORD}", match[0]):
         return False
     return bool(match[1]) or _looks_secret(match[0].lower(), value)
 
@@ -155,6 +162,8 @@ def _is_assigned(match: re.Match[str]) -> bool:
     is_link = value.startswith(("http://", "https://"))
     if lead.endswith(">") and value.startswith("@"):  # as in `user:<password>@host`
         return False
+    if _LENGTH.match(match.string, match.start(1)):  # as in “Password: 8-64 characters”
+        return False
     return (
         is_secret_under(context + name, value) and (is_code or _is_no_word(value)) and not is_link
     )
@@ -173,7 +182,8 @@ PATTERNS = [
         "PRIVATE KEY",
         # A note may mention the first line of a key, with no key after it.
         re.compile(
-            r"(?s)(-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?=.{0,200}?(?:[A-Za-z0-9+/]{32}|MII))"
+            r"(?s)(-----BEGIN [A-Z ]{0,20}PRIVATE KEY"
+            r"(?=.{0,200}?(?:[A-Za-z0-9+/]{32}|MII)|[A-Z -]{0,12}\W{1,5}n?[A-Z][\w-]{2,12}: )"
             r".*?(?:-----END [A-Z ]{0,40}-----|\Z))"
         ),
     ),

@@ -23,13 +23,11 @@ _CODE = (
 _PLACES = (
     r"(?:op|vault|secret|env|file|keychain)://[\w./ #-]+|arn:aws:(?:secretsmanager|ssm):\S+",
     r"(?:~|\.{1,2}|\$HOME|/(?:run|etc|var|home|root|Users))/[\w./-]+|\.env[.a-z]*",
-    r"(?:[a-z_-]+/){2,}[a-z_.-]+|[\w/-]+\.(?:pem|key|p12|pfx|jks|json|txt)",
 )
-# What a secret is like, such as its algorithm or its length.
+# What a secret is like, such as its algorithm.
 _DESCRIPTIONS = (
     r"(?i:oauth[12](?:\.[01])?|oidc|saml2?|jwt|mtls|[hre]s(?:256|384|512)|base64|ed25519|ecdsa"
     r"|(?:rsa|aes|sha|p)-?(?:128|256|384|512|2048|3072|4096)(?:-gcm)?|argon2(?:id)?|pbkdf2)",
-    r"\d{1,3}[-/]\d{1,3}",
 )
 _PLACEHOLDERS = (
     r"<[A-Za-z_ -]+>?|\[[A-Za-z_ -]+\]",
@@ -39,6 +37,14 @@ _PLACEHOLDERS = (
     rf"(?i:change[-_]?(?:me|this)|redacted|placeholder|todo|tbd|(?:example|dummy)[-_](?:api[-_])?{_NOUN})",
 )
 _REFERENCE = re.compile("|".join((*_VARIABLES, *_CODE, *_PLACES, *_DESCRIPTIONS, *_PLACEHOLDERS)))
+_KEY_FILE = re.compile(
+    r"`?(?:(?:[a-z_-]+/){2,}[a-z_.-]+|[\w/-]+\.(?:pem|key|p12|pfx|jks|json|txt))\W*"
+)
+
+
+def is_key_file(value: str) -> bool:
+    """Such as `keys/jwt.pem`. A password that someone made up can look the same."""
+    return len(value) <= 200 and bool(_KEY_FILE.fullmatch(value))
 
 
 def is_reference(value: str) -> bool:

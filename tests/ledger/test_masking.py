@@ -9,6 +9,7 @@ from tests.spans import Run, key_values
 CARD = "4242424242424242"
 KEY = "sk-proj-" + "a1B2" * 8
 RANDOM = "k3Jd8sLq0Zx7Vb2Nw5Ty"
+PGP_HEADERS = "Comment: Ann Example <ann@example.org>\n" * 9
 
 
 @pytest.mark.parametrize(
@@ -56,6 +57,10 @@ RANDOM = "k3Jd8sLq0Zx7Vb2Nw5Ty"
         ("deploy --api-key ", RANDOM, " now"),
         ("CREATE USER app WITH PASSWORD '", RANDOM, "';"),
         ("密码\N{FULLWIDTH COLON}", RANDOM, ""),
+        ('{"password": "', "123-456", '"}'),
+        ('{"password": "', "blue/horse/staple", '"}'),
+        ("PASSWORD=", "Tr0ub4dor_3.key", ""),
+        ("", f"-----BEGIN PGP PRIVATE KEY BLOCK-----\n{PGP_HEADERS}\n{RANDOM * 3}", ""),
         ("environment:\n  POSTGRES_PASSWORD: ", "supersecret", ""),
         ("", "-----BEGIN RSA PRIVATE KEY-----\nMIIE\n-----END RSA PRIVATE KEY-----", " end"),
     ],
@@ -101,6 +106,8 @@ def test_a_secret_is_masked_and_the_text_around_it_kept(before, secret, after):
         "password = models.CharField(max_length=128)",
         "const accessToken = await getToken()",
         "PRIVATE_KEY=keys/jwt.pem",
+        '{"name": "boarding_pass", "value": "Seat 14C"}',
+        '{"season_pass": "Gold 2027"}',
         "Le mot de passe est expiré. API key: 存放在环境变量中",
         "The file must start with `-----BEGIN PRIVATE KEY-----`\n- Likes tabs",
         "The bearer responsibilities-and-duties clause",
