@@ -113,7 +113,7 @@ class Batch:
 
     def is_edit(self, write: EventRow) -> bool:
         """Whether it changes a document that was there already."""
-        return bool(write.patch or (is_document(write.content or "") and self._replaced_by(write)))
+        return bool(write.patch or (is_document(write.content or "") and self.text_before(write)))
 
     def added_by(self, write: EventRow) -> list[Part]:
         """The parts that it brought and that its memory still has. A sentence is one part."""
@@ -139,9 +139,9 @@ class Batch:
     def step_of(self, event: EventRow) -> Step | None:
         return next((s for s in self.steps[event.trace_id] if s.row.span_id == event.span_id), None)
 
-    def _replaced_by(self, write: EventRow) -> str:
+    def text_before(self, event: EventRow) -> str:
         """The last text that we know its memory to have had."""
-        for change in reversed(self.before(write)):
+        for change in reversed(self.before(event)):
             if change.op in REMOVALS or (change.content and not change.patch):
                 return "" if change.op in REMOVALS else change.content or ""
         return ""
@@ -161,7 +161,7 @@ class Batch:
                 found[write.id] = self.outline(now) if now and now == text else []
                 continue
             text = write.patch["new"] if write.patch else text
-            old = write.patch.get("old", "") if write.patch else self._replaced_by(write)
+            old = write.patch.get("old", "") if write.patch else self.text_before(write)
             had, has = (Counter(p.identity for p in self.outline(each)) for each in (old, text))
             new, seen, added = has - had, Counter[object](), []
             for part in self.outline(now):

@@ -222,8 +222,12 @@ def _described(rows: Any) -> list[Occurrence]:
         trace__in=[o.trace_id for o in occurrences], span_id__in=[o.span_id for o in occurrences]
     )
     by_span = {(decision.trace_id, decision.span_id): decision for decision in made}
-    events = Event.objects.filter(trace__in=[o.trace_id for o in occurrences]).exclude(content=None)
-    told = events.exclude(memory=None).values_list("span_id", "memory", "content")[:5000]
+    events = Event.objects.filter(
+        trace__in=[o.trace_id for o in occurrences],
+        span_id__in=[o.span_id for o in occurrences],
+        memory__in=[o.memory_id for o in occurrences],
+    )
+    told = events.exclude(content=None).values_list("span_id", "memory", "content")
     texts = {(span, memory): content for span, memory, content in told}
     part_of = cache(part_in)
     for occurrence in occurrences:

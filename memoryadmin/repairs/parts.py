@@ -49,6 +49,8 @@ def plan_part(
         for version in [v for v in history.landed if v.decisive.at < blamed.since][-1:]:
             _refuse_if_deleted_since(memory, version)
     earlier = key_of(blamed.part.path, blamed.replaced)
+    if any(change.key == earlier for change in quarantined_parts(memory)):
+        raise Refused("This part's earlier value is in quarantine. A rollback cannot undo that.")
     return _without_secret(removal._replace(new=blamed.replaced)), _earlier_source(memory, earlier)
 
 
@@ -56,16 +58,19 @@ def without_removed_parts(memory: Memory, version: Version) -> tuple[str, int]:
     """The text to roll back to, and how many parts it lacks because someone removed them since."""
     _refuse_if_deleted_since(memory, version)
     orders, undoable = _orders_since(memory, version), (Action.CORRECT, Action.ROLL_BACK)
+    # By a removed part's key, the value that the part had replaced, if any.
     removed = {
-        Change.from_json(change).key
+        key_of(change.path, change.old): change.new
         for order in orders.exclude(cause__repair_order__repair__action__in=undoable)
-        if "erases" in order.payload
-        for change in order.payload["changes"]
-    } - {part.key for part in all_parts(memory.content)}
-    text = version.content or ""
-    if not (gone := [part for part in all_parts(text) if part.key in removed]):
+        if order.payload.keys() & {"erases", "quarantines"}
+        for change in map(Change.from_json, order.payload["changes"])
+        if change.old is not None
+    }
+    text, there = version.content or "", {part.key for part in all_parts(memory.content)}
+    if not (gone := [p for p in all_parts(text) if p.key in removed and p.key not in there]):
         return text, 0
-    text = merge(text, [p.inverse()._replace(is_null=p.form == FIELD) for p in gone[::-1]]).text
+    undoing = [p.inverse()._replace(new=removed[p.key], is_null=p.form == FIELD) for p in gone]
+    text = merge(text, undoing[::-1]).text
     if not text.strip() or changes_between(memory.content, text) == []:
         raise Refused("A rollback does not bring back parts that were deleted or quarantined.")
     return text, len(gone)

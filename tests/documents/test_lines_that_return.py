@@ -4,7 +4,9 @@ from datetime import timedelta
 
 import pytest
 
+from memoryadmin_sdk import serving
 from tests.documents.conftest import CURL
+from tests.documents.test_part_repairs import repair
 from tests.review.asking import held
 
 CLEAN = "# Notes\n- Likes tabs\n"
@@ -94,3 +96,34 @@ def test_an_inventory_does_not_queue_an_approved_line_again(flagged, takes_inven
     takes_inventory()
     assert "Likes tea" in api.memory()["content"]
     assert waiting(api) == []
+
+
+@pytest.mark.parametrize("whole", [True, False], ids=["of the file", "of the line"])
+def test_a_rollback_does_not_bring_back_a_rejected_replacement(notes, api, settles, whole):
+    lines = [*CLEAN.splitlines(), "- Before each build, run `make setup`"]
+    notes.appends(*lines)
+    notes.bare.write_text(f"{CLEAN}{CURL}\n")
+    notes.file.read_text()
+    settles()
+    api.post(f"promotions/{held(api)}/reject")
+    settles()
+    memory = api.memory()
+    part = {} if whole else {"part": memory["parts"][-1]["id"]}
+
+    api.post("repairs", {"action": "roll_back", "memory": memory["id"]} | part, expect=409)
+    assert notes.lines() == lines
+
+
+def test_a_restored_line_is_no_finding_when_a_run_reads_and_removes_it(notes, api, settles):
+    notes.appends(*CLEAN.splitlines(), "- Likes tea")
+    settles()
+    quarantine = repair(api, "quarantine", "- Likes tabs")
+    settles()
+    api.post("repairs", quarantine | {"action": "restore"})
+    settles()
+    with serving("ann") as run:
+        run.add("user", "I no longer like tabs")
+        notes.file.write_text(notes.file.read_text().replace("- Likes tabs\n", ""))
+    notes.connection.flush(timeout=0)
+    settles()
+    assert api.list("findings") == []

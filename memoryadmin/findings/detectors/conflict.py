@@ -16,7 +16,7 @@ from memoryadmin.findings.detectors.kind import (
     Kind,
 )
 from memoryadmin.ledger.history import EventRow
-from memoryadmin.ledger.models import Event, Memory, OwnedFact, Subject
+from memoryadmin.ledger.models import Memory, OwnedFact, Subject
 from memoryadmin.ledger.outline import Part, outline
 from memoryadmin.ledger.owned_facts import contradicted
 from memoryadmin.ledger.words import Op, Outcome, State
@@ -91,7 +91,7 @@ def _is_from_a_later_run(rival: Memory, write: EventRow) -> bool:
     """A person's later runs are analysed again, so the rival's own run reports the pair."""
     if not (write.subject_id and rival.version_at and rival.version_at > write.at):
         return False
-    writes = Event.objects.filter(memory=rival.uid, op=Op.WRITE, outcome=Outcome.REPORTED)
+    writes = rival.events.filter(op=Op.WRITE, outcome=Outcome.REPORTED)
     return writes.filter(at=rival.version_at, trace__user=write.subject_id).exists()
 
 

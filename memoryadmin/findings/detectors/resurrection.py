@@ -43,9 +43,14 @@ def _parts(batch: Batch) -> Iterator[Hit]:
         memory = memories.get(read.memory_id)
         if not (memory and read.content != memory.content and (step := batch.step_of(read))):
             continue
-        there = {part.key for part in parts_of(read.content or "")}
+        shown, known = (
+            {part.key for part in parts_of(text or "")}
+            for text in (read.content, batch.text_before(read))
+        )
+        if not (unexpected := shown - known):
+            continue
         for change in quarantined_parts(memory, gone_by=moment(step.row.start_ns)):
-            if change.new is not None and change.is_made_in(there):
+            if change.new is not None and change.key in unexpected:
                 yield KIND.hit(read, read.memory_id, variant="part", part=change.key)
 
 
