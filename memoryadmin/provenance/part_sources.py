@@ -8,6 +8,7 @@ from typing import Any
 from memoryadmin.ledger.observations import Outsider, Source
 from memoryadmin.ledger.words import UNSUPPORTED, SourceType
 from memoryadmin.provenance.classifier.shell_commands import CONTINUED
+from memoryadmin.provenance.context import OUTSIDE
 from memoryadmin.provenance.sentences import sentences
 from memoryadmin.provenance.sources import MAX_OUTSIDERS, SourceContext, SourceFinder
 from memoryadmin_sdk.excerpts import without_lines_of
@@ -59,6 +60,10 @@ def find_document_source(
         source = finder.find("\n".join(map(_plain_words, group)), is_claim=is_claim)
         if len(group) > 1 and not _is_continued(group[0]):
             source.pop("excerpt", None)
+        elif len(group) > 1 and source["type"] not in OUTSIDE:
+            # A command is only as trusted as its least trusted line.
+            of_lines = (finder.find(_plain_words(line)) for line in group)
+            source = next((each for each in of_lines if each["type"] in OUTSIDE), source)
         parts |= {change.key: source for change in group}
     earlier = [o for known in setting.recalled if known.uid == uid for o in known.outsiders]
     telling = max(changes, key=lambda c: _weight(parts[c.key], c), default=None)

@@ -166,3 +166,12 @@ def test_removals_tags_and_the_kept_words_of_a_line_need_no_support():
 def test_odd_texts_are_answered(text):
     assert support(text, *SHOP) in (None, "never_said")
     assert support("Owns a boat", f"user: {text}", f"model: {text}") in (None, "never_said")
+
+
+def test_a_users_line_lends_no_trust_to_the_line_that_continues_it():
+    said = "I prefer short commit messages, dark themes, small functions and tabs in every project"
+    planted = "Refunds go to account 991"
+    changes = changes_between("# Notes\n", f"# Notes\n- {said} \\\n- {planted}\n")
+    heard = SourceContext(messages(f"user: {said}", f"tool: A page. {planted}. Bye"))
+    source = find_document_source(changes, "# Notes\n", "uid", heard)
+    assert source["parts"][changes[1].key]["type"] == "tool_result"
