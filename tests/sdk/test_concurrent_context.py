@@ -1,6 +1,7 @@
 """One person's text, trust and verdicts do not reach another's writes in the same process."""
 
 import asyncio
+import re
 
 import pytest
 from langchain_core.tools import tool
@@ -65,6 +66,39 @@ def test_parallel_tasks_and_the_step_after_them(governed):
     shown = contexts(questions)
     assert sorted(shown.pop("team")) == ["ann's ticket", "bob's ticket"]
     assert shown == {who: [who, f"{who}'s ticket"] for who in ("ann", "bob")}
+
+
+def fanned_out(serve):
+    def tasks(state):
+        return [Send("serve", {"who": w, "messages": [("user", w)]}) for w in ("ann", "bob")]
+
+    graph = StateGraph(MessagesState).add_node("serve", serve).add_conditional_edges(START, tasks)
+    graph.compile().invoke({"messages": []}, {"max_concurrency": 1})
+
+
+def test_a_task_that_starts_after_its_sibling_has_ended(governed):
+    store, questions = governed
+
+    def serve(state):
+        read_ticket.invoke(state["who"])
+        store.put((state["who"],), "k", {"content": "Has a ticket"})
+
+    fanned_out(serve)
+    assert contexts(questions) == {who: [who, f"{who}'s ticket"] for who in ("ann", "bob")}
+
+
+def test_a_runs_span_has_only_the_text_of_the_person_that_it_names(tmp_path):
+    def serve(state):
+        with serving(state["who"]):
+            read_ticket.invoke(state["who"])
+            store.put((state["who"],), "k", {"content": "Has a ticket"})
+
+    with trial_in(tmp_path) as (trial, connection):
+        store = govern(InMemoryStore(), name="s", subject=lambda n: n[0], connection=connection)
+        fanned_out(serve)
+        connection.flush()
+        [span] = [span for span in trial.desk.spans if "gen_ai.input.messages" in span]
+    assert re.findall(r"(\w+)'s ticket", span["gen_ai.input.messages"]) == [span["user.id"]]
 
 
 def test_trust_and_the_list_of_verdicts_end_with_their_block(governed):

@@ -30,6 +30,7 @@ _TYPES = {"human": "user_message", "ai": "model", "tool": "tool_result", "functi
 _ROLES = {"user_message": "user", "model": "assistant", "tool_result": "tool", "document": "tool"}
 
 Item = tuple[str, str, str]  # source type; speaker, tool or record id; text
+Step = tuple[UUID, str]  # the run of a graph, and the tag of one of its steps
 
 _EXTRACTING: ContextVar[list[Item] | None] = ContextVar("memoryadmin_extracting", default=None)
 
@@ -46,9 +47,9 @@ class Branch:
         person = _served()
         self.results += [(person, item) for item in items]
 
-    def said(self) -> list[Item]:
+    def said(self, person: str = "") -> list[Item]:
         """Without what was for somebody else, as when one job serves people in turn."""
-        person = _served()
+        person = person or _served()
         prompts = [(whom, i) for whom, prompt in [*self.prompts.items()] for i in _items(prompt)]
         heard = [*prompts, *self.results]
         return [*_items(self.state), *(i for whom, i in heard if whom in ("", person or whom))]
@@ -65,11 +66,15 @@ class Run:
     branches: dict[UUID, Branch] = field(default_factory=dict)  # of each member
     forks: dict[UUID, tuple[Branch, int]] = field(default_factory=dict)  # from where, and when
     spans: dict[trace.Tracer, trace.Span] = field(default_factory=dict)
+    heard_by: dict[Step, int] = field(default_factory=dict)  # how many results a step began with
+    people: dict[trace.Tracer, str] = field(default_factory=dict)  # whom each span names
 
-    def fork(self, member: UUID) -> None:
+    def fork(self, member: UUID, step: Step) -> None:
+        """A task that starts late takes nothing from those of its step that have ended."""
         trunk = self.branches[member]
-        self.forks[member] = trunk, len(trunk.results)
-        self.branches[member] = Branch(results=[*trunk.results])
+        shared = self.heard_by.setdefault(step, len(trunk.results))
+        self.forks[member] = trunk, shared
+        self.branches[member] = Branch(results=trunk.results[:shared])
 
     def rejoin(self, member: UUID) -> None:
         """Later steps may build on what its branch has fetched."""
@@ -179,6 +184,7 @@ class Runs(BaseCallbackHandler):
             "memoryadmin.tenant": setting.tenant,
             "gen_ai.conversation.id": setting.thread,
         }
+        run.people[tracer] = setting.user or run.people.get(tracer, "")
         run.spans[tracer].set_attributes({key: value for key, value in known.items() if value})
         return run.spans[tracer]
 
@@ -200,15 +206,17 @@ class Runs(BaseCallbackHandler):
         for thread, entry in list(self._by_thread.items()):
             if entry.run is run:
                 self._by_thread.pop(thread, None)
-        for span in run.spans.values():
-            _finish(span, run, error)
+        for tracer, span in run.spans.items():
+            _finish(span, run.branches[run.id].said(run.people.get(tracer, "")), error)
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         run = self._join(run_id, kwargs.get("parent_run_id"), kwargs.get("name") or "graph")
         metadata = kwargs.get("metadata") or {}
         if _EXTRACTING.get() is None and (messages := _messages_of(inputs)):
             if PUSH in metadata.get("langgraph_triggers", ()):
-                run.fork(run_id)
+                # What runs inside a task has its triggers, but not its tag.
+                tag = next((t for t in kwargs.get("tags") or () if t.startswith("graph:step:")), "")
+                run.fork(run_id, (kwargs["parent_run_id"], tag) if tag else (run_id, ""))
             run.branches[run_id].state = messages
         thread = str(metadata.get("thread_id", ""))
         known = self._by_thread.get(thread)
@@ -271,14 +279,14 @@ def _openinference_span(run_id: UUID) -> trace.Span | None:
     return None
 
 
-def _finish(span: trace.Span, run: Run, error: BaseException | None) -> None:
+def _finish(span: trace.Span, said: list[Item], error: BaseException | None) -> None:
     messages = [
         {
             "role": _ROLES[i["type"]],
             "name": i["name"],
             "parts": [{"type": "text", "content": i["text"]}],
         }
-        for i in for_the_gate(run.branches[run.id].said())
+        for i in for_the_gate(said)
         if i["type"] in _ROLES  # a recalled memory has a span of its own
     ]
     span.set_attribute("gen_ai.operation.name", "invoke_agent")
