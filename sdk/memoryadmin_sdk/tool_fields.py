@@ -4,6 +4,7 @@ CONTENT = (
     *("content", "memory", "text", "fact", "value"),
     *("data", "new_content", "information", "note"),
 )
+REVISED = tuple(f"new_{name}" for name in CONTENT)  # beside one, `content` is the old text
 IDS = (
     *("memory_id", "memoryId", "id", "key", "record_id", "uuid"),
     *("memory_file_name", "memory_name", "memoryName", "memory_key", "file_name", "fileName"),

@@ -10,15 +10,15 @@ from memoryadmin_sdk.content import text_of
 from memoryadmin_sdk.conversation import both_ends
 from memoryadmin_sdk.paths import leaves
 from memoryadmin_sdk.tool_answers import NOTICE
-from memoryadmin_sdk.tool_fields import CONTENT, IDS, LISTS
+from memoryadmin_sdk.tool_fields import IDS, LISTS
 
 REST_SAVED = "The rest was saved."  # ends the MCP proxy's notice, before the server's own answer
 MAX_QUOTE, MAX_READ = 200, 300
-REVISED = tuple(f"new_{name}" for name in CONTENT)  # beside one, `content` is the old text
 
 _FAULT = (
-    r"\w*(error|exception)|fail|traceback|could ?n.t|could not|cannot|can.t|unable|invalid|unknown"
-    r"|(\w+ )?denied|false$|timed? ?out|unauthori[sz]ed|forbidden|not[ _](saved|stored|deleted)"
+    r"\w*(error|exception)|fail(ed|ure)?|traceback|could ?n.t|could not|cannot|can.t|unable"
+    r"|invalid|unknown|(\w+ )?denied|false$|timed? ?out|unauthori[sz]ed|forbidden"
+    r"|not[ _](saved|stored|deleted)"
 )
 _ABSENCE = r"no such|([^\s:]+ ){0,5}(not[ _]found|does ?n.t exist|does not exist)"
 _REFUSAL = (
@@ -61,6 +61,9 @@ def has_failed(does: str, arguments: Any, result: Any) -> bool:
     if isinstance(result, dict):
         if result.get("error") or NOTICE in result or False in map(result.get, _FLAGS[does]):
             return True
+        is_confirmed = any(result.get(name) is True for name in _FLAGS[does])
+        if does == "write" and is_confirmed and any(result.get(name) for name in IDS):
+            return False
         has_records = any(result.get(name) for name in (*IDS, *LISTS))
         if result.get("errors") and (does == "delete" or not has_records):
             return True
@@ -93,8 +96,11 @@ def _says(pattern: re.Pattern[str], arguments: Any, prose: str) -> bool:
     if not (found := pattern.match(prose := prose[:MAX_READ])):
         return False
     for _, text in leaves(arguments, ""):
-        echo = text[: MAX_READ // 2]
-        start = prose.find(echo) if " " in echo or echo == prose else -1
-        if 0 <= start < found.end() <= start + len(echo):
+        start = prose.find(echo := text[: MAX_READ // 2])
+        if not 0 <= start < found.end() <= start + len(echo):
+            continue
+        if " " in echo or echo == prose:
             return False
+        if found.end() < start + len(echo):  # a name such as `error_handling`
+            return bool(pattern.match(prose.replace(echo, "it")))
     return True

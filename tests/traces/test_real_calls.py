@@ -95,6 +95,17 @@ def test_a_memory_about_trouble_is_saved(text, result):
     assert read("save_memory", {"content": text}, f"Error: could not save {text}") == []
 
 
+@pytest.mark.parametrize("name", ["error_handling", "failover", "exceptions"])
+def test_a_records_name_is_no_trouble(name):
+    assert read("delete_memory", {"id": name}, f"Memory {name} deleted.")
+    assert read("delete_memory", {"id": name}, f"Memory {name} not found") == []
+
+
+def test_a_write_with_a_true_flag_and_an_id_is_saved():
+    result = '{"success": true, "id": 4, "message": "Namespace does not exist; created it"}'
+    assert read("save_memory", {"content": "Likes tea"}, result) == [("write", "4", "Likes tea")]
+
+
 HELD = Verdict("hold", "notes", "", "k").for_model
 NOTICE = quoted(PLANTED) + HELD
 

@@ -14,7 +14,7 @@ from memoryadmin.traces.tools.results import outcome_of, value_of
 from memoryadmin.traces.tools.searches import read_of
 from memoryadmin.traces.tools.shape import Shape
 from memoryadmin_sdk.paths import EACH, Positions, matches
-from memoryadmin_sdk.tool_results import REVISED
+from memoryadmin_sdk.tool_fields import REVISED
 
 _ID_IN_PROSE = re.compile(
     r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<=\bid[:= ]) ?[\w-]*\d[\w-]*", re.IGNORECASE

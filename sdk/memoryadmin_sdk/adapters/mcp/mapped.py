@@ -18,8 +18,7 @@ from memoryadmin_sdk.content import text_of
 from memoryadmin_sdk.errors import NotConfirmed, Unproven
 from memoryadmin_sdk.ownership import Owner, Ownership
 from memoryadmin_sdk.paths import EACH, matches
-from memoryadmin_sdk.tool_fields import CONTENT, IDS, LISTS, QUERY
-from memoryadmin_sdk.tool_results import REVISED
+from memoryadmin_sdk.tool_fields import CONTENT, IDS, LISTS, QUERY, REVISED
 
 DEFAULT, _USER = "default", "user="
 MAX_HITS, _LIMITS = 1000, ("limit", "top_k", "k", "n_results", "max_results")
