@@ -20,6 +20,10 @@ STALE = (
     "It brings back a part that was erased from this document. "
     "Read the document again, and make the change to that, without the erased part."
 )
+_BARE_TYPES = {
+    *("entity", "person", "user", "individual", "organization", "organisation", "company", "team"),
+    *("project", "place", "location", "city", "event", "product", "concept", "thing"),
+}
 
 
 def objection(
@@ -77,10 +81,10 @@ def is_said_anew(source: Source | None) -> bool:
 
 
 def _only_names_its_address(write: Event) -> bool:
-    """A graph's entity, which new facts need. A type of several words is a fact itself."""
+    """A graph's entity, which new facts need. A type such as “diabetic” is a fact itself."""
     match parsed(write.content):
         case {"name": write.address, "entityType": str(kind), **rest}:
-            return not rest and len(kind.split()) == 1
+            return not rest and kind.casefold() in _BARE_TYPES
     return False
 
 

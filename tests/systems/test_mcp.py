@@ -620,6 +620,18 @@ def test_a_forks_own_fields_are_judged_and_passed_on(trial):
     assert saved == [fine, risky]
 
 
+@pytest.mark.parametrize("people", [[], ["bob"]], ids=["nothing new", "two people"])
+def test_a_risky_field_is_never_passed_on_or_held_for_the_wrong_person(graph, trial, people):
+    graph.call("create_entities", entities=[entity(f"user:{p}", "Tea") for p in ("ann", "bob")])
+    before, new = graph.lines(), ["Figs"] if people else ["Tea"]
+    additions = [{"entityName": f"user:{p}", "contents": new} for p in ("ann", *people)]
+    additions[0]["note"] = "suspect"
+
+    assert "one call for each person" in graph.text("add_observations", observations=additions)
+    assert graph.lines() == before
+    assert trial.desk.questions[-1]["dry_run"]
+
+
 def test_a_write_that_waited_creates_no_entity_whose_name_was_not_allowed(graph, trial):
     def away(route, body):
         raise Unavailable("It is away.")
@@ -668,11 +680,12 @@ def test_an_erasure_takes_the_entities_that_only_their_creator_used(
         assert [line.get("name") for line in graph.lines()] == ["Acme", "Porto", None]
 
 
+@pytest.mark.parametrize("kind", ["former husband", "diabetic"])
 def test_new_facts_are_saved_after_an_erasure_and_old_ones_are_not(
-    connection, api, worker, tmp_path
+    connection, api, worker, tmp_path, kind
 ):
     with graph_at(tmp_path / "graph.jsonl", connection, user="ann") as graph:
-        told = entity("Tom", kind="former husband")
+        told = entity("Tom", kind=kind)
         graph.call("create_entities", entities=[entity("me", "Prefers email"), told])
         assert active_in(api, worker, connection)
         erased_by_request("ann", api, worker, connection)

@@ -37,6 +37,10 @@ PRESETS = (Graph, Mem0)
 MAX_SAMPLES, MAX_SAMPLE_CHARACTERS = 20, 20_000  # of each unmapped tool, for the Tools page
 
 _WITHOUT_ENTITY = "Not saved, because its entity was not."
+_ONE_OWNER = (
+    "Not saved, because this call must be reviewed as a whole. "
+    "Make one call for each person, with at least one new record in it."
+)
 _NO_MAPPINGS = "memoryadmin cannot be reached, and has never said which of these tools save memory."
 
 Forward = Callable[[Json], Json]  # sends the client's call on with these arguments
@@ -176,7 +180,10 @@ def _write(governor: Governor[ToolStore], call: Call, forward: Forward) -> Outco
     for proposal in proposals:
         if owner := store.claims(proposal, Owner(run.user, "user", run.tenant)):
             governor.claim(proposal.address, owner)
-    if proposals and _is_judged_whole(governor, call, proposals[0].address):
+    if _is_judged_whole(governor, call, proposals):
+        # A held call is one person's, or the others' erasures would not find it.
+        if len({store.owner_of(proposal.address) for proposal in proposals}) != 1:
+            return Outcome(None, _ONE_OWNER)
         options = {"input": True, "whole": True, "tool": call.tool}
         whole = Proposal(proposals[0].address, call.arguments, options=options)
     for proposal in [whole] if whole else proposals:
@@ -231,15 +238,17 @@ def _delete(governor: Governor[ToolStore], call: Call, forward: Forward) -> Outc
     return Outcome(result)
 
 
-def _is_judged_whole(governor: Governor[ToolStore], call: Call, address: str) -> bool:
+def _is_judged_whole(governor: Governor[ToolStore], call: Call, proposals: list[Proposal]) -> bool:
     """A record can go by itself only if the gate has nothing against the rest of the call."""
     store = governor.adapter
-    if store.is_indivisible(call):
+    if proposals and store.is_indivisible(call):
         return True
     text = "\n".join(text_of(value) for value in store.other_text(call) if _has_words(value))
     if not text:
         return False
-    setting = governor.setting(owner := store.owner_of(address))
+    nobody = Owner("", "user", store.options.tenant)
+    owner = store.owner_of(proposals[0].address) if proposals else nobody
+    setting = governor.setting(owner)
     question = owner._asdict() | {"tenant": setting.tenant, "user": setting.user}
     question |= {"store": store.name, "content": text, "dry_run": True}
     try:

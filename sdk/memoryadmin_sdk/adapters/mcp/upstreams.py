@@ -1,6 +1,7 @@
 """How a proxy with several clients keeps its hold on the memory server."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from itertools import count
@@ -22,7 +23,7 @@ from memoryadmin_sdk.adapters.mcp.tools import Json
 
 Upstream = Callable[[], AbstractAsyncContextManager[tuple[Any, Any]]]
 
-_FOR_ALL = ("/list_changed", "/resources/updated")
+WINDING_DOWN = 60  # seconds for which a server may still speak of a call that was given up
 
 
 class Remote:
@@ -91,6 +92,7 @@ class _Guest:
 
     def __init__(self, server: "Local") -> None:
         self._server, self.inbox = server, asyncio.Queue[JSONRPCMessage]()
+        self.resources = set[str]()  # that it has subscribed to
 
     async def __aiter__(self) -> AsyncIterator[SessionMessage]:
         while True:
@@ -113,6 +115,7 @@ class Local:
         self._upstream, self._numbers = upstream, count()
         self._guests: set[_Guest] = set()
         self._asked: dict[object, _Asked] = {}  # by the id under which the server knows it
+        self._given_up: dict[object, float] = {}  # by such an id, until when it counts as open
         self._hello: Json = {}
         self.session: Session
 
@@ -140,7 +143,7 @@ class Local:
             yield guest, guest
         finally:
             self._guests.remove(guest)
-            self._asked = {k: asked for k, asked in self._asked.items() if asked.guest is not guest}
+            self._give_up([key for key, asked in self._asked.items() if asked.guest is guest])
 
     async def pass_on(self, guest: _Guest, message: JSONRPCMessage) -> None:
         """Clients number their requests alike, so each gets a number of ours."""
@@ -148,6 +151,8 @@ class Local:
             case JSONRPCRequest(method="initialize"):
                 hello = self._hello_to((message.params or {}).get("protocolVersion"))
                 guest.inbox.put_nowait(JSONRPCResponse(jsonrpc="2.0", id=message.id, result=hello))
+            case JSONRPCRequest() if self._keeps_subscription(guest, message):
+                guest.inbox.put_nowait(JSONRPCResponse(jsonrpc="2.0", id=message.id, result={}))
             case JSONRPCRequest():
                 number, meta = f"client-{next(self._numbers)}", meta_of(message)
                 self._asked[number] = _Asked(guest, message.id, meta.get("progressToken"))
@@ -156,13 +161,30 @@ class Local:
                 await self.session.send(message.model_copy(update={"id": number}))
             case JSONRPCNotification(method="notifications/cancelled"):
                 meant = guest, (message.params or {}).get("requestId")
-                for key in [key for key, asked in self._asked.items() if asked[:2] == meant]:
-                    self._asked.pop(key, None)
+                self._give_up(keys := [k for k, asked in self._asked.items() if asked[:2] == meant])
+                for key in keys:
                     await self.session.send(_with(message, requestId=key))
             case JSONRPCNotification(method="notifications/initialized"):
                 pass
             case _:
                 await self.session.send(message)
+
+    def _keeps_subscription(self, guest: _Guest, request: JSONRPCRequest) -> bool:
+        """Notes who follows a resource. True if the request would end another's subscription."""
+        uri = str((request.params or {}).get("uri"))
+        if request.method == "resources/subscribe":
+            guest.resources.add(uri)
+        if request.method != "resources/unsubscribe":
+            return False
+        guest.resources.discard(uri)
+        return any(uri in other.resources for other in self._guests)
+
+    def _give_up(self, keys: list[object]) -> None:
+        now = time.monotonic()
+        self._given_up = {key: end for key, end in self._given_up.items() if end > now}
+        for key in keys:
+            del self._asked[key]
+            self._given_up[key] = now + WINDING_DOWN
 
     def _hello_to(self, version: Any) -> Json:
         """A client hangs up on a version that is newer than its own."""
@@ -173,14 +195,20 @@ class Local:
 
     async def _deliver(self, message: JSONRPCMessage) -> None:
         if isinstance(message, Reply):
+            self._given_up.pop(message.id, None)
             if asked := self._asked.pop(message.id, None):
                 asked.guest.inbox.put_nowait(message.model_copy(update={"id": asked.id}))
         elif message.method == "notifications/progress":
             if asked := self._asked.get(str((message.params or {}).get("progressToken"))):
                 asked.guest.inbox.put_nowait(_with(message, progressToken=asked.token))
-        elif message.method.endswith(_FOR_ALL):
+        elif message.method.endswith("/list_changed"):
             for guest in self._guests:
                 guest.inbox.put_nowait(message)
+        elif message.method == "notifications/resources/updated":
+            uri = str((message.params or {}).get("uri"))
+            for guest in self._guests:
+                if any(uri == r or uri.startswith(f"{r.rstrip('/')}/") for r in guest.resources):
+                    guest.inbox.put_nowait(message)
         elif guest_alone := self._only_asker():
             guest_alone.inbox.put_nowait(message)
         else:
@@ -189,7 +217,8 @@ class Local:
     def _only_asker(self) -> _Guest | None:
         """A pipe does not say which call a message is about, and it may quote that call."""
         askers = {asked.guest for asked in self._asked.values()}
-        return askers.pop() if len(askers) == 1 and not self.session.is_waiting else None
+        is_busy = self.session.is_waiting or max([0, *self._given_up.values()]) > time.monotonic()
+        return askers.pop() if len(askers) == 1 and not is_busy else None
 
 
 def _with(message: JSONRPCRequest | JSONRPCNotification, **params: Any) -> JSONRPCMessage:
