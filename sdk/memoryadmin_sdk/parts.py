@@ -109,7 +109,7 @@ def changes_between(old: str | None, new: str) -> list[Change] | None:
     """None unless they are versions of one document. A part that only moved has not changed."""
     before, after = parsed(old) if old else None, parsed(new)
     if old and type(before) is not type(after):
-        if not _share_a_line(old, new):
+        if not _share_a_line(old, new) or not (isinstance(before, str) or _is_json_lines(new)):
             return None
         before, after = old, new  # as when a JSON Lines file gets its second line
     if isinstance(after, str) and "\n" not in after and "\n" not in (before or ""):
@@ -156,6 +156,11 @@ def place_of(identity: str, number: int) -> str:
 def _share_a_line(one: str, other: str) -> bool:
     shared = set(entries_of(LINE, one)).intersection(entries_of(LINE, other))
     return any(not is_layout(line) for line in shared)
+
+
+def _is_json_lines(text: str) -> bool:
+    lines = (line for line in entries_of(LINE, text) if not is_blank(line))
+    return not any(isinstance(parsed(line), str) for line in lines)
 
 
 def _changes(path: tuple[str, ...], old: Any, new: Any, is_null: bool) -> Iterator[Change]:

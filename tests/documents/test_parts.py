@@ -91,6 +91,11 @@ def test_a_json_lines_file_gets_its_second_line():
     assert merge(added, changes_between(first, first + third)).text == first + second + third
 
 
+@pytest.mark.parametrize("record", ['{"b": 2}\n', '{\n  "b": 2\n}\n'])
+def test_a_record_that_becomes_a_text_is_judged_whole(record):
+    assert changes_between(record, f"{record}Likes tea\n") is None
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [
