@@ -270,6 +270,7 @@ def test_a_scope_does_not_reach_its_neighbours(trial, home, delete):
     assert sorted(record.scope for record in memory.list_records("/customer/ann", 2)) == hers
     assert (ann.info().record_count, ann.list_categories()) == (2, {"a": 2})
     assert ann.forget(older_than=datetime(2000, 1, 1, tzinfo=UTC)) == 0
+    assert ann.forget(record_ids=[r.id for r in memory.list_records("/customer/anna")]) == 0
     delete(ann)
     assert sorted(row["scope"] for row in stored(home)) == ["/", *others]
 

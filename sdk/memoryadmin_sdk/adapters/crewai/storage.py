@@ -111,7 +111,7 @@ class GovernedStorage(LanceDBStorage):
             consolidation.replaced += record_ids
             return len(record_ids)
         ids = None if categories or metadata_filter else record_ids
-        view = self if ids else self._where(_under(scope_prefix))
+        view = self._where(_under(scope_prefix))
         with self._deleting(ids):
             return LanceDBStorage.delete(
                 view, None, categories, record_ids, older_than, metadata_filter
