@@ -223,13 +223,14 @@ class Gate:
         verdict = self._ask(write, is_late=True)
         if verdict.is_written and not self._backlog.begin(claim):
             return
+        bases = (write.base_hash, *write.follows)
         # It is there already if a process died between making it and saying so.
-        expected = (write.base_hash, *write.follows, hash_of(write.value["value"]))
+        expected = (*bases, hash_of(write.value["value"]))
         if verdict.is_written and hash_of(self._current(write)) not in expected:
             logger.warning("A waiting write was dropped, because its record has changed since.")
             verdict = self._verdict(write, _OUTDATED)
         elif verdict.is_written:
             with self.reporting(write):
                 where = write.address, write.record_id
-                write.record_id = put(self._adapter, where, **write.value)
+                write.record_id = put(self._adapter, where, **write.value, replaces=bases)
         announce(verdict, self.on_verdict)

@@ -1,5 +1,6 @@
 """The commands about one record. Each can run twice, and overwrites no newer change."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from memoryadmin_sdk.adapter import Adapter, RecordAdapter, Wanted, Where, is_stored_id
@@ -37,7 +38,8 @@ def write(store: RecordAdapter, order: Order) -> Result:
     try:
         if hash_of(current) not in (order["base_hash"], hash_of(wanted)):
             return _merge(store, order, current, held["options"])
-        return _written(store, where, put(store, where, wanted, held["options"]))
+        made = put(store, where, wanted, held["options"], replaces=[order["base_hash"]])
+        return _written(store, where, made)
     except Stale as reason:
         return _OVERTAKEN | {"checked": str(reason)}
 
@@ -138,12 +140,23 @@ def delete_all(store: RecordAdapter, orders: list[Order]) -> list[Result]:
 RECORD_COMMANDS = {command.__name__: command for command in (write, rewrite, move, quarantine)}
 
 
-def put(store: RecordAdapter, where: Where, value: Any, options: dict[str, Any]) -> str:
-    """Returns the record's id, which stays provisional for an input that has none."""
+def put(
+    store: RecordAdapter,
+    where: Where,
+    value: Any,
+    options: dict[str, Any],
+    replaces: Sequence[str] = (),
+) -> str:
+    """Returns the record's id, which stays provisional for an input that has none.
+
+    `replaces` are the hashes of the values that the write was made on.
+    """
     address, record_id = where
     current = _read(store, where)
+    # A write that keeps the value can only be about the options, such as other columns.
+    is_made = hash_of(current) == hash_of(value) and not (options and hash_of(value) in replaces)
     # A copy without the embedding model may have written it first.
-    if hash_of(current) == hash_of(value) and not store.shortfall(address, record_id):
+    if is_made and not store.shortfall(address, record_id):
         return record_id
     if current is None and not store.system.keeps_ids:
         # An earlier try may have succeeded, under an id that nobody was told.

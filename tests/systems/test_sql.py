@@ -1,6 +1,7 @@
 import sqlite3
 import uuid
 from contextlib import closing, contextmanager
+from unittest.mock import patch
 
 import psycopg
 import pytest
@@ -11,8 +12,10 @@ from memoryadmin_sdk.__main__ import main
 from memoryadmin_sdk.adapters.databases import conninfo_for
 from memoryadmin_sdk.adapters.sql.table import MemoryTable
 from memoryadmin_sdk.connecting import connect
+from memoryadmin_sdk.content import mark_of
 from memoryadmin_sdk.contract import Rig
 from memoryadmin_sdk.contract.desk import HOLD
+from memoryadmin_sdk.server import Unavailable
 from tests.cast import PLANTED
 from tests.systems.databases import (
     pgvector_database,
@@ -268,3 +271,28 @@ def test_this_machines_password_goes_to_no_host_that_a_member_names(monkeypatch)
     monkeypatch.setenv("PGPASSWORD", "the worker's own")
     with scratch_database() as url, psycopg.connect(conninfo_for(url)) as db:
         assert db.info.password == ""
+
+
+@pytest.fixture
+def numbered(tmp_path, trial):
+    engine = sql.create_engine(f"sqlite:///{tmp_path}/notes.db")
+    run(
+        engine, "CREATE TABLE notes (id integer PRIMARY KEY, user_id int, content text, pinned int)"
+    )
+    run(engine, "INSERT INTO notes VALUES (1, 7, 'Tea', 0)")
+    return govern(MemoryTable(engine, "notes"), name="notes", connection=trial.connection)
+
+
+@pytest.mark.parametrize("restricted", ["7", "007"])
+def test_a_restriction_holds_for_either_spelling_of_an_id(numbered, trial, restricted):
+    assert numbered.of("007")
+    trial.desk.restricted = {"version": "1", "people": [mark_of("", "", restricted)]}
+    trial.order("restrict")
+    assert numbered.of("007") == []
+
+
+def test_a_waiting_update_that_keeps_the_text_changes_the_other_columns(numbered, trial):
+    with patch.object(trial.desk, "call", side_effect=Unavailable("It is away.")):
+        numbered.update(1, "Tea", pinned=1)
+    trial.connection.attend()
+    assert [row["pinned"] for row in numbered.of("7")] == [1]
