@@ -33,6 +33,8 @@ from memoryadmin_sdk.parts import (
 # A store needs these to read the record, whoever's run first set them.
 _BOOKKEEPING = {("kind",), ("encoding",), ("created_at",), ("modified_at",), ("updated_at",)}
 _MARKER = re.compile(r"^\s*(?:[-*+•]|\d+[.)]|#+)\s+(?:\[[ xX]\]\s+)?|^\s+")
+_LABEL = re.compile(r"[a-z\d:.+_-]+|[\d :./+-]+")
+_PROGRESS = {"status", "state", "stage", "priority"}  # fields that whoever works on an item changes
 _WITHHELD = (Outcome.HELD, Outcome.BLOCKED, Outcome.FAILED)
 
 
@@ -60,7 +62,8 @@ def own_parts(
     seen: set[str] = set()
     for additions, removed in _edits(load_events([uid])[uid].rows):
         # A part that is renumbered, ticked or moved to another list keeps its author.
-        theirs = _by_longest_text([part for part in removed if part.key in own])
+        theirs = {said for p in removed if p.key in own and (said := _words_of(p))}
+        gists = set(map(_gist_of, theirs))
         others = {said: p for p in removed if p.key not in own and (said := _words_of(p))}
         for change, writer, source in additions:
             key, text = change.key, " ".join([*change.path, spelt(change.new)])
@@ -72,11 +75,16 @@ def own_parts(
                     own.pop(key, None)
             elif is_named or _says_something(change):
                 said = _words_of(change)
-                is_moved = any(_became(theirs[each], said) for each in said if each in theirs)
-                is_anothers = said in others and not _is_another_field(change, others[said])
-                if writer in subjects and (is_moved or not is_anothers):
+                is_moved = said in theirs or not gists.isdisjoint(said)
+                is_doubtful = writer in subjects and _is_another_field(change, others.get(said))
+                if writer in subjects and (is_moved or said not in others):
                     own[key] = OwnPart(change, False)
-                elif is_named or is_moved or _repeats(change, own, is_unclaimed=writer is None):
+                elif (
+                    is_named
+                    or is_moved
+                    or is_doubtful
+                    or _repeats(change, own, is_unclaimed=writer is None)
+                ):
                     own[key] = OwnPart(change, True)
             seen.add(key)
     return own
@@ -127,25 +135,21 @@ def _words_of(part: Change) -> frozenset[str]:
     return texts - {""} if is_telling else frozenset()
 
 
-def _is_another_field(one: Change, other: Change) -> bool:
-    """Under another name, the same value says something else."""
-    return one.form == other.form == FIELD and one.path[-1:] != other.path[-1:]
+def _is_another_field(one: Change, other: Change | None) -> bool:
+    """Under another name, the same value may say something else."""
+    return bool(other and one.form == other.form == FIELD and one.path[-1:] != other.path[-1:])
 
 
-def _by_longest_text(parts: list[Change]) -> dict[str, frozenset[str]]:
-    return {max(sorted(said), key=len): said for said in map(_words_of, parts) if said}
-
-
-def _became(old: frozenset[str], new: frozenset[str]) -> bool:
-    """Two people's items may share an id, a town or a status."""
-    shared = old & new
-    is_most = all(2 * sum(map(len, shared)) > sum(map(len, side)) for side in (old, new))
-    return old == new or (any(" " in text for text in shared) and (old <= new or is_most))
+def _gist_of(said: frozenset[str]) -> str:
+    """Its longest text that is not an id, a time or one word, which two people's items share."""
+    return max(sorted(text for text in said if not _LABEL.fullmatch(text)), key=len, default="")
 
 
 def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
+    if isinstance(value, dict):
+        value = [inner for name, inner in value.items() if name.casefold() not in _PROGRESS]
+    if isinstance(value, list):
+        for inner in value:
             yield from _leaves(inner)
     elif not isinstance(value, bool | None):
         yield spelt(value)

@@ -78,6 +78,19 @@ def test_her_part_is_hers_and_no_other(exporter, edits):
     assert HERS in hers
 
 
+@pytest.mark.parametrize("hers", [HERS, "z.quill@example.org", "人工透析の予約を取る"])
+def test_her_item_stays_hers_when_he_closes_it_with_a_note(exporter, hers):
+    item = {"about": hers, "status": "open", "updated": "2026-01-05T09:00:00.000000+00:00"}
+    closed = {"status": "done", "updated": "2026-01-07 10:00", "note": "Confirmed by phone " * 3}
+    edits = [
+        ("bob", [task(HIS)]),
+        ("zelda", [task(HIS), item]),
+        ("bob", [task(HIS), item | closed]),
+    ]
+    [part] = her_parts_after(exporter, edits)
+    assert hers in part
+
+
 @pytest.mark.parametrize(
     "alike",
     [{"state": "waiting for a callback"}, {"id": "1" * 40}, {"town": "Wolverhampton"}],
