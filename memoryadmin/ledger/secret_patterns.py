@@ -120,8 +120,10 @@ def is_secret_under(key: str, value: str) -> bool:
     if _LOOSE_KEY.search(key) and _is_generated(key, value):
         return True
     match = _SECRET_KEY.search(key)
-    if match is None or _ABOUT_A_SECRET.match(key) or _TICKET.search(key) or is_reference(value):
+    if match is None or _ABOUT_A_SECRET.match(key) or is_reference(value):
         return False
+    if _TICKET.search(key):
+        return len(value) >= 8 and " " not in value and _is_no_word(value)
     if is_key_file(value) and not re.fullmatch(f"(?i){_PASSWORD}", match[0]):
         return False
     return bool(match[1]) or _looks_secret(match[0].lower(), value)
@@ -183,7 +185,8 @@ PATTERNS = [
         # A note may mention the first line of a key, with no key after it.
         re.compile(
             r"(?s)(-----BEGIN [A-Z ]{0,20}PRIVATE KEY"
-            r"(?=.{0,200}?(?:[A-Za-z0-9+/]{32}|MII)|[A-Z -]{0,12}\W{1,5}n?[A-Z][\w-]{2,12}: )"
+            r"(?=.{0,200}?(?:[A-Za-z0-9+/]{32}|MII)"
+            r"|[A-Z -]{0,12}(?:\s|\\+[nr]){1,4}(?:Version|Comment|Proc-Type|Charset|MessageID): )"
             r".*?(?:-----END [A-Z ]{0,40}-----|\Z))"
         ),
     ),

@@ -59,6 +59,7 @@ PGP_HEADERS = "Comment: Ann Example <ann@example.org>\n" * 9
         ("密码\N{FULLWIDTH COLON}", RANDOM, ""),
         ('{"password": "', "123-456", '"}'),
         ('{"password": "', "blue/horse/staple", '"}'),
+        ("TRAVEL_PASS=", "Xk29fj!sLq0", ""),
         ("PASSWORD=", "Tr0ub4dor_3.key", ""),
         ("", f"-----BEGIN PGP PRIVATE KEY BLOCK-----\n{PGP_HEADERS}\n{RANDOM * 3}", ""),
         ("environment:\n  POSTGRES_PASSWORD: ", "supersecret", ""),
@@ -110,6 +111,7 @@ def test_a_secret_is_masked_and_the_text_around_it_kept(before, secret, after):
         '{"season_pass": "Gold 2027"}',
         "Le mot de passe est expiré. API key: 存放在环境变量中",
         "The file must start with `-----BEGIN PRIVATE KEY-----`\n- Likes tabs",
+        "The file must start with `-----BEGIN PRIVATE KEY-----`\n- Deploy: run make ship",
         "The bearer responsibilities-and-duties clause",
     ],
 )
