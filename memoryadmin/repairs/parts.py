@@ -67,9 +67,13 @@ def without_removed_parts(memory: Memory, version: Version) -> tuple[str, int]:
         if change.old is not None
     }
     text, there = version.content or "", {part.key for part in all_parts(memory.content)}
-    if not (gone := [p for p in all_parts(text) if p.key in removed and p.key not in there]):
+    removed = {key: value for key, value in removed.items() if key not in there}
+    if not (gone := [part for part in all_parts(text) if part.key in removed]):
         return text, 0
-    undoing = [p.inverse()._replace(new=removed[p.key], is_null=p.form == FIELD) for p in gone]
+    undoing = [
+        part.inverse()._replace(new=_value_left(part, removed), is_null=part.form == FIELD)
+        for part in gone
+    ]
     text = merge(text, undoing[::-1]).text
     if not text.strip() or changes_between(memory.content, text) == []:
         raise Refused("A rollback does not bring back parts that were deleted or quarantined.")
@@ -80,6 +84,15 @@ def find_part(memory: Memory, key: str) -> Blamed:
     if not (found := [blamed for blamed in blame(memory) if blamed.part.key == key]):
         raise Refused("The memory no longer has this part.")
     return found[-1]
+
+
+def _value_left(part: Change, removed: dict[str, Any]) -> Any:
+    """The value that took the part's place may have been removed in its turn."""
+    value, seen = part.new, set[str]()
+    while (key := key_of(part.path, value)) in removed:
+        value = None if key in seen else removed[key]
+        seen.add(key)
+    return value
 
 
 def _orders_since(memory: Memory, version: Version) -> QuerySet[Command]:

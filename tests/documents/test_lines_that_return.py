@@ -113,6 +113,11 @@ def test_a_rollback_does_not_bring_back_a_rejected_replacement(notes, api, settl
     api.post("repairs", {"action": "roll_back", "memory": memory["id"]} | part, expect=409)
     assert notes.lines() == lines
 
+    repair(api, "delete", lines.pop())
+    settles()
+    api.post("repairs", {"action": "roll_back", "memory": memory["id"], "version": 2}, expect=409)
+    assert notes.lines() == lines
+
 
 def test_a_restored_line_is_no_finding_when_a_run_reads_and_removes_it(notes, api, settles):
     notes.appends(*CLEAN.splitlines(), "- Likes tea")
