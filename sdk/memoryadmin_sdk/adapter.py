@@ -321,7 +321,7 @@ class RecordAdapter(Adapter):
             return Searched("The person's records were listed and read back. None is left.", False)
         return Searched(
             "Each record that they are known to have written was read back, and is absent. Others "
-            "could not be looked for, because an address does not tell its `subject` and `tenant`.",
+            "could not be looked for, because the store's addresses do not say whose a record is.",
             True,
         )
 
