@@ -200,11 +200,9 @@ class _Finder:
         for some in chunks(new, AT_ONCE):
             self._look_up(some)
         for segment in (segment for segment in unexplained if self._matches.get(segment)):
-            memories = [
-                memory
-                for memory in Memory.objects.filter(pk__in=self._matches[segment])
-                if not (memory.subject_id == trace.user_id and _is_saved_after(memory, step))
-            ]
+            having = Memory.objects.filter(pk__in=self._matches[segment])
+            reader = trace.user_id or 0
+            memories = [m for m in having if m.subject_id != reader or not _is_saved_after(m, step)]
             if len({memory.subject_id for memory in memories}) == 1:
                 yield from (m for m in memories[:1] if _is_only_theirs(m, segment, trace, step))
 

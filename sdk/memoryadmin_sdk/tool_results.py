@@ -61,9 +61,9 @@ def has_failed(does: str, arguments: Any, result: Any) -> bool:
     if isinstance(result, dict):
         if result.get("error") or NOTICE in result or False in map(result.get, _FLAGS[does]):
             return True
-        is_confirmed = any(result.get(name) is True for name in _FLAGS[does])
-        if does == "write" and is_confirmed and any(result.get(name) for name in IDS):
-            return False
+        is_saved = does == "write" and any(result.get(name) is True for name in _FLAGS[does])
+        if is_saved and re.match(_ABSENCE, str(_status_of(result))[:MAX_READ], re.IGNORECASE):
+            return not any(result.get(name) for name in IDS)  # as when it had to create a folder
         has_records = any(result.get(name) for name in (*IDS, *LISTS))
         if result.get("errors") and (does == "delete" or not has_records):
             return True

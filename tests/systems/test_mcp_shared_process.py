@@ -80,3 +80,14 @@ def test_a_resources_updates_reach_only_its_subscribers():
         assert {message.method for message in server.received} == {"resources/subscribe"}
 
     with_two_clients(scene)
+
+
+def test_a_clients_own_cancelled_call_keeps_nothing_from_it():
+    async def scene(local, server, ann, bob):
+        await local.pass_on(ann, request("tools/call", name="search"))
+        await local.pass_on(ann, notice("cancelled", requestId=1))
+        await local.pass_on(ann, request("tools/call", name="save"))
+        await server.says(notice("message", data="For Ann"))
+        assert heard_by(ann) == [{"data": "For Ann"}]
+
+    with_two_clients(scene)

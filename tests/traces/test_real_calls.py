@@ -104,6 +104,8 @@ def test_a_records_name_is_no_trouble(name):
 def test_a_write_with_a_true_flag_and_an_id_is_saved():
     result = '{"success": true, "id": 4, "message": "Namespace does not exist; created it"}'
     assert read("save_memory", {"content": "Likes tea"}, result) == [("write", "4", "Likes tea")]
+    refusal = '{"ok": true, "id": 4, "status": "rejected"}'
+    assert read("save_memory", {"content": "Likes tea"}, refusal) == []
 
 
 HELD = Verdict("hold", "notes", "", "k").for_model

@@ -67,7 +67,7 @@ class Run:
     forks: dict[UUID, tuple[Branch, int]] = field(default_factory=dict)  # from where, and when
     spans: dict[trace.Tracer, trace.Span] = field(default_factory=dict)
     heard_by: dict[Step, int] = field(default_factory=dict)  # how many results a step began with
-    people: dict[trace.Tracer, str] = field(default_factory=dict)  # whom each span names
+    people: dict[trace.Tracer, str] = field(default_factory=dict)  # whom each span is about
 
     def fork(self, member: UUID, step: Step) -> None:
         """A task that starts late takes nothing from those of its step that have ended."""
@@ -184,7 +184,7 @@ class Runs(BaseCallbackHandler):
             "memoryadmin.tenant": setting.tenant,
             "gen_ai.conversation.id": setting.thread,
         }
-        run.people[tracer] = setting.user or run.people.get(tracer, "")
+        run.people[tracer] = _served() or setting.user or run.people.get(tracer, "")
         run.spans[tracer].set_attributes({key: value for key, value in known.items() if value})
         return run.spans[tracer]
 

@@ -115,7 +115,7 @@ class Local:
         self._upstream, self._numbers = upstream, count()
         self._guests: set[_Guest] = set()
         self._asked: dict[object, _Asked] = {}  # by the id under which the server knows it
-        self._given_up: dict[object, float] = {}  # by such an id, until when it counts as open
+        self._given_up: dict[object, tuple[_Guest, float]] = {}  # and until when it counts as open
         self._hello: Json = {}
         self.session: Session
 
@@ -181,10 +181,9 @@ class Local:
 
     def _give_up(self, keys: list[object]) -> None:
         now = time.monotonic()
-        self._given_up = {key: end for key, end in self._given_up.items() if end > now}
+        self._given_up = {key: call for key, call in self._given_up.items() if call[1] > now}
         for key in keys:
-            del self._asked[key]
-            self._given_up[key] = now + WINDING_DOWN
+            self._given_up[key] = self._asked.pop(key).guest, now + WINDING_DOWN
 
     def _hello_to(self, version: Any) -> Json:
         """A client hangs up on a version that is newer than its own."""
@@ -217,7 +216,8 @@ class Local:
     def _only_asker(self) -> _Guest | None:
         """A pipe does not say which call a message is about, and it may quote that call."""
         askers = {asked.guest for asked in self._asked.values()}
-        is_busy = self.session.is_waiting or max([0, *self._given_up.values()]) > time.monotonic()
+        lingering = {guest for guest, end in self._given_up.values() if end > time.monotonic()}
+        is_busy = self.session.is_waiting or lingering - askers
         return askers.pop() if len(askers) == 1 and not is_busy else None
 
 
