@@ -10,8 +10,8 @@ from django.db.models import Max, Min, QuerySet
 from memoryadmin import urls
 from memoryadmin.accounts.models import Project
 
-# Downloads, the check of the whole audit chain and the schema are no pages or lists.
-_LEFT_OUT = re.compile(r"export|\.csv|audit/chain|schema|connections/<")
+# Downloads, live parts of pages, the audit chain's check and the schema are no pages or lists.
+_LEFT_OUT = re.compile(r"export|\.csv|/replays$|/opinion$|audit/chain|schema|connections/<")
 _NEEDED = {
     "search": "?q={order}",
     "thread": "?id={thread}",
