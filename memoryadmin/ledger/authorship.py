@@ -13,7 +13,7 @@ from uuid import UUID
 from memoryadmin.ledger.event_rows import load_events
 from memoryadmin.ledger.history import EventRow, fold
 from memoryadmin.ledger.observations import Source
-from memoryadmin.ledger.words import Op, Outcome, SourceType
+from memoryadmin.ledger.words import TOOK_NO_EFFECT, Op, Outcome, SourceType
 from memoryadmin_sdk.merging import are_alike
 from memoryadmin_sdk.parts import (
     FIELD,
@@ -35,7 +35,6 @@ _BOOKKEEPING = {("kind",), ("encoding",), ("created_at",), ("modified_at",), ("u
 _MARKER = re.compile(r"^\s*(?:[-*+•]|\d+[.)]|#+)\s+(?:\[[ xX]\]\s+)?|^\s+")
 _LABEL = re.compile(r"[a-z\d:.+_-]+|[\d :./+-]+")
 _PROGRESS = {"status", "state", "stage", "priority"}  # fields that whoever works on an item changes
-_WITHHELD = (Outcome.HELD, Outcome.BLOCKED, Outcome.FAILED)
 
 
 class OwnPart(NamedTuple):
@@ -124,7 +123,7 @@ def _edits(rows: list[EventRow]) -> Iterator[tuple[list[_Addition], list[Change]
         ]
         yield additions, [part for part in removed if part.new is not None]
         is_overtaken = any(fact.outcome == Outcome.OVERTAKEN for fact in facts)
-        before = before if row.outcome in _WITHHELD or is_overtaken else text
+        before = before if row.outcome in TOOK_NO_EFFECT or is_overtaken else text
 
 
 def _words_of(part: Change) -> frozenset[str]:

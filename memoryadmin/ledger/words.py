@@ -120,6 +120,7 @@ class Outcome(StrEnum):
     INFERRED = "inferred"  # of a read: no span shows it, but a prompt has the text
 
 
+TOOK_NO_EFFECT = (Outcome.HELD, Outcome.BLOCKED, Outcome.FAILED)
 TOOK_EFFECT = (Outcome.REPORTED, Outcome.CONFIRMED, Outcome.ATTESTED, Outcome.LISTED)
 
 RESUMES = {"resume_checkpoint": "create_checkpoint", "restore_snapshot": "create_snapshot"}

@@ -24,12 +24,12 @@ from memoryadmin.ledger.models import (
     Trace,
 )
 from memoryadmin.ledger.twins import unproven_twins
-from memoryadmin.ledger.words import IN_STORE, Op, Outcome
+from memoryadmin.ledger.words import IN_STORE, TOOK_NO_EFFECT, Op, Outcome
 from memoryadmin.privacy.unclaimed_records import UnclaimedRecord, unclaimed_records
 from memoryadmin.stores.commands.models import Command
 
 _WRITES = (Op.WRITE, Op.PROPOSE, Op.APPROVE)
-_SHOW_NOTHING = (Outcome.HELD, Outcome.BLOCKED, Outcome.FAILED, Outcome.INFERRED)
+_SHOW_NOTHING = (*TOOK_NO_EFFECT, Outcome.INFERRED)
 
 
 @dataclass

@@ -13,9 +13,9 @@ from django.db.models import Exists, OuterRef, Q
 from memoryadmin.database.bulk import chunks
 from memoryadmin.ledger.acts import act_on, record_acts
 from memoryadmin.ledger.models import USER_IS_NOT_SUBJECT, Event, Subject
-from memoryadmin.ledger.words import Op, Outcome
+from memoryadmin.ledger.words import TOOK_NO_EFFECT, Op, Outcome
 
-_LANDED = Q(op=Op.WRITE) & ~Q(outcome__in=(Outcome.HELD, Outcome.BLOCKED, Outcome.FAILED))
+_LANDED = Q(op=Op.WRITE) & ~Q(outcome__in=TOOK_NO_EFFECT)
 _CHANGES = (_LANDED | Q(op__in=(Op.PROPOSE, Op.APPROVE, Op.LIST))) & Q(echo=False)
 
 
