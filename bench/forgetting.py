@@ -115,7 +115,7 @@ def _erase(bench: Bench, users: Sequence[str], limit: int) -> None:
 
 def _report_traffic(bench: Bench, traffic: Traffic) -> None:
     # A span is recorded a moment after it is acknowledged.
-    wait_until(lambda: not bench.get("status")["backlog"], pause=0.2)
+    settle(Server(bench.api, bench.api))
     stored = sum(trace["span_count"] for trace in bench.rows("traces", user=traffic.user))
     figure = f"{stored:,} of {traffic.spans:,} spans stored"
     bench.report("Stock exporter", figure, "all", stored == traffic.spans)

@@ -124,9 +124,9 @@ class GovernedTable(MemoryTable):
 
     def _handed_over(self, rows: list[Row], hits: list[Any], address: str = "") -> list[Row]:
         """`address` spells their owner as the application does, which the database may not."""
-        found = [(row, self._adapter.record_of(row)) for row in rows]
         if address and self._governor.hides(address):
             return []
+        found = [(row, self._adapter.record_of(row)) for row in rows]
         shown = [(row, hit) for row, hit in found if not self._governor.hides(hit.address)]
         hits += [hit._replace(address=address or hit.address) for _, hit in shown]
         return [row for row, _ in shown]
