@@ -11,11 +11,13 @@ from tests.spans import Run
     [
         ("/decisions?q=ship", "Tool", ["ship"]),
         ("/threads?q=ann", "Thread", ["t1"]),
+        ("/findings/repairs?", "Action", ["delete"]),
         ("/findings/repairs?", "By", ["key “admin”"]),
         ("/findings/repairs?", "Waiting", ["1"]),
         ("/subjects?", "Active memories", ["1"]),
         ("/quality?", "By", ["All", "Release", "Store", "Week"]),
         ("/findings/repairs/{repair}?", "Kind", ["delete"]),
+        ("/stores?q=not", "Store", ["notes"]),
         ("/stores?q=not", "Control", ["observed"]),
         ("/stores/{store}/tasks?waiting=1", "State", ["pending"]),
         ("/subjects/{ann}/knowledge?since=2000-01-01T00:00", "Text", ["Likes jazz"]),
