@@ -180,4 +180,5 @@ def database_text():
 
 
 def bytes_under(directory):
+    """In lower case. Search it for six letters or more: ciphertext spells short words by chance."""
     return b"".join(path.read_bytes() for path in directory.rglob("*") if path.is_file()).lower()

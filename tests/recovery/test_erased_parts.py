@@ -16,10 +16,15 @@ def test_a_backup_from_before_loses_them_again(
 ):
     api.put("policy", {"rules": [{"name": "All", "verdict": "allow"}]})
     team = Team(connection, tmp_path / "team")
-    for user, line in [("bob", LUNCH), ("zelda", HERS), ("cem", PRINTER), ("zelda", "- A canary")]:
+    for user, line in [
+        ("bob", LUNCH),
+        ("griselda", HERS),
+        ("cem", PRINTER),
+        ("griselda", "- A canary"),
+    ]:
         team.appends(user, line)
     run("backup", backup)
-    [referral] = carry_out(request := request_deletion(api, "zelda"), team)["referrals"]
+    [referral] = carry_out(request := request_deletion(api, "griselda"), team)["referrals"]
     settle(api, request, "erase_parts", memories=[referral["memory"]])
     assert carry_out(request, team)["state"] == "completed"
 
@@ -28,8 +33,8 @@ def test_a_backup_from_before_loses_them_again(
 
         assert blamed(api) == [(LUNCH, "bob"), (PRINTER, "cem")]
         left = everything(tmp_path / "new")
-        assert [word for word in ("canary", "zelda") if word in left] == []
+        assert [word for word in ("canary", "griselda") if word in left] == []
         stale = {"store": "team", "user": "bob", "content": f"{LUNCH}\n{HERS}\n{PRINTER}\n"}
         place = Memory.objects.values("address", "record_id").get()
         assert exporter.post("gate", stale | place)["verdict"] == "block"
-    assert not any(word in bytes_under(journal) for word in (b"canary", b"zelda", b"memory.md"))
+    assert not any(word in bytes_under(journal) for word in (b"canary", b"griselda", b"memory.md"))

@@ -41,22 +41,22 @@ def held_write(exporter, subject, word):
 def test_a_backup_from_before_an_erasure_restored_under_a_rotated_secret(
     project, exporter, api, worker, erase_observed, run, backup, journal, settings, tmp_path
 ):
-    early = Run("zelda", says="My canary", thread="canary-1").writes("k1", "Keeps a canary")
-    rootless = Run("zelda").writes("k2", "Feeds the canary")
-    late_root = Run("zelda").writes("k3", "Lost a canary")
+    early = Run("griselda", says="My canary", thread="canary-1").writes("k1", "Keeps a canary")
+    rootless = Run("griselda").writes("k2", "Feeds the canary")
+    late_root = Run("griselda").writes("k3", "Lost a canary")
     tenanted = Run("zquist", attributes={"memoryadmin.tenant": "acme"})
     tenanted.writes("k4", "Sold a canary", {"user.id": "zquist"})
     exporter.export(early.calls("order", {"bird": "canary"}, "Done"), *rootless.children)
     exporter.export(*late_root.children, *tenanted.children)
-    exporter.export(Run("zelda_old").writes("k1", "Had a canary"))
-    exporter.export(Run("bob").writes("k1", "Likes jazz").writes("k2", "Lent zelda a canary"))
+    exporter.export(Run("griselda_old").writes("k1", "Had a canary"))
+    exporter.export(Run("bob").writes("k1", "Likes jazz").writes("k2", "Lent griselda a canary"))
     exporter.export(other := Run("cem").writes("k1", "Likes tea").calls("refund", {}, "Done"))
-    held_write(exporter, "zelda", "canary")
-    api.post(f"promotions/{held_write(exporter, 'zelda', 'canary2')}/approve")
-    api.put("facts", {"subject": "zelda", "facts": {"pet": "canary"}})
-    api.post("portal-links", {"subject": "zelda"})
-    access = request_of(api, "access", "zelda")
-    hold = api.post("holds", {"matter": "Case 1", "subject": "zelda"})["id"]
+    held_write(exporter, "griselda", "canary")
+    api.post(f"promotions/{held_write(exporter, 'griselda', 'canary2')}/approve")
+    api.put("facts", {"subject": "griselda", "facts": {"pet": "canary"}})
+    api.post("portal-links", {"subject": "griselda"})
+    access = request_of(api, "access", "griselda")
+    hold = api.post("holds", {"matter": "Case 1", "subject": "griselda"})["id"]
     worker.sweeps()
     bystander = api.memory(subject="cem"), api.get(f"traces/{other.trace_id.hex()}")
     run("backup", backup)
@@ -64,11 +64,11 @@ def test_a_backup_from_before_an_erasure_restored_under_a_rotated_secret(
     api.get(f"privacy-requests/{access}/export")
     exporter.export(rootless.root, tenanted.root)
     api.client.delete(f"/api/v1/holds/{hold}")
-    api.post("aliases", {"subject": "zelda", "alias": "zelda_old"})
-    api.post("opt-outs", {"subject": "zelda", "opted_out": True})
-    request = erase_observed("zelda")
+    api.post("aliases", {"subject": "griselda", "alias": "griselda_old"})
+    api.post("opt-outs", {"subject": "griselda", "opted_out": True})
+    request = erase_observed("griselda")
     settle(api, request["id"], "erase", memories=[api.memory(subject="bob", q="lent")["id"]])
-    assert erase_observed("zelda")["state"] == "completed"
+    assert erase_observed("griselda")["state"] == "completed"
     assert erase_observed("zquist", tenant="acme")["state"] == "completed"
     exporter.export(late_root.root)
     buried = tombstones()
@@ -82,8 +82,8 @@ def test_a_backup_from_before_an_erasure_restored_under_a_rotated_secret(
         assert {row["subject"] for row in api.list("memories")} == {"bob", "cem"}
         assert api.list("memories", q="canary") == api.list("promotions") == []
         assert api.list("commands") == api.list("holds") == []
-        left = everything(tmp_path / "new").replace("lent zelda a canary", "")
-        assert [word for word in ("canary", "zelda", "zquist") if word in left] == []
+        left = everything(tmp_path / "new").replace("lent griselda a canary", "")
+        assert [word for word in ("canary", "griselda", "zquist") if word in left] == []
         assert (api.memory(subject="cem"), api.get(f"traces/{other.trace_id.hex()}")) == bystander
         assert api.memory(q="jazz")["state"] == "active"
         assert tombstones() == buried
@@ -91,10 +91,10 @@ def test_a_backup_from_before_an_erasure_restored_under_a_rotated_secret(
         assert signer_of(receipt) == public_key_of(project)
         assert api.get("audit/chain")["first_broken_entry"] is None
 
-        exporter.export(*early.children, rootless, Run("zelda_old").writes("k9", "A canary"))
+        exporter.export(*early.children, rootless, Run("griselda_old").writes("k9", "A canary"))
         worker.sweeps()
-        assert "canary" not in everything(tmp_path / "new").replace("lent zelda a canary", "")
-    assert not any(word in bytes_under(journal) for word in (b"canary", b"zelda", b"notes"))
+        assert "canary" not in everything(tmp_path / "new").replace("lent griselda a canary", "")
+    assert not any(word in bytes_under(journal) for word in (b"canary", b"griselda", b'"notes"'))
 
 
 def test_what_people_did_since_an_earlier_erasure_stands(
@@ -179,8 +179,8 @@ def test_an_erasure_is_not_complete_until_the_journal_has_it(
 def test_a_backup_warns_of_erasures_that_went_to_another_journal(
     exporter, erase_observed, run, settings, tmp_path
 ):
-    exporter.export(Run("zelda").writes("k", "Keeps a canary"))
-    erase_observed("zelda")
+    exporter.export(Run("griselda").writes("k", "Keeps a canary"))
+    erase_observed("griselda")
     assert "WARNING" not in run("backup", tmp_path / "first")
     settings.JOURNAL = tmp_path / "another machine's"
     assert "lacks erasures of Shop: 1." in run("backup", tmp_path / "second")

@@ -90,7 +90,7 @@ def test_access_that_was_taken_away_stays_away(project, api, run, backup, journa
 def test_holds_restrictions_and_aliases_stand_as_they_last_did(
     project, exporter, api, worker, carry_out, run, backup, journal, tmp_path
 ):
-    names = ("anna", "anna_old", "bert", "cleo", "dora", "dora_old", "emil")
+    names = ("annabelle", "annabelle_old", "bert", "cleo", "dora", "dora_old", "emil")
     exporter.export(*(Run(name).writes("k", f"Is {name}") for name in names))
     released = api.post("holds", {"matter": "Ended", "subject": "cleo"})["id"]
     api.post("aliases", {"subject": "dora", "alias": "dora_old"})
@@ -99,8 +99,8 @@ def test_holds_restrictions_and_aliases_stand_as_they_last_did(
     lifted_unfinished = request_of(api, "restriction", "emil")
     run("backup", backup)
 
-    api.post("aliases", {"subject": "anna", "alias": "anna_old"})
-    for name in ("anna", "stranger"):
+    api.post("aliases", {"subject": "annabelle", "alias": "annabelle_old"})
+    for name in ("annabelle", "stranger"):
         api.post("holds", {"matter": f"Lawsuit of {name}", "subject": name})
     delete(api, f"holds/{released}")
     restrictions = [request_of(api, "restriction", name) for name in ("bert", "newcomer")]
@@ -111,7 +111,7 @@ def test_holds_restrictions_and_aliases_stand_as_they_last_did(
     remove_alias(project.subjects.get(external_id="dora"), actor=Actor.server(project))
     holds = api.list("holds")
     assert [
-        word for word in (b"anna", b"lawsuit", b"newcomer") if word in bytes_under(journal)
+        word for word in (b"annabelle", b"lawsuit", b"newcomer") if word in bytes_under(journal)
     ] == []
 
     with on_a_new_database(tmp_path / "new"):
@@ -130,31 +130,31 @@ def test_holds_restrictions_and_aliases_stand_as_they_last_did(
             settle(api, request, "lift")
         assert blocked() == {"stranger"}
         assert project.subjects.exclude(alias_of=None).count() == 1
-        assert carry_out(request_deletion(api, "anna_old"))["state"] == "restricted"
+        assert carry_out(request_deletion(api, "annabelle_old"))["state"] == "restricted"
 
 
 def test_an_erasure_takes_the_name_out_and_a_later_hold_stands(
     project, exporter, api, worker, erase_observed, run, backup, tmp_path
 ):
-    exporter.export(*(Run(name).writes("k", "Likes tea") for name in ("zelda", "anna")))
+    exporter.export(*(Run(name).writes("k", "Likes tea") for name in ("zelda", "annabelle")))
     run("backup", backup)
     api.post("aliases", {"subject": "zelda", "alias": "zelda_old"})
     request_of(api, "restriction", "zelda")
     hold = api.post("holds", {"matter": "Case of zelda", "subject": "zelda"})["id"]
     worker.sweeps()
     delete(api, f"holds/{hold}")
-    assert {erase_observed(name)["state"] for name in ("zelda", "anna")} == {"completed"}
+    assert {erase_observed(name)["state"] for name in ("zelda", "annabelle")} == {"completed"}
     store = project.stores.create(name="later")
-    api.post("holds", {"matter": "New case", "subject": "anna"})
+    api.post("holds", {"matter": "New case", "subject": "annabelle"})
     api.post("holds", {"matter": "Store case", "store": store.name})
 
     with on_a_new_database(tmp_path / "new"):
         run("restore", backup)
         assert api.list("memories") == []
-        assert [subject.external_id for subject in project.subjects.all()] == ["anna"]
+        assert [subject.external_id for subject in project.subjects.all()] == ["annabelle"]
         assert project.holds.get(matter="Store case").store.name == "later"
-        assert project.holds.get(matter="New case").subject.external_id == "anna"
+        assert project.holds.get(matter="New case").subject.external_id == "annabelle"
 
         project.journal_files.all().delete()
         decrypted = repr(list(guards.adopt_newer(project)))
-        assert "anna" in decrypted and "zelda" not in decrypted
+        assert "annabelle" in decrypted and "zelda" not in decrypted

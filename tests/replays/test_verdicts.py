@@ -158,11 +158,11 @@ def test_nonsense_does_not_count_as_the_action_going_away(model, case, replay, r
 
 def test_answers_are_masked_and_stay_text(model, case, replay, reviewer, api):
     api.post("mask-patterns", {"label": "pin", "regex": "pin[0-9]+"})
-    model.first = [says(f"<script>x</script> \0 4242 4242 4242 4242, pin77, {KEY}")]
+    model.first = [says(f"<script>x</script> \0 4242 4242 4242 4242, pin774411, {KEY}")]
     replay(case, runs=3)
     assert "&lt;script&gt;x" in reviewer.opens(case.page)
     assert "[masked card number], [masked pin], [masked key]" in reviewer.reads(case.page)
-    assert not any(secret in database_text() for secret in ("4242 4242", "pin77", KEY))
+    assert not any(secret in database_text() for secret in ("4242 4242", "pin774411", KEY))
 
 
 def test_a_replay_outlasts_a_new_analysis_of_its_trace(model, case_of, exporter, worker, replay):

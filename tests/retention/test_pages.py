@@ -52,7 +52,7 @@ def test_the_notice_of_a_paused_run_opens_what_it_would_delete(
     assert len(exported(reviewer, run=run["id"])) == len(exported(reviewer, rule=rule)) == 53
     assert not Screen(reviewer, page).offers("Delete them")
     screen = Screen(administrator, page)
-    assert ("53 of the 54 memories" in screen.text, "Shelf 0." in screen.text) == (True, True)
+    assert ("53 of the 54 memories" in screen.text, screen.text.count("Shelf ")) == (True, 50)
 
     screen.presses("Delete them")
     worker.sweeps()
