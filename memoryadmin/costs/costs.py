@@ -117,12 +117,3 @@ class Report:
 
 def _plus(amount: float | None, more: float) -> float:
     return round((amount or 0) + more, 10)
-
-
-def by_release(project: Project, since: date) -> list[Spending]:
-    """The rows of the template `costs/table.html`."""
-    return Report(project, since).by_release()
-
-
-def by_store(project: Project, since: date) -> list[Spending]:
-    return Report(project, since).by_store()

@@ -70,7 +70,7 @@ def recallable(memories: QuerySet[Memory]) -> QuerySet[Memory]:
     return memories.filter(state=State.ACTIVE, layer=Layer.LONG_TERM)
 
 
-def having(memories: QuerySet[Memory], name: str, *, in_parts: bool = True) -> QuerySet[Memory]:
+def is_flawed(name: str, *, in_parts: bool = True) -> Q:
     """Without `in_parts`, a document with one flawed line is left out."""
     flaw, shown = FLAWS[name], []
     for type_ in flaw.types:
@@ -80,8 +80,7 @@ def having(memories: QuerySet[Memory], name: str, *, in_parts: bool = True) -> Q
         for side, condition in flaw.sides.items():
             whole = Q() if in_parts else _WHOLE[side]
             shown.append(open_ones.filter(KINDS[type_].standing, condition, whole).values(side))
-    found = Q(uid__in=shown[0].union(*shown[1:])) if shown else flaw.otherwise()
-    return recallable(memories).filter(found)
+    return Q(uid__in=shown[0].union(*shown[1:])) if shown else flaw.otherwise()
 
 
 class FlawFilter(MemoryFilter):
@@ -97,4 +96,4 @@ class FlawFilter(MemoryFilter):
         self._in_parts = in_parts
 
     def with_flaw(self, memories: QuerySet[Memory], _: str, name: str) -> QuerySet[Memory]:
-        return having(memories, name, in_parts=self._in_parts)
+        return recallable(memories).filter(is_flawed(name, in_parts=self._in_parts))

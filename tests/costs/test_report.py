@@ -126,7 +126,8 @@ def test_a_report_reads_only_totals(project, spent):
     spent(calling(100, 10, release="1.0").writes("k", LOCKER))
     since = timezone.now() - timedelta(days=1)
     with CaptureQueriesContext(connection) as queries:
-        rows = costs.by_release(project, since) + costs.by_store(project, since)
+        report = costs.Report(project, since)
+        rows = report.by_release() + report.by_store()
     assert [(row.name, row.tokens) for row in rows] == [("1.0", 110), ("notes", 110)]
     assert not any(Usage._meta.db_table in query["sql"] for query in queries)
 

@@ -102,7 +102,8 @@ def _offer_export(request: PageRequest, tables: dict[str, list[Row]]) -> None:
 
 
 def _costs(project: Project, since: date) -> dict[str, list[costs.Spending]]:
-    return {"release": costs.by_release(project, since), "store": costs.by_store(project, since)}
+    report = costs.Report(project, since)
+    return {"release": report.by_release(), "store": report.by_store()}
 
 
 def _cell(project: Project, counts: Counter[str], name: str, filters: Filters) -> Cell:

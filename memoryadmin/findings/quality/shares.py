@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import NamedTuple, TypeVar
 
-from django.db.models import CharField, Count, QuerySet
+from django.db.models import CharField, Count, Q, QuerySet
 from django.db.models.functions import Cast, Left
 
-from memoryadmin.findings.flaws import having, recallable
+from memoryadmin.findings.flaws import FLAWS, is_flawed, recallable
 from memoryadmin.ledger.models import Memory
 
 MEASURED = ("unsupported", "conflicting", "duplicated", "stale", "unused")
@@ -37,16 +37,19 @@ class Shares:
     @classmethod
     def of(cls, memories: QuerySet[Memory]) -> "Shares":
         dated = recallable(memories).exclude(version_at=None)
-        measures = {ALL: dated, UNJUDGED: dated.filter(support=None)}
-        measures |= {name: having(dated, name) for name in MEASURED}
+        # In one pass, except where findings decide: inside a count, PostgreSQL may read a large
+        # subquery again for each row.
+        by_column = {name: is_flawed(name) for name in MEASURED if not FLAWS[name].types}
+        passes = [(dated, {ALL: None, UNJUDGED: Q(support=None), **by_column})]
+        passes += [(dated.filter(is_flawed(n)), {n: None}) for n in MEASURED if n not in by_column]
         day = Left(Cast("version_at", CharField()), 10)  # SQLite would truncate dates in Python
         counts: dict[Cohort, Counter[str]] = defaultdict(Counter)
-        for name, rows in measures.items():
-            grouped = (
-                rows.order_by().values_list("store__name", "release", day).annotate(Count("pk"))
-            )
-            for store, release, written, count in grouped:
-                counts[Cohort(store, release, date.fromisoformat(written))][name] += count
+        for rows, measures in passes:
+            grouped = rows.order_by().values_list("store__name", "release", day)
+            totals = {name: Count("pk", filter=condition) for name, condition in measures.items()}
+            for store, release, written, *found in grouped.annotate(**totals):
+                cohort = Cohort(store, release, date.fromisoformat(written))
+                counts[cohort].update(dict(zip(measures, found, strict=True)))
         return cls(counts)
 
     def total(self) -> Counter[str]:
