@@ -69,6 +69,17 @@ class ToolStore(RecordAdapter):
     def read(self, address: str, record_id: str) -> Any:
         return next((r.value for r in self.records(address) if r.id == record_id), None)
 
+    def write(self, address: str, record_id: str, value: Any, options: Json) -> str | None:
+        """A call that was held whole is made as the client made it."""
+        if options.get("whole"):
+            self.ask(options["tool"], value)
+            return None
+        return self.write_record(address, record_id, value, options)
+
+    @abstractmethod
+    def write_record(self, address: str, record_id: str, value: Any, options: Json) -> str | None:
+        """As `write`, for one record of a call."""
+
     @abstractmethod
     def proposals(self, call: Call) -> list[Proposal]:
         """What a call to a write tool would save."""

@@ -127,10 +127,7 @@ class Graph(ToolStore):
     def read(self, address: str, record_id: str) -> Any:
         return self._snapshot().values_at(address).get(record_id)
 
-    def write(self, address: str, record_id: str, value: Any, options: Json) -> str | None:
-        if options.get("whole"):
-            self.ask(options["tool"], value)
-            return None
+    def write_record(self, address: str, record_id: str, value: Any, options: Json) -> str | None:
         old = self.read(address, record_id)
         if options.get("input"):
             self.ask("create_entities", {"entities": [value | {"observations": []}]})

@@ -57,10 +57,7 @@ class Mapped(ToolStore):
             found = {record.id: record.value for record in self._search(address, text) or ()}
         return found.get(record_id)
 
-    def write(self, address: str, record_id: str, value: Any, options: Json) -> str | None:
-        if options.get("whole"):
-            self.ask(options["tool"], value)
-            return None
+    def write_record(self, address: str, record_id: str, value: Any, options: Json) -> str | None:
         mapping = self._mappings.get(options.get("tool", "")) or self._first("write")
         given = options.get("arguments") or self._arguments(mapping, address)
         path = options.get("path", self._text_path(mapping))

@@ -57,7 +57,7 @@ class Mem0(ToolStore):
         record = self._record(record_id)
         return record.value if record.address == address else None
 
-    def write(self, address: str, record_id: str, value: Any, options: Json) -> str | None:
+    def write_record(self, address: str, record_id: str, value: Any, options: Json) -> str | None:
         if options.get("input"):
             self.ask("add_memory", options["arguments"] | value)
             return None
