@@ -7,7 +7,8 @@ from django.db.models import Q
 from memoryadmin.audit.models import Entry
 from memoryadmin.ledger.history import History, Version, VersionStatus
 from memoryadmin.ledger.models import Event, Memory, Trace
-from memoryadmin.ledger.words import Op, Outcome, SourceType
+from memoryadmin.ledger.observations import is_by_hand
+from memoryadmin.ledger.words import Op, Outcome
 from memoryadmin.repairs.models import Repair, RepairOrder
 from memoryadmin.review.labels import origin_of
 from memoryadmin.review.models import Judgement, Promotion
@@ -96,8 +97,8 @@ def _writes(versions: Sequence[Version], reviews: Sequence[Promotion]) -> Iterat
 
 def _was_ordered(version: Version) -> bool:
     """A person's edit in the portal passes the gate before it is ordered."""
-    is_by_hand = version.source and version.source["type"] == SourceType.PERSON
-    return any(fact.op == Op.APPROVE for fact in version.facts[: None if is_by_hand else 1])
+    facts = version.facts if is_by_hand(version.source) else version.facts[:1]
+    return any(fact.op == Op.APPROVE for fact in facts)
 
 
 def _changes(memory: Memory, versions: Sequence[Version]) -> list[Step]:

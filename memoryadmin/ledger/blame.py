@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from memoryadmin.ledger.event_rows import history_of
 from memoryadmin.ledger.history import History, Version, VersionStatus
 from memoryadmin.ledger.models import Event, Memory
-from memoryadmin.ledger.observations import Source
+from memoryadmin.ledger.observations import Source, is_by_hand
 from memoryadmin.ledger.words import Op, Outcome, SourceType
 from memoryadmin_sdk.parts import NAME, Change, changes_between, is_document, is_wordy, parts_of
 
@@ -49,7 +49,7 @@ def blame_in(history: History, keys: set[str]) -> dict[str, Blamed]:
                 continue
             blamed = _blamed(change, version)
             later = found.setdefault(change.key, blamed)
-            if _is_by_hand(blamed) or not _is_by_hand(later):  # else someone typed it anew
+            if is_by_hand(blamed.source) or not is_by_hand(later.source):  # else it was typed anew
                 found[change.key] = blamed._replace(replaced=later.replaced, since=later.since)
             if version.facts[0].op != Op.APPROVE:  # no repair, so it was not brought back
                 sought.remove(change.key)
@@ -89,7 +89,3 @@ def _blamed(part: Change, version: Version) -> Blamed:
     source = next(known, None) if told else version.source
     is_found = version.fate == VersionStatus.SIGHTED or bool(told and not own)
     return Blamed(part, version, source, is_found, part.old, version.decisive.at)
-
-
-def _is_by_hand(blamed: Blamed) -> bool:
-    return bool(blamed.source and blamed.source["type"] == SourceType.PERSON)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from memoryadmin.ledger.patches import Patch
-from memoryadmin.ledger.words import Layer, Op, Outcome, Role, Scope
+from memoryadmin.ledger.words import Layer, Op, Outcome, Role, Scope, SourceType
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -49,6 +49,11 @@ class Source(TypedDict):
     outsiders: NotRequired[list[Outsider]]
     support: NotRequired[str]  # a `Support`. Absent if we cannot tell.
     parts: NotRequired[dict[str, "Source"]]  # of each part that it changed in a document, by key
+
+
+def is_by_hand(source: Source | None) -> bool:
+    """A member or the person typed it, and no agent did."""
+    return bool(source and source["type"] == SourceType.PERSON)
 
 
 class Origin(TypedDict):

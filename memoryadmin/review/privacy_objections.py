@@ -10,7 +10,7 @@ from memoryadmin.ledger import tombstones
 from memoryadmin.ledger.ancestry import Person
 from memoryadmin.ledger.authorship import all_parts
 from memoryadmin.ledger.models import Event, Restriction, Subject
-from memoryadmin.ledger.observations import Source
+from memoryadmin.ledger.observations import Source, is_by_hand
 from memoryadmin.ledger.spellings import match_key
 from memoryadmin.ledger.words import SourceType
 from memoryadmin_sdk.parts import parts_of, spelt
@@ -42,7 +42,7 @@ def objection(
     if subject and _is_restricted(project, subject, write.store_id):
         return "The use of this person's data is restricted."
     whose = subject or user
-    if whose and source["type"] != SourceType.PERSON and tombstones.opted_out_at(project, [whose]):
+    if whose and not is_by_hand(source) and tombstones.opted_out_at(project, [whose]):
         return "This person has asked that nothing more be remembered."
     may_return = is_said_anew(source) or _only_names_its_address(write)
     if not may_return and tombstones.cutoffs(erased_text(project, write, subject)):

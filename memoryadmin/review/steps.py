@@ -10,7 +10,7 @@ from django.utils import timezone
 from memoryadmin.accounts.actors import actor_names
 from memoryadmin.core.dates import day_in_words
 from memoryadmin.ledger.models import Trace
-from memoryadmin.ledger.words import SourceType
+from memoryadmin.ledger.observations import is_by_hand
 from memoryadmin.review.changes import Changes, expiry_of
 from memoryadmin.review.labels import AUDIENCES, origin_of
 from memoryadmin.review.models import Promotion
@@ -73,7 +73,7 @@ def steps_of(promotion: Promotion) -> list[Step]:
     proposal, trace = promotion.proposal, trace_of(promotion)
     done = "It reached the store before any review" if promotion.live else "The agent proposed it"
     came = f"{done}. It came from {origin_of(proposal.source)}."
-    if proposal.source and proposal.source["type"] == SourceType.PERSON:
+    if is_by_hand(proposal.source):
         came = "A person proposed it as a correction."
     waits = "queued it for review" if promotion.live else "held it"
     held = f"The rule “{promotion.rule}” {waits}."

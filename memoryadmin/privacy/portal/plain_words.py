@@ -12,7 +12,7 @@ from memoryadmin.ledger.event_rows import histories
 from memoryadmin.ledger.history import History, Version, VersionStatus
 from memoryadmin.ledger.holds import held_in
 from memoryadmin.ledger.models import Memory, Subject
-from memoryadmin.ledger.observations import Source
+from memoryadmin.ledger.observations import is_by_hand
 from memoryadmin.ledger.outline import Part, outline
 from memoryadmin.ledger.words import SourceType
 from memoryadmin.privacy.export.memories import own_words
@@ -102,7 +102,7 @@ def in_plain_words(
 def _of_sentence(
     memory: Memory, part: Part, history: History, subjects: list[Subject]
 ) -> PortalPart:
-    held = [v for v in history.versions if v.fate == VersionStatus.HELD and _is_by_hand(v.source)]
+    held = [v for v in history.versions if v.fate == VersionStatus.HELD and is_by_hand(v.source)]
     now = history.current
     return PortalPart(
         "",
@@ -144,7 +144,7 @@ def _corrections(memory: Memory) -> dict[str, Any]:
     return {
         held.change.inverse().key: held.change.new
         for promotion in waiting.select_related("proposal").order_by("pk")
-        if _is_by_hand(promotion.proposal.source)
+        if is_by_hand(promotion.proposal.source)
         for held in promotion.held_parts
     }
 
@@ -153,7 +153,3 @@ def _words_gone(memory: Memory, versions: list[Version]) -> set[str]:
     now = {spelt(part.value) for part in parts_in(memory.content)}
     ever = {spelt(part.value) for version in versions for part in parts_in(version.content or "")}
     return set(stems(" ".join(ever - now)))
-
-
-def _is_by_hand(source: Source | None) -> bool:
-    return bool(source and source["type"] == SourceType.PERSON)
