@@ -23,6 +23,9 @@ LEAN := -p no:schemathesis -p no:hypothesispytest \
 # Without cached bytecode, every process that a test starts compiles its frameworks again.
 unexport PYTHONDONTWRITEBYTECODE
 
+# It also seeds the tests' project keys and span ids. Try another with PYTHONHASHSEED=2.
+test test-slow test-systems test-browser: export PYTHONHASHSEED ?= 1
+
 .PHONY: run test test-slow test-fuzz test-systems test-browser test-package test-node test-faults lint lint-systems
 .PHONY: bench bench-pages bench-gate bench-documents bench-forget bench-limits bench-sdk bench-mcp bench-scale eval train docs lock
 

@@ -1,8 +1,11 @@
 import gc
+import itertools
 import os
+import random
 import shutil
 import threading
 from functools import cache as remembered
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import httpx
@@ -95,6 +98,15 @@ def _flush_only_deletes():
 def _checkpoint_ids_start_from_now(monkeypatch):
     """LangGraph's ids never go back, so one test's journey in time would date the next one's."""
     monkeypatch.setattr("langgraph.checkpoint.base.id._last_v6_timestamp", None)
+
+
+@pytest.fixture(autouse=True)
+def _keys_and_ids_follow_the_hash_seed(request, monkeypatch):
+    """Their hashes order rows that tie, so a failure would otherwise not repeat."""
+    chance = random.Random(hash(request.node.nodeid))
+    keys = SimpleNamespace(token_hex=lambda size: chance.randbytes(size).hex())
+    monkeypatch.setattr("memoryadmin.accounts.models.secrets", keys)
+    monkeypatch.setattr("tests.spans._ids", itertools.count(chance.getrandbits(48)))
 
 
 @pytest.fixture(autouse=True)
