@@ -30,6 +30,7 @@ def memory_uid(
     subject: Person | None,
     content: str | None,
     fallback: str,
+    holder: str = "",
 ) -> UUID:
     """A keyed hash of what identifies the record, so that it is the same in any order of arrival.
 
@@ -46,7 +47,7 @@ def memory_uid(
     elif record_id:
         key = ("subject", *owner, record_id)
     elif content is not None:
-        key = ("content", *owner, content)
+        key = ("held by", holder, *owner, content) if holder else ("content", *owner, content)
     else:
         key = ("unidentified", fallback)
     return project.keyed_hash("memory", store.name, str(store.provisional), *key)

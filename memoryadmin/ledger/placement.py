@@ -54,5 +54,6 @@ def place(project: Project, trace_id: str, family: Family, placements: list[Plac
                 record_id=event.record_id,
                 subject=placement.subject,
                 content=event.content,
+                holder=event.holder,
                 fallback=event.write_id or f"{trace_id}/{placement.span_id}/{placement.position}",
             )

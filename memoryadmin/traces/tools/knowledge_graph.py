@@ -1,4 +1,4 @@
-"""The reference MCP memory server. A memory is an observation or a relation, known by its text."""
+"""The reference MCP memory server. A memory is a relation, or an observation of one entity."""
 
 import re
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from memoryadmin.ledger.observations import MemoryEvent
 from memoryadmin.ledger.words import Op, Outcome
 from memoryadmin.traces.dialects.base import ToolCall
-from memoryadmin.traces.dialects.values import as_dict, text
+from memoryadmin.traces.dialects.values import as_dict, as_dicts, first_id, text
 from memoryadmin.traces.tools.results import outcome_of
 from memoryadmin_sdk.paths import follow
 
@@ -42,22 +42,31 @@ def events_of(call: ToolCall) -> list[MemoryEvent] | None:
     is_shown = isinstance(answer, list) and outcome == Outcome.REPORTED
 
     if op == Op.SEARCH:
-        reads = [MemoryEvent(Op.READ, content=each) for each in _texts(answer if is_shown else [])]
+        reads = _records(answer if is_shown else [], Op.READ, Outcome.REPORTED)
         return [MemoryEvent(op, outcome, content=text(given)), *reads]
     if not isinstance(given, list):
         return [] if call.arguments is None else None
     if tool == "delete_entities":  # the call does not say what they held
         return [MemoryEvent(op, outcome)]
     # The server answers a write with what was new to it.
-    texts = _texts(answer if is_shown and op == Op.WRITE else given)
-    return [MemoryEvent(op, outcome, content=each) for each in texts]
+    return _records(answer if is_shown and op == Op.WRITE else given, op, outcome)
 
 
-def _texts(items: Any) -> list[str]:
-    found = [each for name in _TEXTS for each in follow(items, f"[].{name}[]")]
-    found += [
-        {name: item[name] for name in _RELATION}
-        for item in items
-        if isinstance(item, dict) and item.keys() >= {*_RELATION}
+def _records(items: Any, op: Op, outcome: Outcome) -> list[MemoryEvent]:
+    fields = as_dicts(items)
+    found = [
+        (first_id(item, "entityName", "name"), text(each))
+        for item in fields
+        for name in _TEXTS
+        for each in follow(item, f"{name}[]")
     ]
-    return list(dict.fromkeys(filter(None, map(text, found))))
+    found += [
+        ("", text({name: item[name] for name in _RELATION}))
+        for item in fields
+        if item.keys() >= {*_RELATION}
+    ]
+    return [
+        MemoryEvent(op, outcome, content=content, holder=entity)
+        for entity, content in dict.fromkeys(found)
+        if content
+    ]
