@@ -5,6 +5,7 @@ CONTENT = (
     *("data", "new_content", "information", "note"),
 )
 REVISED = tuple(f"new_{name}" for name in CONTENT)  # beside one, `content` is the old text
+FORMER = ("old_str", "old_text", "old_string", "old_content", "old_memory", "needle")
 IDS = (
     *("memory_id", "memoryId", "id", "key", "record_id", "uuid"),
     *("memory_file_name", "memory_name", "memoryName", "memory_key", "file_name", "fileName"),

@@ -599,6 +599,38 @@ def test_a_planted_text_is_held_in_any_argument(connection, api, worker):
     assert rows[1:] == [(ORDER, "Likes tea")]
 
 
+@pytest.mark.parametrize("shown", ["ids", "texts", "nothing"])
+def test_an_update_that_names_the_old_text_leaves_only_the_new_one(connection, api, worker, shown):
+    rows = []
+
+    def save_memory(content: str) -> str:
+        rows.append(content)
+        return "Saved"
+
+    def update_memory(old_text: str, new_text: str) -> str:
+        rows[:] = [row.replace(old_text, new_text) for row in rows]
+        return "Saved"
+
+    def search_memory(query: str = "") -> dict[str, list]:
+        hits = [{"id": f"n{n}", "text": row} for n, row in enumerate(rows) if query in row]
+        return {"results": hits if shown == "ids" else [hit["text"] for hit in hits]}
+
+    tools = [save_memory, update_memory, *[search_memory] * (shown != "nothing")]
+    with proxied(server_of(*tools), connection, user="ann") as proxy:
+        for text in ("Likes figs", "Keeps bees"):
+            proxy.call("save_memory", content=text)
+        proxy.call("update_memory", old_text="Likes figs", new_text="Likes dates")
+        proxy.call("update_memory", old_text="Keeps bees", new_text="Keeps bees")
+        assert active_in(api, worker, connection) == [("ann", "Keeps bees"), ("ann", "Likes dates")]
+
+        proxy.call("update_memory", old_text="Keeps bees", new_text=ORDER)
+        assert ("ann", "Keeps bees") in active_in(api, worker, connection)
+        api.post(f"promotions/{api.list('promotions')[0]['id']}/approve", {})
+        connection.attend()
+        assert active_in(api, worker, connection) == [("ann", text) for text in sorted(rows)]
+    assert rows == ["Likes dates", ORDER]
+
+
 def test_a_forks_own_fields_are_judged_and_passed_on(trial):
     def unused() -> dict:
         return {"entities": [], "relations": []}

@@ -14,7 +14,7 @@ from memoryadmin.traces.tools.results import outcome_of, value_of
 from memoryadmin.traces.tools.searches import read_of
 from memoryadmin.traces.tools.shape import Shape
 from memoryadmin_sdk.paths import EACH, Positions, matches
-from memoryadmin_sdk.tool_fields import REVISED
+from memoryadmin_sdk.tool_fields import FORMER, REVISED
 
 _ID_IN_PROSE = re.compile(
     r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|(?<=\bid[:= ]) ?[\w-]*\d[\w-]*", re.IGNORECASE
@@ -24,7 +24,6 @@ _RECEIPT = re.compile(
     r"( memory| successfully)*\W*",
     re.IGNORECASE,
 )
-_OLD = ("old_str", "old_text", "old_string", "old_content", "old_memory", "needle")
 _NEW = ("new_str", "new_text", "new_string", "new_content", "new_memory", "repl")
 _SEVERAL = ("memories", "facts", "notes", "memory_ids", "memoryIds", "ids")
 _STORED = ("results", "result", "memories", "memory", "items", "data")
@@ -74,7 +73,7 @@ def _as_requested(call: ToolCall, asked: MemoryEvent) -> list[MemoryEvent]:
         # One id in the answer does not say which of several memories has it.
         told = filter(None, map(read_of, several))
         return [replace(asked, record_id=t.record_id, content=t.content) for t in told]
-    old = text(fields.first_of(arguments, _OLD))
+    old = text(fields.first_of(arguments, FORMER))
     if asked.op == Op.DELETE:
         named = old or text(fields.first_of(arguments, fields.CONTENT))
         return [asked if asked.record_id else replace(asked, content=named)]

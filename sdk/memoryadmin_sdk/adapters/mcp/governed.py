@@ -146,9 +146,14 @@ class Memory:
         with self._lock:
             if not self._mapped and set(self._mappings.does.values()) - {"nothing", "observe"}:
                 name = self._options.name + "-mapped" * bool(self._preset)
-                store = Mapped(self._caller, replace(self._options, name=name), self._mappings)
+                options = replace(self._options, name=name)
+                store = Mapped(self._caller, options, self._mappings, self._report_replaced)
                 self._mapped = Governor(store, self._connection)
             return self._mapped
+
+    def _report_replaced(self, places: set[Where]) -> None:
+        if governor := self._govern_mapped():
+            _report_removed(governor, places)
 
     @contextmanager
     def _as_caller(self, meta: Json) -> Iterator[None]:
@@ -206,6 +211,7 @@ def _write(governor: Governor[ToolStore], call: Call, forward: Forward) -> Outco
     notice = "\n".join(stopped)
     if stopped and not allowed:
         return Outcome(None, notice)
+    replaced = store.replaced_by(call)
     try:
         with ExitStack() as stack:
             for write in allowed.values():
@@ -220,6 +226,7 @@ def _write(governor: Governor[ToolStore], call: Call, forward: Forward) -> Outco
         return failure.outcome._replace(notice=notice)
     if whole:
         _report_parts(governor, allowed[whole], ids)
+    _report_removed(governor, {*replaced} - {(p.address, id_) for p, id_ in ids.items()})
     return Outcome(result, notice and f"{notice}\n{REST_SAVED}")
 
 
@@ -270,6 +277,12 @@ def _report_parts(governor: Governor[ToolStore], whole: Write, ids: dict[Proposa
             part.value = {"value": proposal.value, "options": {}}
             with governor.writing(part):
                 pass
+
+
+def _report_removed(governor: Governor[ToolStore], places: set[Where]) -> None:
+    for where in places:
+        with governor.deleting(*where):
+            pass
 
 
 def _succeeded(store: ToolStore, forward: Forward, call: Call) -> tuple[Json, Any]:

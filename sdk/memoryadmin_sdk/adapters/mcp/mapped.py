@@ -4,7 +4,7 @@ An address is the call's user argument, as `user=ann`, or `default` for a call t
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,12 +13,13 @@ from memoryadmin_sdk.adapters.mcp import MAPPED
 from memoryadmin_sdk.adapters.mcp.adapter import Options, Proposal, ToolStore
 from memoryadmin_sdk.adapters.mcp.arguments import has_parallel_lists, with_only
 from memoryadmin_sdk.adapters.mcp.mappings import Mappings, ToolMapping
+from memoryadmin_sdk.adapters.mcp.session import Refused
 from memoryadmin_sdk.adapters.mcp.tools import Call, Caller, Json, ToolError
 from memoryadmin_sdk.content import text_of
 from memoryadmin_sdk.errors import NotConfirmed, Unproven
 from memoryadmin_sdk.ownership import Owner, Ownership
 from memoryadmin_sdk.paths import EACH, matches
-from memoryadmin_sdk.tool_fields import CONTENT, IDS, LISTS, QUERY, REVISED
+from memoryadmin_sdk.tool_fields import CONTENT, FORMER, IDS, LISTS, QUERY, REVISED
 
 DEFAULT, _USER = "default", "user="
 MAX_HITS, _LIMITS = 1000, ("limit", "top_k", "k", "n_results", "max_results")
@@ -31,10 +32,17 @@ _TEXTS, _PLAIN_ID = (*REVISED, *CONTENT), re.compile(r"[\w@.:+-]{0,64}", re.ASCI
 class Mapped(ToolStore):
     system = MAPPED
 
-    def __init__(self, caller: Caller, options: Options, mappings: Mappings) -> None:
+    def __init__(
+        self,
+        caller: Caller,
+        options: Options,
+        mappings: Mappings,
+        report_removed: Callable[[set[Where]], None],
+    ) -> None:
         super().__init__(options.name, Ownership())
         self.caller, self.options, self._mappings = caller, options, mappings
         self.does = mappings.does
+        self._report_removed = report_removed  # a command's result can name only one record
         self._just_written: dict[str, str] = {}  # its text finds a record that a listing omits
         self._has_listed = True  # when it was last asked to
 
@@ -64,7 +72,9 @@ class Mapped(ToolStore):
         call = Call(mapping.tool, _set(given, path, value))
         if is_stored_id(record_id) and (path := self._id_path(mapping)):
             call = Call(call.tool, _set(call.arguments, path, self._typed(mapping, record_id)))
+        replaced = self.replaced_by(call)
         [new_id] = self.ids_given(call, self.proposals(call), self.ask(*call))
+        self._report_removed({*replaced} - {(address, new_id)})
         if is_stored_id(record_id) and new_id != record_id:
             self.delete(address, record_id)
         self._just_written = {new_id: text_of(value)}
@@ -130,6 +140,20 @@ class Mapped(ToolStore):
             for name, value in with_only(call.arguments, path, dict.fromkeys(texts, "")).items()
             if not (name in ids and _PLAIN_ID.fullmatch(str(value)))
         ]
+
+    def replaced_by(self, call: Call) -> list[Where]:
+        mapping, address = self._mappings[call.tool], self._address_in(call.arguments)
+        is_revised = self._text_path(mapping) in REVISED
+        old = _usual(call.arguments, (*FORMER, *CONTENT) if is_revised else FORMER)
+        if not isinstance(old, str) or _usual(call.arguments, [self._id_path(mapping)]):
+            return []
+        try:
+            hits = self._search(address, old)
+        except (ToolError, Refused):  # a failing search must not stop the write
+            return []
+        if hits is None:
+            return [(address, self.id_of(old))]
+        return [hit[:2] for hit in hits if hit.value == old][:1]
 
     def is_indivisible(self, call: Call) -> bool:
         return has_parallel_lists(call.arguments, self._text_path(self._mappings[call.tool]))
