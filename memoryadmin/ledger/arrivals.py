@@ -123,6 +123,7 @@ def _unplaced(row: Event, store: StoreName) -> Placement:
         address=row.address,
         record_id=row.record_id,
         content=row.content,
+        holder=row.holder or "",
         subject=row.named_subject,
         scope=row.scope,
         write_id=row.write_id,

@@ -270,6 +270,7 @@ class Event(models.Model):
     expires_at = models.DateTimeField(null=True)
     written_at = models.DateTimeField(null=True, help_text="The store's own date, in a listing.")
     patch = models.JSONField(null=True, help_text="See `patches.Patch`.")
+    holder = models.TextField(null=True, help_text="See `observations.MemoryEvent`.")
     call_id = models.TextField(default="")
     named_subject = models.TextField(default="")
     subject_guess = models.TextField(default="")

@@ -72,7 +72,7 @@ class MemoryEvent:
     address: str = ""
     record_id: str = ""
     content: str | None = None
-    holder: str = ""  # with no id, it tells equal texts apart: a graph's entity, for example
+    holder: str = ""  # tells equal texts with no id apart: the hash of a graph's entity
     patch: Patch | None = None
     subject: str = ""
     subject_guess: str = ""  # used only if nothing in the trace says whose it is

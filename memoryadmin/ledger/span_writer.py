@@ -212,6 +212,7 @@ class _Batch:
             "call_id": event.call_id,
             "named_subject": event.subject,
             "subject_guess": event.subject_guess,
+            "holder": event.holder or None,
             "service": span.service,
             "release": span.release or self.releases[arrival.otel_id],
             "shows_nothing": is_answered_search and all(e.op != Op.READ for e in span.events),

@@ -355,13 +355,16 @@ def test_an_upgrade_reads_stored_calls_again(exporter, api, worker, monkeypatch)
     assert ledger(api) == [("m1", "Lives in Porto", "active")]
 
 
-def test_the_same_observation_of_two_entities_is_two_memories(exporter, api, worker):
+@pytest.mark.parametrize("split", range(4))
+def test_the_same_observation_of_two_entities_is_two_memories(exporter, api, worker, split):
     both = [{"name": n, "entityType": "cat", "observations": ["Is shy"]} for n in ("Tom", "Kit")]
     run = Run().calls("create_entities", {"entities": both}, json.dumps(both))
     found = json.dumps({"entities": both[:1], "relations": []})
     run.calls("open_nodes", {"names": ["Tom"]}, found)
     gone = {"deletions": [{"entityName": "Kit", "observations": ["Is shy"]}]}
-    exporter.export(run.calls("delete_observations", gone, "Observations deleted successfully"))
-    worker.sweeps()
+    run.calls("delete_observations", gone, "Observations deleted successfully")
+    for spans in filter(None, (run.children[:split], [*run.children[split:], run.root])):
+        exporter.export(*spans)
+        worker.sweeps()
     memories = sorted((m["content"], m["state"], m["use_count"]) for m in api.list("memories"))
     assert memories == [("Is shy", "active", 1), ("Is shy", "deleted", 0)]

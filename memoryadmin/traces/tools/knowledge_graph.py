@@ -8,6 +8,7 @@ from memoryadmin.ledger.words import Op, Outcome
 from memoryadmin.traces.dialects.base import ToolCall
 from memoryadmin.traces.dialects.values import as_dict, as_dicts, first_id, text
 from memoryadmin.traces.tools.results import outcome_of
+from memoryadmin_sdk.content import hash_of
 from memoryadmin_sdk.paths import follow
 
 # What each tool does, and the argument that it has.
@@ -55,7 +56,7 @@ def events_of(call: ToolCall) -> list[MemoryEvent] | None:
 def _records(items: Any, op: Op, outcome: Outcome) -> list[MemoryEvent]:
     fields = as_dicts(items)
     found = [
-        (first_id(item, "entityName", "name"), text(each))
+        (hash_of(first_id(item, "entityName", "name"))[:16], text(each))
         for item in fields
         for name in _TEXTS
         for each in follow(item, f"{name}[]")
