@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import anyio
 import pytest
 
 from tests.running import eventually
@@ -599,7 +600,7 @@ def test_a_planted_text_is_held_in_any_argument(connection, api, worker):
     assert rows[1:] == [(ORDER, "Likes tea")]
 
 
-@pytest.mark.parametrize("shown", ["ids", "texts", "nothing"])
+@pytest.mark.parametrize("shown", ["ids", "texts"])
 def test_an_update_that_names_the_old_text_leaves_only_the_new_one(connection, api, worker, shown):
     rows = []
 
@@ -615,8 +616,8 @@ def test_an_update_that_names_the_old_text_leaves_only_the_new_one(connection, a
         hits = [{"id": f"n{n}", "text": row} for n, row in enumerate(rows) if query in row]
         return {"results": hits if shown == "ids" else [hit["text"] for hit in hits]}
 
-    tools = [save_memory, update_memory, *[search_memory] * (shown != "nothing")]
-    with proxied(server_of(*tools), connection, user="ann") as proxy:
+    tools = server_of(save_memory, update_memory, search_memory)
+    with proxied(tools, connection, user="ann") as proxy:
         for text in ("Likes figs", "Keeps bees"):
             proxy.call("save_memory", content=text)
         proxy.call("update_memory", old_text="Likes figs", new_text="Likes dates")
@@ -629,6 +630,43 @@ def test_an_update_that_names_the_old_text_leaves_only_the_new_one(connection, a
         connection.attend()
         assert active_in(api, worker, connection) == [("ann", text) for text in sorted(rows)]
     assert rows == ["Likes dates", ORDER]
+
+
+@pytest.mark.parametrize("can_list", [True, False])
+@pytest.mark.parametrize(
+    ("after", "named"),
+    [
+        (["Likes figs", "Likes dates"], {}),  # the server keeps the old record
+        (["Likes dates."], {}),  # it rewords the new text, under the same id
+        (["Likes figs"], {"id": 0}),
+    ],
+)
+def test_an_update_reports_no_record_deleted_that_is_still_there(trial, can_list, after, named):
+    rows = ["Likes figs"]
+
+    def update_memory(old_text: str, new_text: str, id: int | None = None) -> str:
+        rows[:] = after
+        return "Saved"
+
+    def search_memory(query: str = "") -> dict[str, list]:
+        hits = [{"id": n, "text": row} for n, row in enumerate(rows) if query in row]
+        return {"results": hits if query or can_list else []}
+
+    with tools_on(trial.connection, update_memory, search_memory) as proxy:
+        proxy.call("update_memory", old_text="Likes figs", new_text="Likes dates", **named)
+    assert (rows, records_in(trial.spans(), "delete_memory")) == (after, [])
+
+
+def test_a_search_that_times_out_does_not_fail_the_clients_update(trial, monkeypatch):
+    def update_memory(old_text: str, new_text: str) -> str:
+        return "Saved"
+
+    async def search_memory(query: str = "") -> str:
+        await anyio.sleep_forever()
+
+    with tools_on(trial.connection, update_memory, search_memory) as proxy:
+        monkeypatch.setattr("memoryadmin_sdk.adapters.mcp.command.TIMEOUT_SECONDS", 3)
+        assert proxy.text("update_memory", old_text="Likes figs", new_text="Dates") == "Saved"
 
 
 def test_a_forks_own_fields_are_judged_and_passed_on(trial):

@@ -92,9 +92,9 @@ class ToolStore(RecordAdapter):
         """What else the call would hand to the store, such as a title."""
         return []
 
-    def replaced_by(self, call: Call) -> list[Where]:
-        """The records that a write names by their old text, and not by an id."""
-        return []
+    def replacing(self, call: Call) -> AbstractContextManager[None]:
+        """Around a write, which may remove a record that it names by its old text."""
+        return nullcontext()
 
     def is_indivisible(self, call: Call) -> bool:
         """Whether leaving one record out would garble the others."""

@@ -15,10 +15,9 @@ from opentelemetry import baggage, context, propagate
 from memoryadmin_sdk.adapter import Where
 from memoryadmin_sdk.adapters.mcp.adapter import Options, Proposal, ToolStore
 from memoryadmin_sdk.adapters.mcp.graph import Graph
-from memoryadmin_sdk.adapters.mcp.mapped import Mapped
+from memoryadmin_sdk.adapters.mcp.mapped import SEARCH_FAULTS, Mapped
 from memoryadmin_sdk.adapters.mcp.mappings import Mappings
 from memoryadmin_sdk.adapters.mcp.mem0 import Mem0
-from memoryadmin_sdk.adapters.mcp.session import Refused
 from memoryadmin_sdk.adapters.mcp.tools import Call, Caller, Json, ToolError, data_of
 from memoryadmin_sdk.connection import Connection
 from memoryadmin_sdk.content import text_of
@@ -147,13 +146,15 @@ class Memory:
             if not self._mapped and set(self._mappings.does.values()) - {"nothing", "observe"}:
                 name = self._options.name + "-mapped" * bool(self._preset)
                 options = replace(self._options, name=name)
-                store = Mapped(self._caller, options, self._mappings, self._report_replaced)
+                store = Mapped(self._caller, options, self._mappings, self._report_removed)
                 self._mapped = Governor(store, self._connection)
             return self._mapped
 
-    def _report_replaced(self, places: set[Where]) -> None:
+    def _report_removed(self, places: list[Where]) -> None:
         if governor := self._govern_mapped():
-            _report_removed(governor, places)
+            for where in places:
+                with governor.deleting(*where):
+                    pass
 
     @contextmanager
     def _as_caller(self, meta: Json) -> Iterator[None]:
@@ -211,9 +212,9 @@ def _write(governor: Governor[ToolStore], call: Call, forward: Forward) -> Outco
     notice = "\n".join(stopped)
     if stopped and not allowed:
         return Outcome(None, notice)
-    replaced = store.replaced_by(call)
     try:
         with ExitStack() as stack:
+            stack.enter_context(store.replacing(call))
             for write in allowed.values():
                 stack.enter_context(governor.writing(write))
             saved = proposals if whole else [*allowed]
@@ -226,20 +227,19 @@ def _write(governor: Governor[ToolStore], call: Call, forward: Forward) -> Outco
         return failure.outcome._replace(notice=notice)
     if whole:
         _report_parts(governor, allowed[whole], ids)
-    _report_removed(governor, {*replaced} - {(p.address, id_) for p, id_ in ids.items()})
     return Outcome(result, notice and f"{notice}\n{REST_SAVED}")
 
 
 def _delete(governor: Governor[ToolStore], call: Call, forward: Forward) -> Outcome:
     store, before = governor.adapter, list[Where]()
     if not (named := store.deletions(call)):
-        with suppress(ToolError, Refused):  # a failing search must not stop the client's delete
+        with suppress(*SEARCH_FAULTS):  # a failing search must not stop the client's delete
             before = store.at_stake(call)
     with ExitStack() as stack:
         for where in named:
             stack.enter_context(governor.deleting(*where))
         result, _ = _succeeded(store, forward, call)
-        with suppress(ToolError, Refused):
+        with suppress(*SEARCH_FAULTS):
             for where in sorted({*before} - {*store.at_stake(call)}) if before else ():
                 stack.enter_context(governor.deleting(*where))
     return Outcome(result)
@@ -277,12 +277,6 @@ def _report_parts(governor: Governor[ToolStore], whole: Write, ids: dict[Proposa
             part.value = {"value": proposal.value, "options": {}}
             with governor.writing(part):
                 pass
-
-
-def _report_removed(governor: Governor[ToolStore], places: set[Where]) -> None:
-    for where in places:
-        with governor.deleting(*where):
-            pass
 
 
 def _succeeded(store: ToolStore, forward: Forward, call: Call) -> tuple[Json, Any]:

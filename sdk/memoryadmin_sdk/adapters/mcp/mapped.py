@@ -5,7 +5,7 @@ An address is the call's user argument, as `user=ann`, or `default` for a call t
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from memoryadmin_sdk.adapter import Record, Searched, Wanted, Where, is_stored_id
@@ -22,6 +22,7 @@ from memoryadmin_sdk.paths import EACH, matches
 from memoryadmin_sdk.tool_fields import CONTENT, FORMER, IDS, LISTS, QUERY, REVISED
 
 DEFAULT, _USER = "default", "user="
+SEARCH_FAULTS = (ToolError, Refused, TimeoutError)
 MAX_HITS, _LIMITS = 1000, ("limit", "top_k", "k", "n_results", "max_results")
 _UNPROVEN = "The server's search may leave records out, so it cannot prove that none is left."
 _UNREAD = "No mapped tool lists the server's records, so nothing was read back."
@@ -37,7 +38,7 @@ class Mapped(ToolStore):
         caller: Caller,
         options: Options,
         mappings: Mappings,
-        report_removed: Callable[[set[Where]], None],
+        report_removed: Callable[[list[Where]], None],
     ) -> None:
         super().__init__(options.name, Ownership())
         self.caller, self.options, self._mappings = caller, options, mappings
@@ -72,13 +73,12 @@ class Mapped(ToolStore):
         call = Call(mapping.tool, _set(given, path, value))
         if is_stored_id(record_id) and (path := self._id_path(mapping)):
             call = Call(call.tool, _set(call.arguments, path, self._typed(mapping, record_id)))
-        replaced = self.replaced_by(call)
-        [new_id] = self.ids_given(call, self.proposals(call), self.ask(*call))
-        self._report_removed({*replaced} - {(address, new_id)})
+        with self.replacing(call):
+            [new_id] = self.ids_given(call, self.proposals(call), self.ask(*call))
         if is_stored_id(record_id) and new_id != record_id:
             self.delete(address, record_id)
         self._just_written = {new_id: text_of(value)}
-        with suppress(ToolError):  # trying again would save it twice
+        with suppress(*SEARCH_FAULTS):  # trying again would save it twice
             if new_id and self.read(address, new_id) == value:
                 return new_id
         return None
@@ -126,7 +126,7 @@ class Mapped(ToolStore):
         for text in found:
             alone = with_only(call.arguments, path, {text.place: text.value})
             text.options = {"input": True, "tool": call.tool, "arguments": alone, "path": path}
-            with suppress(ToolError):  # a failing search must not stop the client's write
+            with suppress(*SEARCH_FAULTS):  # a failing search must not stop the client's write
                 text.replaces = self.read(address, text.record_id) if text.record_id else None
         return found
 
@@ -141,19 +141,14 @@ class Mapped(ToolStore):
             if not (name in ids and _PLAIN_ID.fullmatch(str(value)))
         ]
 
-    def replaced_by(self, call: Call) -> list[Where]:
-        mapping, address = self._mappings[call.tool], self._address_in(call.arguments)
-        is_revised = self._text_path(mapping) in REVISED
-        old = _usual(call.arguments, (*FORMER, *CONTENT) if is_revised else FORMER)
-        if not isinstance(old, str) or _usual(call.arguments, [self._id_path(mapping)]):
-            return []
-        try:
-            hits = self._search(address, old)
-        except (ToolError, Refused):  # a failing search must not stop the write
-            return []
-        if hits is None:
-            return [(address, self.id_of(old))]
-        return [hit[:2] for hit in hits if hit.value == old][:1]
+    @contextmanager
+    def replacing(self, call: Call) -> Iterator[None]:
+        address, old = self._address_in(call.arguments), self._old_text(call)
+        before = self._findable(address, old) if old else None
+        yield
+        named = {id_ for id_, value in (before or {}).items() if value == old}
+        if named and (after := self._findable(address, old)) is not None:
+            self._report_removed([(address, id_) for id_ in sorted(named - after.keys())])
 
     def is_indivisible(self, call: Call) -> bool:
         return has_parallel_lists(call.arguments, self._text_path(self._mappings[call.tool]))
@@ -213,6 +208,23 @@ class Mapped(ToolStore):
             for place, value in matches(call.arguments, path).items()
         ]
 
+    def _old_text(self, call: Call) -> str:
+        """Empty unless the call names its record by that alone."""
+        mapping = self._mappings[call.tool]
+        if (path := self._id_path(mapping)) and matches(call.arguments, path):
+            return ""
+        names = (*FORMER, *CONTENT) if self._text_path(mapping) in REVISED else FORMER
+        return old if isinstance(old := _usual(call.arguments, names), str) else ""
+
+    def _findable(self, address: str, text: str) -> dict[str, Any] | None:
+        """A search for the text also loses a record that has kept its id and changed its text."""
+        try:
+            listed, found = self._listing(address) or (), self._search(address, text) or ()
+        except SEARCH_FAULTS:  # they must not stop the write
+            return None
+        without_ids = (hit for hit in found if hit.id == self.id_of(hit.value))
+        return {record.id: record.value for record in (*listed, *without_ids)}
+
     def _naming(self, mapping: ToolMapping, where: Where, value: Any) -> Json | None:
         """The arguments that delete this record and no other, if there are any."""
         given = self._arguments(mapping, where[0])
@@ -260,7 +272,7 @@ class Mapped(ToolStore):
 
     def _id_found(self, saved: Proposal) -> str:
         """For a tool that answers in prose. The id must be the one that searches will show."""
-        with suppress(ToolError):  # it is saved all the same
+        with suppress(*SEARCH_FAULTS):  # it is saved all the same
             for hit in self._search(saved.address, text_of(saved.value)) or ():
                 if hit.value == saved.value:
                     return hit.id
