@@ -56,8 +56,8 @@ def events_of(call: ToolCall) -> list[MemoryEvent] | None:
 def _records(items: Any, op: Op, outcome: Outcome) -> list[MemoryEvent]:
     fields = as_dicts(items)
     found = [
-        (hash_of(first_id(item, "entityName", "name"))[:16], text(each))
-        for item in fields
+        (holder, text(each))
+        for holder, item in zip(map(_holder_of, fields), fields, strict=True)
         for name in _TEXTS
         for each in follow(item, f"{name}[]")
     ]
@@ -67,7 +67,11 @@ def _records(items: Any, op: Op, outcome: Outcome) -> list[MemoryEvent]:
         if item.keys() >= {*_RELATION}
     ]
     return [
-        MemoryEvent(op, outcome, content=content, holder=entity)
-        for entity, content in dict.fromkeys(found)
+        MemoryEvent(op, outcome, content=content, holder=holder)
+        for holder, content in dict.fromkeys(found)
         if content
     ]
+
+
+def _holder_of(item: dict[str, Any]) -> str:
+    return hash_of(first_id(item, "entityName", "name"))[:16]
