@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from memoryadmin_sdk.adapter import Copy, Record, RecordAdapter, Where
-from memoryadmin_sdk.adapters.mcp.tools import Call, Caller, Json, data_of
+from memoryadmin_sdk.adapters.mcp.session import Refused
+from memoryadmin_sdk.adapters.mcp.tools import Call, Caller, Json, ToolError, data_of
 from memoryadmin_sdk.content import hash_of
 from memoryadmin_sdk.ownership import Owner
+
+SEARCH_FAULTS = (ToolError, Refused, TimeoutError)
 
 
 @dataclass(frozen=True)

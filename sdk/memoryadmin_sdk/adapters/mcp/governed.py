@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from opentelemetry import baggage, context, propagate
 
 from memoryadmin_sdk.adapter import Where
-from memoryadmin_sdk.adapters.mcp.adapter import Options, Proposal, ToolStore
+from memoryadmin_sdk.adapters.mcp.adapter import SEARCH_FAULTS, Options, Proposal, ToolStore
 from memoryadmin_sdk.adapters.mcp.graph import Graph
-from memoryadmin_sdk.adapters.mcp.mapped import SEARCH_FAULTS, Mapped
+from memoryadmin_sdk.adapters.mcp.mapped import Mapped
 from memoryadmin_sdk.adapters.mcp.mappings import Mappings
 from memoryadmin_sdk.adapters.mcp.mem0 import Mem0
 from memoryadmin_sdk.adapters.mcp.tools import Call, Caller, Json, ToolError, data_of

@@ -10,10 +10,9 @@ from typing import Any
 
 from memoryadmin_sdk.adapter import Record, Searched, Wanted, Where, is_stored_id
 from memoryadmin_sdk.adapters.mcp import MAPPED
-from memoryadmin_sdk.adapters.mcp.adapter import Options, Proposal, ToolStore
+from memoryadmin_sdk.adapters.mcp.adapter import SEARCH_FAULTS, Options, Proposal, ToolStore
 from memoryadmin_sdk.adapters.mcp.arguments import has_parallel_lists, with_only
 from memoryadmin_sdk.adapters.mcp.mappings import Mappings, ToolMapping
-from memoryadmin_sdk.adapters.mcp.session import Refused
 from memoryadmin_sdk.adapters.mcp.tools import Call, Caller, Json, ToolError
 from memoryadmin_sdk.content import text_of
 from memoryadmin_sdk.errors import NotConfirmed, Unproven
@@ -22,7 +21,6 @@ from memoryadmin_sdk.paths import EACH, matches
 from memoryadmin_sdk.tool_fields import CONTENT, FORMER, IDS, LISTS, QUERY, REVISED
 
 DEFAULT, _USER = "default", "user="
-SEARCH_FAULTS = (ToolError, Refused, TimeoutError)
 MAX_HITS, _LIMITS = 1000, ("limit", "top_k", "k", "n_results", "max_results")
 _UNPROVEN = "The server's search may leave records out, so it cannot prove that none is left."
 _UNREAD = "No mapped tool lists the server's records, so nothing was read back."
