@@ -94,7 +94,7 @@ def test_a_backup_from_before_an_erasure_restored_under_a_rotated_secret(
         exporter.export(*early.children, rootless, Run("griselda_old").writes("k9", "A canary"))
         worker.sweeps()
         assert "canary" not in everything(tmp_path / "new").replace("lent griselda a canary", "")
-    assert not any(word in bytes_under(journal) for word in (b"canary", b"griselda", b'"notes"'))
+    assert not any(word in bytes_under(journal) for word in (b"canary", b"griselda", b"notes"))
 
 
 def test_what_people_did_since_an_earlier_erasure_stands(
